@@ -1,0 +1,80 @@
+"""Sizes that follow one formula or another: minimum, maximum and choice."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from shapewright.algebra import conditions
+from shapewright.algebra.polynomial import MEMO_SIZE, Atom, Size, intern, terms_of
+
+
+class Extreme(Atom):
+    """The largest (`sign` 1) or smallest (`sign` -1) of `options`."""
+
+    __slots__ = ("options", "sign")
+
+    def __init__(self, sign: int, options: tuple[Size, ...]) -> None:
+        self.sign, self.options = sign, options
+        self._describe("max" if sign > 0 else "min", *options)
+
+
+class Choice(Atom):
+    """`options[0] if condition else options[1]`."""
+
+    __slots__ = ("condition", "options")
+
+    def __init__(self, condition: conditions.Cond, then: Size, otherwise: Size) -> None:
+        self.condition, self.options = condition, (then, otherwise)
+        self._describe("if", condition, then, otherwise)
+
+
+def minimum(*sizes: Size) -> Size:
+    return extreme(-1, sizes)
+
+
+def maximum(*sizes: Size) -> Size:
+    return extreme(1, sizes)
+
+
+@lru_cache(MEMO_SIZE)
+def extreme(sign: int, sizes: tuple[Size, ...]) -> Size:
+    offsets: dict[Size, int] = {}  # of options that differ by a number, one wins
+    for size in sizes:
+        for option in size.options if isinstance(size, Extreme) and size.sign == sign else (size,):
+            offset = terms_of(option).get((), 0)
+            core = option - offset
+            offsets[core] = sign * max(sign * offset, sign * offsets.get(core, offset))
+    options = [core + offset for core, offset in offsets.items()]
+    if len(options) == 1:
+        return options[0]
+    options.sort(key=lambda option: "\x7f" if isinstance(option, int) else option.key)
+    return intern(Extreme, sign, tuple(options))
+
+
+@lru_cache(MEMO_SIZE)
+def choice(condition: conditions.Condition, then: Size, otherwise: Size) -> Size:
+    if isinstance(condition, bool):
+        return then if condition else otherwise
+    opposite = conditions.negate(condition)
+    then = _under(condition, opposite, then)
+    otherwise = _under(opposite, condition, otherwise)
+    if then == otherwise:
+        return then
+    if isinstance(condition, conditions.Compare):
+        difference = then - otherwise
+        if condition.relation == ">=":
+            if difference in (condition.size, condition.size + 1):
+                return maximum(then, otherwise)
+            if -difference in (condition.size, condition.size + 1):
+                return minimum(then, otherwise)
+        elif condition.size in (difference, -difference):
+            return otherwise if condition.relation == "==" else then
+        elif condition.relation == "!=":
+            return choice(opposite, otherwise, then)
+    return intern(Choice, condition, then, otherwise)
+
+
+def _under(true: conditions.Condition, false: conditions.Condition, size: Size) -> Size:
+    if isinstance(size, Choice) and size.condition in (true, false):
+        return size.options[size.condition is false]
+    return size
