@@ -1,0 +1,36 @@
+"""Reads tensor data kept in files beside a model, and nothing outside the model's folder."""
+
+import os
+from pathlib import Path
+
+from shapewright.files.wire import read_at
+
+
+def read_external(model: Path, location: str, offset: int, length: int | None) -> bytes | None:
+    try:
+        path = _resolve(model, location)
+        if path is None or not path.is_file():
+            return None
+        available = path.stat().st_size - offset
+        wanted = available if length is None else length
+        if offset < 0 or not 0 <= wanted <= available:
+            return None
+        with path.open("rb") as stream:
+            return read_at(stream, offset, wanted)
+    except (OSError, ValueError):  # ValueError is for a location with a null character
+        return None
+
+
+def _resolve(model: Path, location: str) -> Path | None:
+    relative = Path(os.path.normpath(location))
+    if relative.anchor or os.pardir in relative.parts:
+        return None
+    target = _real(model.parent / relative)
+    # Download caches link both the model and its data into one folder of blobs.
+    folders = (_real(model.parent), _real(model).parent)
+    return target if any(target.is_relative_to(folder) for folder in folders) else None
+
+
+def _real(path: Path) -> Path:
+    # Path.resolve reports a loop of links as a RuntimeError before Python 3.13.
+    return Path(os.path.realpath(path, strict=True))
