@@ -69,7 +69,9 @@ class Facts:
         found = self._memo.get(size)
         if found is None:
             self._memo[size] = size  # ends a cycle of rewrites
-            found = self._simplify_atom(size) if isinstance(size, Atom) else self._simplify_sum(size)
+            found = (
+                self._simplify_atom(size) if isinstance(size, Atom) else self._simplify_sum(size)
+            )
             low, high = self._bounds.of(found)
             found = self._memo[size] = int(low) if low == high else found
         return found  # type: ignore[return-value]

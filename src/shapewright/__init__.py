@@ -1,0 +1,1 @@
+"""Every shape of a model as an exact formula of its input sizes."""

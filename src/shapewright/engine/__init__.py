@@ -1,0 +1,1 @@
+"""Walks a graph: applies rules, joins branches and solves loops."""

@@ -1,0 +1,75 @@
+"""Infers a whole model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from shapewright.algebra import Facts, Symbol
+from shapewright.engine.frame import Frame
+from shapewright.engine.inputs import Bound, Request, bind
+from shapewright.engine.settling import NAMED_BOUNDS, has_named_elements
+from shapewright.engine.walker import walk
+from shapewright.graph.names import identifier
+from shapewright.graph.nodes import Declared, Model, Node
+from shapewright.graph.records import Ledger, Origin
+from shapewright.graph.scope import Scope
+from shapewright.graph.tensor import Collection, Maybe, Tensor
+
+
+class Inference(NamedTuple):
+    model: Model
+    request: Request
+    bound: Bound
+    frame: Frame
+    assumed: Facts  # the premises on the input sizes, without any requirement
+    nonempty: list[Symbol]  # the input sizes that are taken not to be 0
+
+    @property
+    def scope(self) -> Scope:
+        return self.frame.scope
+
+
+def infer_model(model: Model, request: Request) -> Inference:
+    bound = bind(model, request)
+    may_be_empty: set[Symbol] = set()
+    while True:
+        nonempty = [size for size in bound.free if size not in may_be_empty]
+        assumed = Facts().given(*(size >= 1 for size in nonempty))
+        ledger = Ledger({size.name for size in bound.free}, bound.tensors)
+        frame = Frame(model.graph, Scope(ledger, Facts(assumed)), None)
+        for name, tensor in bound.tensors.items():
+            frame[name] = _fed(name, tensor, bound.declared[name], ledger)
+        # Which sizes may be 0 shows only on the way. Most models have none and most others one,
+        # so the first attempt stops at the first.
+        walk(frame, model.graph.nodes if may_be_empty else _until_joined(model, ledger))
+        if ledger.joined <= may_be_empty:
+            return Inference(model, request, bound, frame, assumed, nonempty)
+        may_be_empty |= ledger.joined
+
+
+def _until_joined(model: Model, ledger: Ledger) -> Iterator[Node]:
+    return takewhile(lambda _: not ledger.joined, model.graph.nodes)
+
+
+def _fed(name: str, tensor: Tensor, declared: Declared, ledger: Ledger) -> Tensor:
+    def unknown(suffix: str, what: str, low: int | None, high: int | None) -> Symbol:
+        stem = (identifier(name.removesuffix(":0")) or "input") + suffix
+        return ledger.unknown((name, suffix), stem, Origin("", None, f"{what} {name}"), (low, high))
+
+    if "sequence" in declared.kind:
+        # A name in a sequence's declaration does not make its tensors alike.
+        pattern = tensor.dims and tuple(d if isinstance(d, int) else None for d in tensor.dims)
+        length = unknown("_length", "the length of the input", 0, None)
+        tensor = Tensor(tensor.dtype, held=Collection(length, pattern))
+    elif tensor.values is None and has_named_elements(tensor):
+        bounds = NAMED_BOUNDS[tensor.dtype or ""]
+        count = len(tensor.elements())
+        suffixes = [f"_at_{at}" for at in range(count)] if count != 1 else [""]
+        values = tuple(unknown(suffix, "a value of the input", *bounds) for suffix in suffixes)
+        tensor = tensor._replace(values=values)
+    if "optional" in declared.kind:
+        present = unknown("_given", "the presence of the input", 0, 1)
+        return Tensor(tensor.dtype, held=Maybe(present, tensor))
+    return tensor

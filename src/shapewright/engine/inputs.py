@@ -1,0 +1,224 @@
+"""Gives each input its tensor, from the file's declarations and the user's sizes and values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection as Names
+from collections.abc import Iterable, Mapping, Sequence
+from math import prod
+from typing import NamedTuple, NoReturn, TypeAlias
+
+from shapewright.algebra import Size, Symbol, symbol
+from shapewright.errors import ReadError
+from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
+from shapewright.graph.names import identifier
+from shapewright.graph.nodes import Declared, Model
+from shapewright.graph.tensor import MAX_CONTENTS, MAX_RANK, Element, Tensor
+from shapewright.rules.floats import rounded
+
+Dims: TypeAlias = Sequence[int | str | None]  # a number, a name, or None for a free dim
+Value: TypeAlias = Sequence[bool | int | float]
+
+_GENERATED = re.compile(r"unk__\d+")  # what ONNX's own inference calls a size
+_MAX_SIZE = (1 << 63) - 1
+_LISTED = 24
+
+
+class Request(NamedTuple):
+    dims: Mapping[str, int] = {}
+    inputs: Mapping[str, Dims] = {}  # the name "" stands for the model's only input
+    values: Mapping[str, Value] = {}
+
+
+class Bound(NamedTuple):
+    tensors: dict[str, Tensor]
+    declared: dict[str, Declared]  # of each of them
+    names: dict[str, Size]  # what each name of a free dim stands for, the file's own too
+    free: list[Symbol]
+    conflicts: list[str]  # given sizes that the file's declarations rule out
+
+
+def bind(model: Model, request: Request) -> Bound:
+    shapes = {resolve_input(model, name): dims for name, dims in request.inputs.items()}
+    values = {resolve_input(model, name): value for name, value in request.values.items()}
+    declared = {
+        **model.inputs,
+        **{name: d for name, d in model.defaults.items() if name in shapes or name in values},
+    }
+    namer = _Namer(declared)
+    for name, value in values.items():
+        shapes.setdefault(name, _shape_of_value(name, declared[name], len(value)))
+    conflicts = [
+        text for name, dims in shapes.items() for text in _conflicts(name, declared[name], dims)
+    ]
+    named = namer.name_dims(shapes)
+    sizes = namer.apply(request.dims, named)
+    tensors = {}
+    for name, entry in declared.items():
+        dims = None if (own := named[name]) is None else tuple(sizes.get(d, d) for d in own)
+        tensors[name] = Tensor(entry.dtype, dims)  # type: ignore[arg-type]
+        if name in values:
+            tensors[name] = _with_value(name, tensors[name], values[name])
+    free = [size for size in sizes.values() if isinstance(size, Symbol)]
+    names = {alias: sizes.get(d, d) for alias, d in namer.aliases.items()}
+    return Bound(tensors, declared, names, free, conflicts)  # type: ignore[arg-type]
+
+
+def resolve_input(model: Model, name: str) -> str:
+    known = {**model.inputs, **model.defaults}
+    if not name and len(model.inputs) == 1:
+        return next(iter(model.inputs))
+    if not name:
+        raise ReadError(f"Say which input is meant. The inputs are: {listed(model.inputs)}.")
+    name = name if name in known else model.aliases.get(name, name)
+    if name not in known:
+        _refuse("input", name, model.inputs)
+    return name
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return ", ".join(names[:_LISTED]) + more
+
+
+def _refuse(kind: str, name: str, known: Names[str]) -> NoReturn:
+    have = f"The {kind}s are: {listed(known)}." if known else f"It has no {kind}s."
+    raise ReadError(f"The model has no {kind} named {name!r}. {have}")
+
+
+class _Namer:
+    """Gives every free dim an identifier."""
+
+    def __init__(self, declared: Mapping[str, Declared]) -> None:
+        self.aliases: dict[str, int | str] = {}  # every name that a user may type
+        texts = {d for entry in declared.values() for d in entry.dims or () if isinstance(d, str)}
+        self._taken = {text for text in texts if identifier(text) == text}
+        self._own = {
+            name: entry.dims and tuple(self._name(name, *dim) for dim in enumerate(entry.dims))
+            for name, entry in declared.items()
+        }
+
+    def _name(self, tensor: str, axis: int, dim: int | str | None) -> int | str:
+        if isinstance(dim, int):
+            return dim
+        positional = f"{identifier(tensor.removesuffix(':0')) or 'input'}_{axis}"
+        if dim is not None and dim in self.aliases and dim not in self._taken:
+            name = self.aliases[dim]
+        elif dim is None or _GENERATED.fullmatch(dim) or not identifier(dim):
+            self._taken.discard(dim or "")
+            name = self._unused(positional)
+        else:
+            name = dim if identifier(dim) == dim else self._unused(identifier(dim))
+        self.aliases.update({str(name): name, dim or str(name): name})
+        if positional not in self._taken:
+            self.aliases.setdefault(positional, name)
+        return name
+
+    def _unused(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def name_dims(self, given: Mapping[str, Dims]) -> dict[str, tuple[int | str, ...] | None]:
+        """Each input's dims. What is given for a named dim holds for the other inputs with it."""
+        changed: dict[int | str, int | str] = {}
+        shapes = dict(self._own)
+        for tensor, dims in given.items():
+            old = self._own[tensor]
+            old = old if old is not None and len(old) == len(dims) else (0,) * len(dims)
+            new = [
+                self._given(tensor, axis, *pair)
+                for axis, pair in enumerate(zip(dims, old, strict=True))
+            ]
+            shapes[tensor] = tuple(new)
+            for before, after in zip(old, new, strict=True):
+                if isinstance(before, str) and after != before:
+                    changed.setdefault(before, after)
+        for tensor, own in shapes.items():
+            if own is not None:
+                typed = given.get(tensor, (None,) * len(own))
+                pairs = zip(own, typed, strict=True)
+                shapes[tensor] = tuple(changed.get(d, d) if t is None else d for d, t in pairs)
+        used = {dim for own in shapes.values() for dim in own or ()}
+        self.aliases = {a: d if d in used else changed.get(d, d) for a, d in self.aliases.items()}
+        return shapes
+
+    def _given(self, tensor: str, axis: int, dim: int | str | None, old: int | str) -> int | str:
+        if dim is None:
+            return old if isinstance(old, str) else self._name(tensor, axis, None)
+        if isinstance(dim, int):
+            return _checked(f"Axis {axis} of {tensor}", dim)
+        if dim not in self.aliases and identifier(dim) != dim:
+            raise ReadError(f"{dim!r} cannot name a size. Try {identifier(dim) or 'batch'!r}.")
+        self._taken.add(dim)
+        return self.aliases.setdefault(dim, dim)
+
+    def apply(
+        self, numbers: Mapping[str, int], shapes: Mapping[str, tuple[int | str, ...] | None]
+    ) -> dict[int | str, Size]:
+        free = dict.fromkeys(d for own in shapes.values() for d in own or () if isinstance(d, str))
+        sizes: dict[int | str, Size] = {
+            name: symbol(name, order=at) for at, name in enumerate(free)
+        }
+        for typed, number in numbers.items():
+            if typed not in self.aliases:
+                _refuse("free size", typed, free)
+            name = self.aliases[typed]
+            before = sizes.get(name, name)
+            if isinstance(before, int) and before != number:
+                raise ReadError(f"{typed} is given as both {before} and {number}.")
+            if isinstance(name, str):
+                sizes[name] = _checked(typed, number)
+        return sizes
+
+
+def _checked(what: str, size: int) -> int:
+    if not 0 <= size <= _MAX_SIZE:
+        raise ReadError(f"{what} cannot be {size}: a size is 0 or more, and below 2**63.")
+    return size
+
+
+def _conflicts(name: str, declared: Declared, dims: Dims) -> Iterable[str]:
+    if len(dims) > MAX_RANK:
+        raise ReadError(f"{name} is given a rank above {MAX_RANK}.")
+    if declared.dims is not None and len(declared.dims) != len(dims):
+        yield f"{name} is declared with rank {len(declared.dims)}, not {len(dims)}"
+        return
+    for axis, (old, new) in enumerate(zip(declared.dims or (), dims, strict=False)):
+        if isinstance(old, int) and isinstance(new, int) and old != new:
+            yield f"axis {axis} of {name} is fixed at {old}, not {new}"
+
+
+def _shape_of_value(name: str, declared: Declared, count: int) -> Dims:
+    dims = declared.dims
+    if dims is None:
+        return () if count == 1 else (count,)
+    fixed = prod(dim for dim in dims if isinstance(dim, int))
+    free = sum(not isinstance(dim, int) for dim in dims)
+    if not fixed or count % fixed or (free != 1 and count != fixed):
+        raise ReadError(f"{name} has the shape {list(dims)}, which {count} values do not fill.")
+    return [dim if isinstance(dim, int) else count // fixed for dim in dims]
+
+
+def _with_value(name: str, tensor: Tensor, value: Value) -> Tensor:
+    if tensor.size != len(value):
+        raise ReadError(
+            f"{name} has the shape {list(tensor.shape)}, which {len(value)} values do not fill."
+        )
+    if len(value) > MAX_CONTENTS:
+        raise ReadError(f"{name} is given more than {MAX_CONTENTS} values.")
+    return tensor._replace(values=tuple(_element(name, tensor.dtype, item) for item in value))
+
+
+def _element(name: str, dtype: str | None, value: float) -> Element:
+    if dtype in INTEGER_RANGES:
+        low, high = INTEGER_RANGES[dtype]
+        if low <= value <= high and value == int(value):
+            return int(value)
+    elif dtype in FLOAT_BITS:
+        return rounded(value, FLOAT_BITS[dtype])
+    elif dtype and "float" in dtype:
+        return None
+    raise ReadError(f"{name} holds {dtype}, so it cannot be {value}.")

@@ -1,0 +1,63 @@
+"""Function calls and branches, for the rules of nodes that hold graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shapewright.algebra import Condition
+from shapewright.engine.frame import Frame, Region
+from shapewright.engine.joining import join_cases
+from shapewright.engine.walker import walk
+from shapewright.graph.nodes import MAX_NESTING, Graph
+from shapewright.graph.scope import Scope, UnknowableError, current
+from shapewright.graph.tensor import Tensor
+
+_ENTRY_COST = 20  # in nodes
+
+
+def enter(
+    graph: Graph, arguments: Sequence[Tensor | None], scope: Scope, label: str, dead: bool = False
+) -> Frame:
+    """Infers a nested graph in a scope of its own."""
+    holder = scope.node
+    frame = Frame(graph, scope, scope.frame, label)
+    frame.is_dead |= dead
+    scope.ledger.budget -= len(graph.nodes) + _ENTRY_COST
+    if frame.depth > MAX_NESTING:
+        raise UnknowableError(f"its graphs nest more than {MAX_NESTING} deep")
+    if scope.ledger.budget < 0:
+        raise UnknowableError("its graphs expand to too many nodes")
+    if len(arguments) != len(graph.inputs):
+        raise UnknowableError(f"gives {len(arguments)} inputs to a graph of {len(graph.inputs)}")
+    if not graph.keeps_names:
+        scope.prefix += f"{holder.name}/{label}/" if label else f"{holder.name}/"
+    frame.update(zip(graph.inputs, arguments, strict=True))  # type: ignore[arg-type]
+    walk(frame, graph.nodes)
+    scope.node, scope.frame = holder, frame.outer
+    return frame
+
+
+def call(graph: Graph, arguments: Sequence[Tensor | None]) -> list[Tensor]:
+    """A function always runs, so what it requires and learns is the caller's."""
+    outer = current()
+    inner = outer.inlined()
+    frame = enter(graph, arguments, inner, "")
+    outer.frame.regions[outer.node] = Region("call", [frame])
+    outer.failed |= inner.failed
+    outer.settled = {}
+    return frame.results
+
+
+def branch(
+    arms: Sequence[tuple[str, Condition, Graph]], arguments: Sequence[Tensor | None] = ()
+) -> Sequence[Tensor]:
+    """Each arm has a label, a condition and a graph. Exactly one of the conditions holds."""
+    outer = current()
+    conditions = [outer.facts.reduce(condition) for _, condition, _ in arms]
+    frames = [
+        enter(graph, arguments, outer.child(label, condition), label, dead=condition is False)
+        for (label, _, graph), condition in zip(arms, conditions, strict=True)
+    ]
+    outer.frame.regions[outer.node] = Region("branch", frames, conditions)
+    cases = zip(conditions, frames, strict=True)
+    return join_cases(outer, [(c, f.scope, f.results) for c, f in cases if c is not False])

@@ -1,0 +1,92 @@
+"""Applies the rules of a graph's nodes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from shapewright.algebra import TooLargeError, negate
+from shapewright.engine.frame import Frame
+from shapewright.engine.joining import join_cases
+from shapewright.engine.settling import finish, settle
+from shapewright.engine.standins import dtypes_only
+from shapewright.graph.nodes import Node
+from shapewright.graph.records import BUG, NO_RULE, SKIPPED
+from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError
+from shapewright.graph.tensor import UNKNOWN, Either, Tensor
+
+
+def walk(frame: Frame, nodes: Iterable[Node]) -> None:
+    """Fills the frame, which holds its graph's inputs, with the outputs of these nodes."""
+    scope = frame.scope
+    scope.frame = frame
+    token = CURRENT.set(scope)
+    # A network asks the same few questions in every layer, so most nodes are a look-up.
+    results, read = scope.results, frame.__getitem__
+    try:
+        for node in nodes:
+            key = (node.call, *map(read, node.inputs))
+            outputs = results.get(key)
+            if outputs is None:
+                scope.node, scope.is_pure, scope.made = node, True, 0
+                outputs = _apply(scope, key[1:])
+                if scope.is_pure:
+                    results[key] = outputs
+            if len(outputs) == 1:
+                frame[node.outputs[0]] = outputs[0]
+            else:
+                frame.update(zip(node.outputs, outputs, strict=True))
+            if "" in frame:
+                del frame[""]
+    finally:
+        CURRENT.reset(token)
+
+
+def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
+    """The node's outputs. Whatever goes wrong costs only these."""
+    node = scope.node
+    count = len(node.outputs)
+    outputs: list[Tensor] = []
+    if node.call.rule is None:
+        scope.remark(NO_RULE, f"{node.op} has no rule")
+        return [UNKNOWN] * count
+    try:
+        outputs = [finish(output, scope) for output in _run(scope, arguments)[:count]]
+    except FailsError:
+        scope.is_pure = False
+        outputs = dtypes_only(scope, arguments)
+    except (UnknowableError, TooLargeError) as error:
+        scope.remark(SKIPPED, str(error) or "a formula is too long")
+        outputs = _skipped(scope, arguments)
+    except Exception as error:  # noqa: BLE001 - one broken rule must not end the run
+        scope.remark(BUG, f"{type(error).__name__}: {error}")
+    return (outputs + [UNKNOWN] * count)[:count]
+
+
+def _skipped(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
+    # All that follows an unknown rank lands here, so the search for dtypes is remembered.
+    key = ("dtypes", scope.node.call, *arguments)
+    if key not in scope.results:
+        scope.results[key] = dtypes_only(scope, arguments)
+    return list(scope.results[key])
+
+
+def _run(scope: Scope, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
+    """Runs the rule; once for each case, if an input has two ranks."""
+    call = scope.node.call
+    settled = [argument and settle(argument, scope) for argument in arguments]
+    split = next((x.held for x in settled if x and isinstance(x.held, Either)), None)
+    if split is None or call.graphs or scope.path.count(":case") > 2:
+        return call.run(settled)
+    cases = []
+    for number, condition in enumerate((split.condition, negate(split.condition))):
+        inner = scope.child(f"case{number}", condition)
+        picked = [split[1 + number] if x and x.held == split else x for x in settled]
+        token = CURRENT.set(inner)
+        try:
+            outputs = _run(inner, picked)
+        except FailsError:
+            outputs, inner.failed = (), True
+        finally:
+            CURRENT.reset(token)
+        cases.append((condition, inner, outputs))
+    return join_cases(scope, cases)

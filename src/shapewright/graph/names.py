@@ -1,0 +1,19 @@
+"""Identifiers for sizes, which must read back as Python."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from keyword import iskeyword
+
+_MAX_LENGTH = 48
+
+
+@lru_cache(1024)
+def identifier(text: str) -> str:
+    """An ASCII identifier that resembles `text`; "" if nothing of it is left."""
+    name = text if text.isascii() and text.isidentifier() else re.sub(r"[^A-Za-z0-9]+", "_", text)
+    name = name if name == text else name.strip("_")[-_MAX_LENGTH:]
+    if name[:1].isdigit():
+        return "n" + name
+    return name + "_" if iskeyword(name) or name in ("min", "max") else name

@@ -1,0 +1,75 @@
+"""Nodes and graphs, free of any file format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from shapewright.graph.registry import Call
+    from shapewright.graph.tensor import Tensor
+
+MAX_NESTING = 32  # of branches, loops and function calls
+
+
+class Node:
+    __slots__ = ("call", "inputs", "name", "outputs", "source")
+
+    def __init__(
+        self, name: str, call: Call, inputs: Sequence[str], outputs: Sequence[str], source: Any
+    ) -> None:
+        self.name = name
+        self.call = call
+        self.inputs = inputs  # "" stands for one that is left out, here and in the outputs
+        self.outputs = outputs
+        self.source = source  # the node in the file
+
+    @property
+    def op(self) -> str:
+        return self.call.op
+
+
+class Graph:
+    """Nodes in an order in which they can run.
+
+    The inputs and outputs of a nested graph line up with the last inputs and outputs of the node
+    that holds it. It may also read the tensors of the graphs around it, by name.
+    """
+
+    __slots__ = ("captures", "constants", "inputs", "keeps_names", "nodes", "outputs", "source")
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        nodes: Sequence[Node],
+        constants: dict[str, Tensor],
+        captures: Sequence[str] = (),
+        source: Any = None,
+    ) -> None:
+        self.inputs, self.outputs, self.nodes = inputs, outputs, nodes
+        self.constants = constants
+        self.captures = captures  # the names that it, or a graph in it, reads from outside
+        self.source = source
+        self.keeps_names = False  # whether its tensors' names are unique without a prefix
+
+
+class Declared(NamedTuple):
+    """What a file says of a tensor. A dim is a number, the file's name for it, or None."""
+
+    dtype: str | None
+    dims: tuple[int | str | None, ...] | None
+    kind: str = "tensor"  # or "sequence", "optional", "optional sequence" or "map"
+
+
+class Model(NamedTuple):
+    """A file, as the engine and the views need it."""
+
+    format: str
+    graph: Graph
+    inputs: dict[str, Declared]  # those that must be fed
+    defaults: dict[str, Declared]  # those that may be fed
+    details: dict[str, Any]  # for display: versions, producer and the like
+    parameters: int
+    operators: dict[str, int]  # the number of nodes of each
+    aliases: dict[str, str]  # other names by which a user may mean an input

@@ -1,0 +1,96 @@
+"""What inference writes down besides shapes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from shapewright.algebra import Condition, Size, Symbol, symbol
+from shapewright.graph.nodes import Node
+
+MAX_NESTED_NODES = 1_000_000  # to infer in all branches, loop bodies and calls together
+
+
+class Site(NamedTuple):
+    """A node at one of the places where it runs; a function's nodes have one for each call."""
+
+    prefix: str
+    node: Node
+
+    @property
+    def name(self) -> str:
+        return self.prefix + self.node.name
+
+
+class Requirement(NamedTuple):
+    condition: Condition
+    site: Site
+    template: str  # says what goes wrong, after the node's name; `values` fill it
+    values: tuple[object, ...]
+
+    @property
+    def text(self) -> str:
+        return self.template.format(*self.values)
+
+
+class Remark(NamedTuple):
+    """Something that a user may need to know about a node."""
+
+    kind: str  # one of the names below
+    site: Site
+    text: str
+
+
+NO_RULE = "no rule"
+SKIPPED = "skipped"  # too little was known to apply the rule, or to state what it requires
+BUG = "bug"
+DEPARTURE = "departure"  # the runtime's size is not the specification's
+
+
+class Origin(NamedTuple):
+    """Where an unknown arose."""
+
+    path: str  # of the scope
+    site: Site | None  # None for the value of an input
+    reason: str
+
+
+class Ledger:
+    """What all the scopes of one inference share."""
+
+    def __init__(self, taken: set[str], inputs: Iterable[str] = ()) -> None:
+        self.inputs = frozenset(inputs)  # the names of the tensors that are fed
+        self.origins: dict[str, Origin] = {}
+        self.premises: dict[str, None] = {}  # an ordered set
+        self.joined: set[Symbol] = set()  # input sizes that may be 0, as a cache's at first
+        self.computed: dict[Hashable, Size] = {}
+        self.state: dict[Hashable, Any] = {}  # for rules that must remember across nodes
+        self.budget = MAX_NESTED_NODES
+        self._taken = taken
+        self._named: dict[Hashable, tuple[str, int]] = {}
+        self._counts: Counter[str] = Counter()
+
+    def unknown(
+        self,
+        key: Hashable,
+        stem: str,
+        origin: Origin,
+        bounds: tuple[Size | None, Size | None],
+        compute: Callable[[Mapping[str, int]], int] | None = None,
+    ) -> Symbol:
+        """An unknown whose name stays with `key`, however often a loop's body is inferred."""
+        if key not in self._named:
+            name = stem if origin.site is None else ""
+            while not name or name in self._taken:
+                self._counts[stem] += 1
+                name = f"{stem}_{self._counts[stem]}"
+            self._named[key] = name, len(self._taken)
+            self._taken.add(name)
+        name, order = self._named[key]
+        self.origins[name] = origin
+        low, high = bounds
+        return symbol(name, is_input=False, order=order, low=low, high=high, compute=compute)
+
+    def arose_under(self, path: str, found: Symbol) -> bool:
+        return not found.is_input and self.origins[found.name].path.startswith(path)

@@ -1,0 +1,103 @@
+"""Finds the rule of an operator and binds a node's attributes to it.
+
+A rule is a plain function. It takes the inputs by position, optional ones defaulting to None, and
+the attributes by keyword. An attribute with the name of an input arrives as that input, as a
+constant, so one rule serves the versions before and after the attribute became an input. Two more
+keywords are filled in if a rule has them: `opset` and `output_count`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from shapewright.graph.nodes import Graph
+from shapewright.graph.scope import UnknowableError, fail
+from shapewright.graph.tensor import Tensor, scalar, vector
+
+Rule: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+_R = TypeVar("_R", bound=Rule)
+_VARIADIC = 0x04  # the flag in a code object for *args
+
+
+class Call:
+    """An operator with its attributes. Nodes that agree in both share one."""
+
+    __slots__ = ("_inserted", "_keywords", "_most", "_needed", "attributes", "graphs", "op", "rule")
+
+    def __init__(self, op: str, rule: Rule | None, attributes: Mapping[str, Any]) -> None:
+        self.op, self.rule, self.attributes = op, rule, attributes
+        self.graphs = {name: g for name, g in attributes.items() if isinstance(g, Graph)}
+        if rule is None:
+            return
+        code = rule.__code__
+        positional = code.co_varnames[: code.co_argcount]
+        keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        self._keywords = {**dict.fromkeys(keywords, ...), **(rule.__kwdefaults__ or {})}
+        self._keywords.update((name, attributes[name]) for name in keywords if name in attributes)
+        self._inserted = [
+            (at, _as_tensor(attributes[name]))
+            for at, name in enumerate(positional)
+            if name in attributes
+        ]
+        self._needed = positional[: len(positional) - len(rule.__defaults__ or ())]
+        self._most = None if code.co_flags & _VARIADIC else len(positional)
+
+    def run(self, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
+        assert self.rule is not None
+        given = [*arguments, *[None] * (len(self._needed) - len(arguments))]
+        for at, constant in self._inserted:
+            given += [None] * (at + 1 - len(given))
+            given[at] = given[at] or constant
+        for name, argument in zip(self._needed, given, strict=False):
+            if argument is None:
+                fail("lacks its input {}", name)
+        for name, value in self._keywords.items():
+            if value is ...:
+                fail("lacks its attribute {}", name)
+        if self._most is not None and any(given[self._most :]):
+            raise UnknowableError("it has more inputs than its rule knows of")
+        result = self.rule(*given[: self._most], **self._keywords)
+        return (result,) if isinstance(result, Tensor) else result
+
+
+def _as_tensor(value: Any) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, tuple):
+        return vector(value, "float32" if value and isinstance(value[0], float) else "int64")
+    return scalar(value, "float32" if isinstance(value, float) else "int64")
+
+
+class _Entry(NamedTuple):
+    since: int
+    rule: Rule
+
+
+class Registry:
+    """The rules of one format, by operator and version."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[str, str], list[_Entry]] = {}
+
+    def op(self, *names: str, domain: str = "", since: int = 0) -> Callable[[_R], _R]:
+        """Registers a rule for these operators, from version `since` to that of their next one."""
+
+        def register(rule: _R) -> _R:
+            for name in names:
+                entries = self._entries.setdefault((domain, name), [])
+                entries.insert(0, _Entry(since, rule))
+                entries.sort(key=lambda entry: -entry.since)
+            return rule
+
+        return register
+
+    def has(self, domain: str, name: str) -> bool:
+        return (domain, name) in self._entries
+
+    def find(self, domain: str, name: str, version: int) -> Rule | None:
+        entries = self._entries.get((domain, name), ())
+        return next((entry.rule for entry in entries if entry.since <= version), None)
+
+
+CUSTOM = Registry()  # the user's rules, for either format; they go before the built-in ones

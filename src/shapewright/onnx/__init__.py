@@ -1,0 +1,1 @@
+"""ONNX: the reader, and the rules of its operators."""

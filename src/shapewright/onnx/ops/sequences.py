@@ -1,0 +1,153 @@
+"""Sequences and optionals."""
+
+from __future__ import annotations
+
+from shapewright.algebra import Size, ceil_div, equal
+from shapewright.engine.loops import Trip, loop
+from shapewright.graph.nodes import Declared, Graph
+from shapewright.graph.scope import fail, proves, require, same, unknown
+from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor, is_small, scalar
+from shapewright.onnx.dtypes import dtype_of
+from shapewright.onnx.ops import op
+from shapewright.rules import slicing
+from shapewright.rules.arithmetic import truth
+from shapewright.rules.collections import EMPTY, any_item, collection_in, including, of_items
+from shapewright.rules.reshaping import replaced
+
+_FLOAT = 1
+
+
+@op("SequenceEmpty")
+def sequence_empty(*, dtype: int = _FLOAT) -> Tensor:
+    return Tensor(dtype_of(dtype), held=EMPTY)
+
+
+@op("SequenceConstruct")
+def sequence_construct(first: Tensor, *others: Tensor) -> Tensor:
+    return Tensor(first.dtype, held=of_items([first, *others]))
+
+
+@op("SequenceLength")
+def sequence_length(sequence: Tensor) -> Tensor:
+    return scalar(collection_in(sequence).length)
+
+
+def _position(position: Tensor, length: Size, room: int = 0) -> Size:
+    at = position.scalar()
+    for inside in (at >= -length, at < length + room):
+        require(inside, "uses position {} of a sequence of {}", at, length)
+    return at
+
+
+@op("SequenceAt")
+def sequence_at(sequence: Tensor, position: Tensor) -> Tensor:
+    held = collection_in(sequence)
+    at = _position(position, held.length)
+    return held.items[at] if held.items and isinstance(at, int) else any_item(sequence.dtype, held)
+
+
+@op("SequenceInsert")
+def sequence_insert(sequence: Tensor, item: Tensor, position: Tensor | None = None) -> Tensor:
+    held = collection_in(sequence)
+    at = held.length if position is None else _position(position, held.length, room=1)
+    if held.items is not None and isinstance(at, int):
+        return Tensor(item.dtype, held=of_items([*held.items[:at], item, *held.items[at:]]))
+    return Tensor(item.dtype, held=including(held, item)._replace(length=held.length + 1))
+
+
+@op("SequenceErase")
+def sequence_erase(sequence: Tensor, position: Tensor | None = None) -> Tensor:
+    held = collection_in(sequence)
+    at = _position(position or scalar(-1), held.length)
+    if held.items and isinstance(at, int):
+        items = list(held.items)
+        del items[at]
+        return Tensor(sequence.dtype, held=of_items(items))
+    return Tensor(sequence.dtype, held=held._replace(length=held.length - 1, items=None))
+
+
+@op("SplitToSequence")
+def split_to_sequence(
+    x: Tensor, split: Tensor | None = None, *, axis: int = 0, keepdims: int = 1
+) -> Tensor:
+    if x.dims is None or (split is not None and split.dims is None):
+        return Tensor(x.dtype, held=collection_in(x))
+    axis = x.axis(axis)
+    whole = x.shape[axis]
+    if split is not None and split.rank:
+        if is_small(split.shape):
+            return Tensor(x.dtype, held=of_items(slicing.split(x, axis, split.sizes(0))))
+        return Tensor(
+            x.dtype, held=Collection(split.size, (*x.shape[:axis], None, *x.shape[axis + 1 :]))
+        )
+    part = 1 if split is None else split.scalar()
+    require(part >= 1, "cuts parts of length {}", part)
+    count, drops = ceil_div(whole, part), split is None and not keepdims
+    if isinstance(count, int) and count <= MAX_CONTENTS:
+        lengths = [part if at < count - 1 else whole - part * at for at in range(count)]
+        items = slicing.split(x, axis, lengths)
+        items = [item.viewed(replaced(item.shape, axis)) for item in items] if drops else items
+        return Tensor(x.dtype, held=of_items(items))
+    own = () if drops else (part if proves(equal(whole % part, 0)) else None,)
+    pattern = (*x.shape[:axis], *own, *x.shape[axis + 1 :])
+    return Tensor(x.dtype, held=Collection(count, pattern))
+
+
+@op("ConcatFromSequence")
+def concat_from_sequence(sequence: Tensor, *, axis: int, new_axis: int = 0) -> Tensor:
+    held = collection_in(sequence)
+    require(held.length >= 1, "joins an empty sequence")
+    if held.items:
+        if new_axis:
+            return slicing.stack(held.items, axis)
+        return slicing.concat(held.items, axis, skip_empty=True)
+    item = any_item(sequence.dtype, held)
+    axis = item.axis(axis, new_axis)
+    if new_axis:
+        return item.reshaped(*item.shape[:axis], held.length, *item.shape[axis:])
+    each = (held.pattern or ())[axis]
+    joined = (
+        unknown("it joins tensors of different lengths") if each is None else each * held.length
+    )
+    return item.reshaped(*replaced(item.shape, axis, joined))
+
+
+@op("SequenceMap")
+def sequence_map(first: Tensor, *others: Tensor, body: Graph) -> list[Tensor]:
+    length = collection_in(first).length
+    for other in others:
+        if isinstance(other.held, Collection):
+            same(length, other.held.length, "maps sequences of {} and {}")
+
+    def step(trip: Trip) -> list[Tensor]:
+        arguments = [
+            any_item(x.dtype, x.held) if isinstance(x.held, Collection) else x
+            for x in (first, *others)
+        ]
+        return trip.run("body", body, arguments)
+
+    solved = loop([], lambda trip: trip.index < length, step)
+    return [Tensor(dtype, held=Collection(length, pattern)) for dtype, pattern in solved.yields]
+
+
+@op("Optional")
+def optional(x: Tensor | None = None, *, type: Declared | None = None) -> Tensor:
+    if x is not None:
+        return Tensor(x.dtype, held=Maybe(1, x))
+    dtype = type.dtype if type else fail("has neither an input nor a type")
+    return Tensor(dtype, held=Maybe(0, Tensor(dtype)))
+
+
+@op("OptionalHasElement")
+def optional_has_element(x: Tensor | None = None) -> Tensor:
+    if x is not None and x.dims is None and x.held is None:
+        return scalar(None, "bool")
+    return scalar(0 if x is None else x.held.present if isinstance(x.held, Maybe) else 1, "bool")
+
+
+@op("OptionalGetElement")
+def optional_get_element(x: Tensor) -> Tensor:
+    if not isinstance(x.held, Maybe):
+        return x
+    require(truth(x.held.present), "reads an optional that is empty")
+    return x.held.value

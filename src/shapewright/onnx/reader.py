@@ -1,0 +1,215 @@
+"""Turns an ONNX model into the neutral graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from math import prod
+from typing import Any, NamedTuple, NoReturn
+
+from shapewright.engine.regions import call
+from shapewright.errors import ReadError
+from shapewright.files import Document
+from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node
+from shapewright.graph.ordering import CycleError, in_order
+from shapewright.graph.registry import Call
+from shapewright.graph.tensor import Tensor
+from shapewright.onnx.ops import LATEST_OPSETS, find_rule
+from shapewright.onnx.tensors import read_constant, read_declared, read_sparse
+from shapewright.schemas import Proto
+
+# The fields of an attribute, by its type.
+_FIELDS = {
+    1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings",
+    11: "sparse_tensor", 13: "tp",
+}  # fmt: skip
+
+
+class _Context(NamedTuple):
+    """What the nodes of one graph or function are read against."""
+
+    opsets: Mapping[str, int]
+    arguments: Mapping[str, Proto]  # the attributes of the node that calls the function
+    calls: dict[Any, Call]
+    functions: tuple[str, ...] = ()  # being read
+    depth: int = 0
+
+
+def read_model(document: Document) -> Model:
+    return _Reader(document).model()
+
+
+def opsets_of(proto: Proto) -> dict[str, int]:
+    return {domain_of(entry): entry.version for entry in proto.opset_import}
+
+
+def domain_of(proto: Proto) -> str:
+    return "" if proto.domain == "ai.onnx" else str(proto.domain)
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._functions = {
+            (domain_of(f), f.name, f.overload): f for f in document.message.functions
+        }
+        self._bodies: dict[Any, Graph] = {}
+        self._operators: Counter[str] = Counter()
+        self._parameters = 0
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise ReadError(f"{self._document.name} {problem}. Export it again.")
+
+    def model(self) -> Model:
+        proto = self._document.message
+        opsets = opsets_of(proto) or {"": 1}
+        graph = self._graph(proto.graph, _Context(opsets, {}, {}))
+        self._require_closed(graph)
+        declared = {value.name: read_declared(value.type) for value in proto.graph.input}
+        weights = {name: d for name, d in declared.items() if name in graph.constants}
+        details = {
+            "ir_version": proto.ir_version,
+            "opsets": {domain or "ai.onnx": version for domain, version in opsets.items()},
+            "producer": f"{proto.producer_name} {proto.producer_version}".strip(),
+        }
+        inputs = {name: d for name, d in declared.items() if name not in weights}
+        defaults = weights if proto.ir_version >= 4 else {}
+        return Model(
+            "ONNX", graph, inputs, defaults, details, self._parameters, dict(self._operators), {}
+        )
+
+    def _require_closed(self, graph: Graph) -> None:
+        for name in graph.captures:
+            reader = next((node.name for node in graph.nodes if name in _reads(node)), None)
+            user = f"node {reader!r} reads" if reader else "it has the output"
+            self._refuse(f"has a dangling name: {user} {name!r}, which nothing makes")
+
+    def _graph(self, proto: Proto, context: _Context) -> Graph:
+        constants = {t.name: read_constant(self._document, t) for t in proto.initializer}
+        constants.update(
+            (t.values.name, read_sparse(self._document, t)) for t in proto.sparse_initializer
+        )
+        self._parameters += sum(prod(tensor.fixed_shape) for tensor in constants.values())
+        inputs = [value.name for value in proto.input if value.name not in constants]
+        return self._body(proto, inputs, [value.name for value in proto.output], constants, context)
+
+    def _body(
+        self,
+        proto: Proto,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        constants: dict[str, Tensor],
+        context: _Context,
+    ) -> Graph:
+        if context.depth > MAX_NESTING:
+            raise ReadError(f"{self._document.name} nests graphs more than {MAX_NESTING} deep.")
+        nodes = self._nodes(proto.node, context._replace(depth=context.depth + 1))
+        made = {"", *inputs, *constants}
+        early: dict[str, None] = {}  # read before, or without, being made here
+        for node in nodes:
+            reads = _reads(node) if node.call.graphs else node.inputs
+            if not made.issuperset(reads):
+                early.update((name, None) for name in reads if name not in made)
+            for name in node.outputs:
+                if name in made and name:
+                    self._refuse(f"makes the tensor {name!r} twice")
+                made.add(name)
+        if not made.isdisjoint(early):
+            nodes = self._sorted(nodes)
+        captures = [name for name in {**early, **dict.fromkeys(outputs)} if name not in made]
+        if not all(isinstance(name, str) for name in (*made, *captures)):
+            self._refuse("has a name that is not UTF-8")
+        return Graph(inputs, outputs, nodes, constants, captures, proto)
+
+    def _sorted(self, nodes: list[Node]) -> list[Node]:
+        makers = {name: node for node in nodes for name in node.outputs if name}
+        try:
+            return in_order(nodes, lambda node: (makers[n] for n in _reads(node) if n in makers))
+        except CycleError as error:
+            self._refuse(f"has a cycle through the node {error.args[0].name!r}")
+
+    def _nodes(self, protos: Iterable[Proto], context: _Context) -> list[Node]:
+        nodes: list[Node] = []
+        calls, holders = context.calls, set()
+        for proto in protos:
+            outputs = proto.output[:]
+            key = (proto.op_type, proto.domain, len(outputs))
+            if attributes := proto.attribute:
+                key += tuple([attribute.SerializeToString() for attribute in attributes])  # type: ignore[assignment]
+            found = calls.get(key)
+            if found is None:
+                found = self._call(proto, context)
+                if not found.graphs:
+                    calls[key] = found
+            name = str(proto.name or f"{proto.op_type}_{len(nodes)}")
+            if found.graphs:  # its name qualifies those inside it
+                name = f"{name}_{len(nodes)}" if name in holders else name
+                holders.add(name)
+            nodes.append(Node(name, found, proto.input[:], outputs, proto))
+        for found, count in Counter(node.call for node in nodes).items():
+            self._operators[found.op] += count
+            value = found.attributes.get("value") if found.op == "Constant" else None
+            if isinstance(value, Tensor) and value.values is None:
+                self._parameters += count * prod(value.fixed_shape)
+        return nodes
+
+    def _call(self, proto: Proto, context: _Context) -> Call:
+        domain, op_type = domain_of(proto), str(proto.op_type)
+        op = f"{domain}.{op_type}" if domain else op_type
+        resolved = {
+            a.name: context.arguments.get(a.ref_attr_name) if a.ref_attr_name else a
+            for a in proto.attribute
+        }
+        given = {name: attribute for name, attribute in resolved.items() if attribute is not None}
+        version = context.opsets.get(domain, LATEST_OPSETS.get(domain, 1))
+        rule = find_rule(domain, op_type, version)
+        function = self._functions.get((domain, op_type, proto.overload))
+        if rule is None and function is not None:
+            return Call(op, _call_function, {"body": self._function(op, function, given, context)})
+        values = {name: self._attribute(attribute, context) for name, attribute in given.items()}
+        attributes = {name: value for name, value in values.items() if value is not None}
+        return Call(op, rule, {**attributes, "opset": version, "output_count": len(proto.output)})
+
+    def _function(self, op: str, proto: Proto, given: dict[str, Proto], caller: _Context) -> Graph:
+        name = f"{op}:{proto.overload}"
+        if name in caller.functions:
+            self._refuse(f"has a function that calls itself: {op}")
+        arguments = {**{attribute.name: attribute for attribute in proto.attribute_proto}, **given}
+        key = (name, *((own, a.SerializeToString()) for own, a in arguments.items()))
+        if key not in self._bodies:
+            opsets = {**caller.opsets, **opsets_of(proto)}
+            context = _Context(opsets, arguments, {}, (*caller.functions, name), caller.depth)
+            body = self._body(proto, proto.input[:], proto.output[:], {}, context)
+            self._require_closed(body)
+            self._bodies[key] = body
+        return self._bodies[key]
+
+    def _attribute(self, proto: Proto, context: _Context) -> Any:
+        # The first IR version wrote no type.
+        present = (field.name for field, _ in proto.ListFields() if field.name in _FIELDS.values())
+        field = _FIELDS.get(proto.type) or next(present, "")
+        value = getattr(proto, field, None)
+        match field:
+            case "t":
+                return read_constant(self._document, value)
+            case "sparse_tensor":
+                return read_sparse(self._document, value)
+            case "g":
+                return self._graph(value, context)
+            case "tp":
+                return read_declared(value)
+            case "s":
+                return proto.s.decode(errors="replace")
+            case "strings":
+                return tuple(text.decode(errors="replace") for text in proto.strings)
+            case "ints" | "floats":
+                return tuple(getattr(proto, field))
+        return value
+
+
+def _reads(node: Node) -> list[str]:
+    return [*node.inputs, *(name for graph in node.call.graphs.values() for name in graph.captures)]
+
+
+def _call_function(*arguments: Tensor | None, body: Graph) -> list[Tensor]:
+    return call(body, [*arguments, *[None] * (len(body.inputs) - len(arguments))])

@@ -1,0 +1,1 @@
+"""Shape arithmetic that the formats share. It knows no operator's name."""

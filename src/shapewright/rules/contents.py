@@ -1,0 +1,61 @@
+"""Moves the elements of small tensors about, and bounds those of large ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+
+from shapewright.algebra import Expr
+from shapewright.graph.scope import larger, smaller
+from shapewright.graph.tensor import Element, Shape, Tensor, is_small
+
+
+def strides(shape: Sequence[int]) -> list[int]:
+    return [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def by_offsets(values: Sequence[Element], offsets: Sequence[Sequence[int]]) -> tuple[Element, ...]:
+    """The elements at each sum of one offset from every axis."""
+    return tuple(values[sum(picked)] for picked in product(*offsets))
+
+
+def taken(x: Tensor, indices: Sequence[Sequence[int]]) -> tuple[Element, ...]:
+    """The elements at these indices on each axis, for a tensor that has values."""
+    steps = zip(indices, strides(x.fixed_shape), strict=True)
+    return by_offsets(x.elements(), [[index * step for index in axis] for axis, step in steps])
+
+
+def broadcast_values(x: Tensor, shape: Sequence[int]) -> tuple[Element, ...]:
+    """The elements of a small tensor, repeated to fill a small shape."""
+    if x.dims == shape:
+        return x.elements()
+    padded = x.viewed((1,) * (len(shape) - x.rank) + x.shape)
+    axes = zip(padded.fixed_shape, shape, strict=True)
+    return taken(padded, [[0] * size if own == 1 else range(size) for own, size in axes])
+
+
+def has_contents(shape: Shape, *tensors: Tensor) -> bool:
+    """Whether a result of this shape can take its elements from these tensors, in part at least."""
+    return (
+        any(x.values is not None for x in tensors)
+        and is_small(shape)
+        and all(x.dims is not None and is_small(x.dims) for x in tensors)
+    )
+
+
+def subset(x: Tensor, shape: Shape) -> Tensor:
+    """Some of the elements of `x`: only a value that they all share is still known."""
+    value = x.uniform
+    return Tensor(x.dtype, shape, None, None if value is None else (value, value))
+
+
+def extremes(x: Tensor) -> tuple[Element, Element] | None:
+    """The least and greatest element, if the tensor is not empty."""
+    if x.span is not None or not x.values:
+        return x.span
+    if (value := x.uniform) is not None:
+        return value, value
+    if all(isinstance(value, int | Expr) for value in x.values):
+        return smaller(*x.values), larger(*x.values)
+    return None

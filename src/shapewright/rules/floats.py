@@ -1,0 +1,215 @@
+"""Float arithmetic on sizes, as in `floor(height * 0.5)`.
+
+The result is a formula only where rounding cannot change it. Otherwise it is an unknown that can
+still be computed from the input sizes.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from shapewright.algebra import Expr, Size, ceil_div, evaluate
+from shapewright.graph.scope import choose, current, premise, proves, simplify
+
+_OPERATIONS: dict[str, Callable[..., float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "min": min,
+    "max": max,
+    "sqrt": math.sqrt,
+    "cast": float,
+}
+_ROUNDINGS: dict[str, Callable[[float], int]] = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "round": round,
+}
+_MANTISSA = {32: 24, 64: 53}
+_MAX_STEPS = 24
+_SMALL = 255  # a numerator or denominator that leaves most of the mantissa to the size
+
+
+class Ratio(NamedTuple):
+    numerator: Size
+    denominator: Size
+    is_exact: bool  # if not, it is still exact wherever it is whole, and a few ulps off elsewhere
+
+
+class Real(NamedTuple):
+    """A float that rests on sizes."""
+
+    operation: str
+    operands: tuple[Real | float | Size, ...]
+    bits: int
+    ratio: Ratio | None
+    steps: int = 1
+    mantissa: int = 53  # of the narrowest float on the way
+
+    def __str__(self) -> str:
+        texts = [f"{x:.8g}" if isinstance(x, float) else str(x) for x in self.operands]
+        if self.operation == "cast":
+            return f"float{self.bits}({texts[0]})"
+        if self.operation.isalpha():
+            return f"{self.operation}({', '.join(texts)})"
+        return f"({f' {self.operation} '.join(texts)})"
+
+
+def rounded(value: float, bits: int) -> float | None:
+    """The nearest float of this width; None past its range."""
+    try:
+        return struct.unpack("f", struct.pack("f", value))[0] if bits == 32 else float(value)
+    except OverflowError:
+        return None
+
+
+def cast(value: Real | float | Size, bits: int) -> Real | float | None:
+    if isinstance(value, int | float):
+        return rounded(value, bits)
+    if isinstance(value, Expr):
+        return Real("cast", (value,), bits, Ratio(value, 1, True), 1, _MANTISSA[bits])
+    return value if value.bits == bits else _real("cast", (value,), bits, value.ratio)
+
+
+def calculate(operation: str, bits: int, *operands: Real | float) -> Real | float | None:
+    if not any(isinstance(operand, Real) for operand in operands):
+        try:
+            return rounded(_OPERATIONS[operation](*operands), bits)
+        except (ArithmeticError, ValueError):
+            return None
+    if operation in "*/" and operands[1] == 1.0:
+        return operands[0]
+    ratio = _combine(operation, bits, *operands) if len(operands) == 2 else None
+    return _real(operation, operands, bits, ratio)
+
+
+def _real(
+    operation: str, operands: tuple[Real | float, ...], bits: int, ratio: Ratio | None
+) -> Real | None:
+    reals = [operand for operand in operands if isinstance(operand, Real)]
+    steps = 1 + sum(real.steps for real in reals)
+    mantissa = min(_MANTISSA[bits], *(real.mantissa for real in reals))
+    return Real(operation, operands, bits, ratio, steps, mantissa) if steps <= _MAX_STEPS else None
+
+
+def ratio_of(value: Real | float) -> Ratio | None:
+    if isinstance(value, Real):
+        return value.ratio
+    if not math.isfinite(value):
+        return None
+    numerator, denominator = value.as_integer_ratio()
+    is_plain = abs(numerator) <= (1 << 24 if denominator == 1 else _SMALL)
+    return Ratio(numerator, denominator, True) if is_plain else None
+
+
+def _near_ratio(value: Real | float, bits: int) -> Ratio | None:
+    """A ratio so near the constant that its whole multiples round to whole numbers, as 0.7's do."""
+    if isinstance(value, float) and 0 < value < _SMALL:
+        top, bottom = value.as_integer_ratio()
+        for denominator in range(1, 101):
+            numerator = round(value * denominator)
+            error = abs(top * denominator - numerator * bottom)
+            if numerator <= _SMALL and error << _MANTISSA[bits] + 1 < numerator * bottom:
+                return Ratio(numerator, denominator, False)
+    return None
+
+
+def _combine(operation: str, bits: int, left: Real | float, right: Real | float) -> Ratio | None:
+    a, b = ratio_of(left), ratio_of(right)
+    if operation == "*" and (a is None) != (b is None):
+        known, near = a or b, _near_ratio(right if a else left, bits)
+        if known and known.is_exact and near:
+            return Ratio(known[0] * near[0], known[1] * near[1], False)
+    if a is None or b is None:
+        return None
+    is_exact = a.is_exact and b.is_exact
+    if operation in "+-":
+        if not (is_exact or any(r.is_exact and r.denominator == 1 for r in (a, b))):
+            return None
+        sign = 1 if operation == "+" else -1
+        return Ratio(a[0] * b[1] + sign * b[0] * a[1], a[1] * b[1], is_exact)
+    if not is_exact or (operation == "/" and b.numerator == 0):
+        return None
+    if operation == "*":
+        return Ratio(a[0] * b[0], a[1] * b[1], True)
+    if operation == "/":
+        halves = isinstance(b[0], int) and b[0] > 0 and b[0].bit_count() == 1
+        return Ratio(a[0] * b[1], a[1] * b[0], halves)
+    x, y = a[0] * b[1], b[0] * a[1]
+    return Ratio(choose(x >= y if operation == "max" else x <= y, x, y), a[1] * b[1], True)
+
+
+def difference(left: Real | float, right: Real | float) -> Size | None:
+    """A size with the sign of `left - right`."""
+    ratio = _combine("-", 64, left, right)
+    if ratio is None or not proves(ratio.denominator >= 1):
+        return None
+    for value in (left, right):
+        if isinstance(value, Real):
+            _note_range(value)
+    return ratio.numerator
+
+
+def _note_range(value: Real) -> None:
+    assert value.ratio is not None
+    if value.mantissa == _MANTISSA[32] and isinstance(value.ratio.numerator, Expr):
+        limit = 24 if value.ratio.is_exact else 22
+        premise(f"{value.ratio.numerator} stays below 2**{limit}, as it is computed in float32")
+
+
+def to_integer(value: Real | float, rounding: str) -> Size | None:
+    """Rounds by "floor", "ceil", "trunc" or "round" (half to even)."""
+    if not isinstance(value, Real):
+        return _ROUNDINGS[rounding](value) if math.isfinite(value) else None
+    if value.ratio is None or (rounding == "round" and value.ratio.denominator != 1):
+        return _computed(value, rounding)
+    _note_range(value)
+    top, bottom, _ = value.ratio
+    floor = top // bottom
+    ceil = ceil_div(top, bottom) if proves(bottom >= 0) else -(-top // bottom)
+    if rounding == "trunc":
+        return choose(top * bottom >= 0, floor, ceil)
+    return simplify(ceil if rounding == "ceil" else floor)
+
+
+def _computed(value: Real, rounding: str) -> Size:
+    scope = current()
+    known = scope.ledger.computed
+    rounding = "floor" if rounding == "trunc" and _is_nonnegative(value) else rounding
+    if (value, rounding) not in known:
+        known[value, rounding] = scope.unknown(
+            f"no integer formula matches {rounding}({value})",
+            0 if _is_nonnegative(value) else None,
+            stem="rounded",
+            compute=lambda sizes: _ROUNDINGS[rounding](_evaluate(value, sizes)),
+        )
+    return known[value, rounding]
+
+
+def _is_nonnegative(value: Real | float | Size) -> bool:
+    if isinstance(value, Real):
+        return value.operation != "-" and all(map(_is_nonnegative, value.operands))
+    return proves(value >= 0)
+
+
+def _evaluate(value: Real | float | Size, sizes: Mapping[str, int]) -> float:
+    if not isinstance(value, Real):
+        return value if isinstance(value, float) else evaluate(value, sizes)
+    operands = (_evaluate(operand, sizes) for operand in value.operands)
+    result = rounded(_OPERATIONS[value.operation](*operands), value.bits)
+    if result is None:
+        raise OverflowError(f"{value} is too large")
+    return result
+
+
+def scaled(size: Size, scale: Real | float | None, rounding: str = "trunc") -> Size | None:
+    """`size * scale` as float32 computes it, rounded to an integer."""
+    real = cast(size, 32)
+    result = None if real is None or scale is None else calculate("*", 32, real, scale)
+    return None if result is None else to_integer(result, rounding)

@@ -1,0 +1,96 @@
+"""Operators that sum up, scan or search along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
+from itertools import product
+
+from shapewright.algebra import Expr, Size
+from shapewright.graph.axes import independent
+from shapewright.graph.scope import proves, unknown
+from shapewright.graph.tensor import Element, Tensor, filled
+from shapewright.rules import arithmetic
+from shapewright.rules.arithmetic import Operation
+from shapewright.rules.contents import extremes, taken
+from shapewright.rules.elementwise import compute
+
+_NEUTRAL = {
+    arithmetic.add: 0,
+    arithmetic.multiply: 1,
+    arithmetic.logical_and: 1,
+    arithmetic.logical_or: 0,
+}
+
+
+def mixed_along(x: Tensor, axes: Iterable[int]) -> Tensor:
+    """The result of an operator that keeps the shape but mixes these axes, as a softmax does."""
+    if x.dims is not None:
+        mixed = {x.axis(axis) for axis in axes}
+        independent(size for axis, size in enumerate(x.dims) if axis not in mixed)
+    return x.alike()
+
+
+def reduce_axes(
+    x: Tensor, axes: Sequence[int] | None, keep: bool, operation: Operation | None = None
+) -> Tensor:
+    """Reduces these axes, or with None all of them. `operation` joins two elements."""
+    if axes is None and not keep and x.dims is None:
+        return x.reshaped()
+    gone = set(range(x.rank)) if axes is None else {x.axis(axis) for axis in axes}
+    independent(size for axis, size in enumerate(x.shape) if axis not in gone)
+    kept = [(axis, size) for axis, size in enumerate(x.shape) if keep or axis not in gone]
+    shape = tuple(1 if axis in gone else size for axis, size in kept)
+    if operation is None or x.dtype not in ("int32", "int64", "bool", "float32", "float64"):
+        return Tensor(x.dtype, shape)
+    if x.values is None:
+        return filled(x.dtype, shape, _of_large(x, gone, operation))
+    groups = [
+        [range(size)] if axis in gone else [[index] for index in range(size)]
+        for axis, size in enumerate(x.fixed_shape)
+    ]
+    values = (_fold(operation, x.dtype, taken(x, group)) for group in product(*groups))
+    return Tensor(x.dtype, shape, tuple(values))
+
+
+def _fold(operation: Operation, dtype: str, elements: Sequence[Element]) -> Element:
+    if dtype.startswith("float") and len(elements) not in (1, 2):
+        return None  # the order of the sum changes its rounding
+    if not elements:
+        return _NEUTRAL.get(operation)
+    return reduce(partial(compute, operation, dtype), elements)
+
+
+def _of_large(x: Tensor, gone: set[int], operation: Operation) -> Element:
+    """The value of every element of the result, from the span of the input."""
+    count: Size = 1
+    for axis in gone:
+        count *= x.shape[axis]
+    if operation is arithmetic.add and x.dtype in ("int32", "int64"):
+        return compute(arithmetic.multiply, x.dtype, x.uniform, count)
+    span = extremes(x)
+    if span and (len(gone) == x.rank or x.uniform is not None) and proves(count >= 1):
+        if operation in (arithmetic.least, arithmetic.logical_and):
+            return span[0]
+        if operation in (arithmetic.greatest, arithmetic.logical_or):
+            return span[1]
+    return None
+
+
+def reduce_unknown_axes(x: Tensor, count: Size, keep: bool) -> Tensor:
+    """A reduction of `count` axes, at least one, that the data picks."""
+    reason = "the data picks its axes"
+    if keep:
+        return x.reshaped(*(1 if size == 1 else unknown(reason) for size in x.shape))
+    # An axis may be named twice, so only a single one settles the rank.
+    return x.reshaped(*(unknown(reason) for _ in x.shape[1:])) if count == 1 else x.unranked()
+
+
+def count_nonzero(x: Tensor) -> Size:
+    elements = x.values if x.values is not None else (x.uniform,)
+    if all(isinstance(element, int | float) for element in elements):
+        found = sum(element != 0 for element in elements)
+        if x.values is not None or x.dims is not None:
+            return found if x.values is not None else found * x.size
+    limit: int | Expr | None = None if x.dims is None else x.size
+    return unknown("it counts the elements that are not 0", high=limit)
