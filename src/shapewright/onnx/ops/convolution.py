@@ -1,1 +1,340 @@
-"""Rules."""
+"""Convolutions and pools."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from shapewright.algebra import Size, all_of, any_of, equal, product
+from shapewright.graph.axes import along, independent
+from shapewright.graph.scope import (
+    UnknowableError,
+    departs,
+    divide_exactly,
+    require,
+    same,
+    smaller,
+)
+from shapewright.graph.tensor import Shape, Tensor
+from shapewright.onnx.ops import op
+from shapewright.rules import windows
+from shapewright.rules.windows import Window
+
+Ints: TypeAlias = tuple[int, ...]
+
+_SAME = ("SAME_UPPER", "SAME_LOWER")
+_CHANNELS = "gets {} channels, but its weights take {}"
+
+
+def _windows(
+    kernel: Shape, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str = "NOTSET"
+) -> list[Window]:
+    count = len(kernel)
+    require(auto_pad in ("", "NOTSET", "VALID", *_SAME), "has an unknown auto_pad {!r}", auto_pad)
+    strides = _per_axis("strides", strides, count, 1)
+    dilations = _per_axis("dilations", dilations, count, 1)
+    pads = _per_axis("pads", pads if auto_pad in ("", "NOTSET") else (), 2 * count, 0)
+    require(min((1, *strides, *dilations)) == 1, "has a stride or a dilation below 1")
+    for size in kernel:
+        require(size >= 1, "has a kernel of size {}", size)
+    return list(map(Window, kernel, strides, dilations, pads[:count], pads[count:]))
+
+
+def _per_axis(name: str, values: Ints, count: int, default: int) -> Ints:
+    require(len(values) in (0, count), "has {} {}, and needs {}", len(values), name, count)
+    return values or (default,) * count
+
+
+def _rank(x: Tensor, w: Tensor, *per_axis: Ints) -> int:
+    """The rank of a convolution, from whatever tells it."""
+    ranks = [t.rank for t in (w, x) if t.dims is not None] + [len(v) + 2 for v in per_axis if v]
+    if not ranks:
+        raise UnknowableError("the rank of an input is not known")
+    require(ranks[0] >= 3, "needs an input of rank 3 or more, not {}", ranks[0])
+    return ranks[0]
+
+
+def _kernel(sizes: Sequence[Size], stated: Ints) -> Shape:
+    if not stated:
+        return tuple(sizes)
+    _per_axis("kernel sizes", stated, len(sizes), 1)
+    for size, wanted in zip(sizes, stated, strict=True):
+        same(size, wanted, "has weights of size {} and a kernel_shape of {}")
+    return stated
+
+
+def _require_bias(bias: Tensor | None, filters: Size) -> None:
+    if bias is not None and bias.dims is not None:
+        same(bias.size, filters, "has {} biases for {} filters")
+
+
+@op("Conv")
+def conv(
+    x: Tensor,
+    w: Tensor,
+    b: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    rank = _rank(x, w, kernel_shape, strides, dilations)
+    batch, channels, *sizes = x.unpack(rank)
+    filters, depth, *kernel = w.unpack(rank)
+    divide_exactly(filters, group)
+    same(channels, depth * group, _CHANNELS)
+    _require_bias(b, filters)
+    independent([batch])
+    slid = _windows(_kernel(kernel, kernel_shape), strides, dilations, pads, auto_pad)
+    slide = windows.covering if auto_pad in _SAME else windows.fitting
+    return Tensor(x.dtype or w.dtype, (batch, filters, *map(slide, sizes, slid)))
+
+
+@op("ConvInteger")
+def conv_integer(
+    x: Tensor,
+    w: Tensor,
+    x_zero_point: Tensor | None = None,
+    w_zero_point: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    return conv(
+        x,
+        w,
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    ).retyped("int32")
+
+
+@op("QLinearConv")
+def quantized_conv(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Tensor,
+    w: Tensor,
+    w_scale: Tensor,
+    w_zero_point: Tensor,
+    y_scale: Tensor,
+    y_zero_point: Tensor,
+    b: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    return conv(
+        x,
+        w,
+        b,
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    ).retyped(y_zero_point.dtype)
+
+
+@op("DeformConv")
+def deform_conv(
+    x: Tensor,
+    w: Tensor,
+    offset: Tensor,
+    b: Tensor | None = None,
+    mask: Tensor | None = None,
+    *,
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    offset_group: int = 1,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    rank = _rank(x, w, kernel_shape, strides, dilations)
+    batch, channels, *sizes = x.unpack(rank)
+    filters, depth, *kernel = w.unpack(rank)
+    divide_exactly(filters, group)
+    divide_exactly(same(channels, depth * group, _CHANNELS), offset_group)
+    _require_bias(b, filters)
+    slid = _windows(_kernel(kernel, kernel_shape), strides, dilations, pads)
+    positions = tuple(map(windows.overhanging, sizes, slid))
+    taps, batches = offset_group * product(kernel), [batch]
+    for name, given, count in (("offsets", offset, taps * len(sizes)), ("a mask", mask, taps)):
+        if given is not None:
+            shape = given.unpack(rank)
+            batches.append(shape[0])
+            for size, wanted in zip(shape, (batch, count, *positions), strict=True):
+                same(size, wanted, "has {2} of size {0}, and needs {1}", name)
+    along(*batches)
+    return x.reshaped(batch, filters, *positions)
+
+
+@op("ConvTranspose")
+def conv_transpose(
+    x: Tensor,
+    w: Tensor,
+    b: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    output_padding: Ints = (),
+    output_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    rank = _rank(x, w, kernel_shape, strides, dilations)
+    batch, channels, *sizes = x.unpack(rank)
+    depth, filters, *kernel = w.unpack(rank)
+    divide_exactly(same(channels, depth, _CHANNELS), group)
+    _require_bias(b, filters * group)
+    independent([batch])
+    slid = _windows(_kernel(kernel, kernel_shape), strides, dilations, pads, auto_pad)
+    extras = _per_axis("output paddings", output_padding, len(sizes), 0)
+    if output_shape:
+        stated = output_shape[2:] if len(output_shape) == rank else output_shape
+        grown: Shape = _per_axis("output sizes", stated, len(sizes), 0)
+    else:
+        grow = _grown_same if auto_pad in _SAME else windows.transposed
+        grown = tuple(map(grow, sizes, slid, extras))
+    for size, new in zip(sizes, grown, strict=True):
+        require(all_of(size >= 1, new >= 1), "would turn a size of {} into {}", size, new)
+    return Tensor(x.dtype or w.dtype, (batch, filters * group, *grown))
+
+
+def _grown_same(size: Size, window: Window, extra: Size = 0) -> Size:
+    wanted = size * window.stride
+    reached = smaller(wanted, windows.transposed(size, window, extra))
+    return departs(reached, wanted, "SAME padding with a kernel below the stride")
+
+
+@op("CausalConvWithState")
+def causal_conv(
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    past: Tensor | None = None,
+    *,
+    dilation: int = 1,
+) -> tuple[Tensor, Tensor]:
+    batch, channels, length = x.unpack(3)
+    filters, depth, kernel = w.unpack(3)
+    channels = same(channels, filters, _CHANNELS)
+    same(depth, 1, "has weights of depth {}, and needs {}")
+    _require_bias(bias, channels)
+    (window,) = _windows((kernel,), (), (dilation,), ())
+    state = (batch, channels, window.extent - 1)
+    held = state if past is None else past.unpack(3)
+    for size, wanted in zip(held, state, strict=True):
+        same(size, wanted, "has a state of size {}, and needs {}")
+    along(*{batch: None, held[0]: None})
+    return x.reshaped(batch, channels, length), x.reshaped(*state)
+
+
+@op("AveragePool", "LpPool")
+def average_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    require(bool(kernel_shape), "has an empty kernel_shape")
+    batch, channels, *sizes = x.unpack(len(kernel_shape) + 2)
+    _require_filled(batch, channels, *sizes)
+    independent([batch, channels])
+    slid = _windows(kernel_shape, strides, dilations, pads, auto_pad)
+    pool = _pooled_same if auto_pad in _SAME else _pooled
+    pooled = (pool(size, window, ceil_mode) for size, window in zip(sizes, slid, strict=True))
+    return x.reshaped(batch, channels, *pooled)
+
+
+def _require_filled(batch: Size, *others: Size) -> None:
+    for size in others:
+        require(any_of(size >= 1, equal(batch, 0)), "cannot pool over a size of {}", size)
+
+
+def _pooled(size: Size, window: Window, ceil_mode: int) -> Size:
+    return (windows.rounding_up if ceil_mode else windows.overhanging)(size, window)
+
+
+def _pooled_same(size: Size, window: Window, ceil_mode: int) -> Size:
+    wanted = windows.covering(size, window)
+    if window.extent == window.kernel:
+        return wanted
+    # onnxruntime pads as if there were no dilation.
+    reach = (wanted - 1) * window.stride + window.kernel
+    pooled = _pooled(reach, window, ceil_mode)
+    return departs(pooled, wanted, "SAME padding with a dilation")
+
+
+@op("MaxPool")
+def max_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+    output_count: int = 1,
+) -> tuple[Tensor, Tensor]:
+    pooled = average_pool(
+        x,
+        kernel_shape=kernel_shape,
+        auto_pad=auto_pad,
+        ceil_mode=ceil_mode,
+        dilations=dilations,
+        pads=pads,
+        strides=strides,
+    )
+    return pooled, pooled.retyped("int64")
+
+
+@op("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
+def global_pool(x: Tensor) -> Tensor:
+    require(x.rank >= 3, "needs an input of rank 3 or more, not {}", x.rank)
+    _require_filled(*x.shape)
+    independent(x.shape[:2])
+    return x.reshaped(*x.shape[:2], *(1,) * (x.rank - 2))
+
+
+@op("MaxUnpool")
+def max_unpool(
+    x: Tensor,
+    indices: Tensor,
+    output_shape: Tensor | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    rank = len(kernel_shape) + 2
+    batch, channels, *sizes = x.unpack(rank)
+    least = (
+        batch,
+        channels,
+        *map(windows.transposed, sizes, _windows(kernel_shape, strides, (), pads)),
+    )
+    return x.reshaped(*(least if output_shape is None else output_shape.sizes(0)))

@@ -1,1 +1,12 @@
-"""Rules."""
+"""Einstein summation."""
+
+from __future__ import annotations
+
+from shapewright.graph.tensor import Tensor
+from shapewright.onnx.ops import op
+from shapewright.rules.einsum import einsum as summed
+
+
+@op("Einsum")
+def einsum(first: Tensor, *others: Tensor, equation: str) -> Tensor:
+    return summed(equation, [first, *others], stretches=True)
