@@ -1,1 +1,53 @@
 """Every shape of a model as an exact formula of its input sizes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shapewright.errors import ModelError, ReadError
+
+if TYPE_CHECKING:
+    from shapewright.api.custom import op, require
+    from shapewright.api.shapes import infer
+    from shapewright.result.records import Note, Requirement, Summary, Unknown
+    from shapewright.result.shapes import Shapes
+    from shapewright.result.sizes import Condition, Size
+    from shapewright.result.tensors import Tensor
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Condition",
+    "ModelError",
+    "Note",
+    "ReadError",
+    "Requirement",
+    "Shapes",
+    "Size",
+    "Summary",
+    "Tensor",
+    "Unknown",
+    "infer",
+    "op",
+    "require",
+]
+
+# Each task loads on first use, so that none pays for another's start-up.
+_MODULES = {
+    "api.custom": ("op", "require"),
+    "api.shapes": ("infer",),
+    "result.records": ("Note", "Requirement", "Summary", "Unknown"),
+    "result.shapes": ("Shapes",),
+    "result.sizes": ("Condition", "Size"),
+    "result.tensors": ("Tensor",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

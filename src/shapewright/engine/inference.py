@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -29,6 +30,25 @@ class Inference(NamedTuple):
     @property
     def scope(self) -> Scope:
         return self.frame.scope
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The names of the fed tensors, by the names under which users know them."""
+        return {name: name for name in self.bound.tensors}
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        return {name: name for name in self.model.graph.outputs if name}
+
+    def premises(self) -> Iterator[str]:
+        if self.nonempty:
+            yield f"no input is empty along {', '.join(size.name for size in self.nonempty)}"
+        uses = Counter(dim for tensor in self.bound.tensors.values() for dim in tensor.dims or ())
+        if any(uses[size] > 1 for size in self.bound.free):
+            yield "input dims with the same name are equal"
+        if self.model.defaults.keys() - self.bound.tensors.keys():
+            yield "inputs that have a default are not fed"
+        yield from self.scope.ledger.premises
 
 
 def infer_model(model: Model, request: Request) -> Inference:

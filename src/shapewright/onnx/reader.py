@@ -62,6 +62,8 @@ class _Reader:
 
     def model(self) -> Model:
         proto = self._document.message
+        if proto.ir_version >= 3 and not proto.opset_import:
+            self._refuse("is truncated: it ends before it names its opsets")
         opsets = opsets_of(proto) or {"": 1}
         graph = self._graph(proto.graph, _Context(opsets, {}, {}))
         self._require_closed(graph)

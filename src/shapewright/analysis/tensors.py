@@ -1,0 +1,95 @@
+"""Lists the tensors of an inferred model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference
+from shapewright.engine.settling import simplified
+from shapewright.graph.nodes import Node
+from shapewright.graph.records import Site
+from shapewright.graph.tensor import Collection, Either, Maybe, Tensor
+
+# The qualified name, the tensor, its frame, and the node that makes it unless it is given.
+Row: TypeAlias = tuple[str, Tensor, Frame, Node | None]
+
+
+def rows(inference: Inference) -> Iterator[Row]:
+    """Every tensor, in the order of the nodes, simplified by all that the model requires."""
+    return _rows(inference.frame, inference)
+
+
+def _rows(frame: Frame, inference: Inference) -> Iterator[Row]:
+    prefix, graph = frame.scope.prefix, frame.graph
+    final: dict[Tensor, Tensor] = {}
+
+    def finished(tensor: Tensor) -> Tensor:
+        own = tensor if frame.outer is None else simplified(tensor, frame.scope.facts)
+        final[tensor] = simplified(own, inference.scope.facts)
+        return final[tensor]
+
+    is_root = frame.outer is None
+    for name in dict.fromkeys(
+        (*(inference.bound.tensors if is_root else graph.inputs), *graph.constants)
+    ):
+        if tensor := frame[name]:  # an input keeps its own names, so that they can be bound
+            yield prefix + name, tensor if is_root else finished(tensor), frame, None
+    regions = frame.regions
+    for node in graph.nodes:
+        if regions and node in regions:
+            for inner in regions[node].frames:
+                yield from _rows(inner, inference)
+        for name in node.outputs:
+            if name:
+                tensor = frame[name]
+                yield prefix + name, final.get(tensor) or finished(tensor), frame, node
+
+
+def lacks_rank(tensor: Tensor) -> bool:
+    """Whether knowledge is missing; a sequence or a handle has no rank to miss."""
+    if isinstance(tensor.held, Maybe):
+        return lacks_rank(tensor.held.value)
+    if isinstance(tensor.held, Collection):
+        return False
+    return tensor.dims is None and (tensor.held is None or isinstance(tensor.held, Either))
+
+
+def rank_losses(inference: Inference) -> dict[str, tuple[str | None, str]]:
+    """For each tensor of unknown rank, the node at which the rank was lost, and why."""
+    remarks = {
+        remark.site: remark.text for f in inference.frame.walk() for remark in f.scope.remarks
+    }
+    remarks.update(
+        (requirement.site, f"it {requirement.text}")
+        for frame in inference.frame.walk()
+        for requirement in frame.scope.requirements
+        if requirement.condition is False
+    )
+    losses: dict[str, tuple[str | None, str]] = {}
+    for name, tensor, frame, node in rows(inference):
+        if not lacks_rank(tensor):
+            continue
+        if node is None:
+            losses[name] = None, f"the input {name} has no known rank"
+            continue
+        site = Site(frame.scope.prefix, node)
+        inherited = (losses.get(qualified(frame, read)) for read in node.inputs)
+        own = (
+            "its rank differs from case to case" if tensor.held else "its rank could not be derived"
+        )
+        loss = next(filter(None, inherited), None) if node.call.rule else None
+        losses[name] = loss or (site.name, remarks.get(site, own))
+    return losses
+
+
+def owner(frame: Frame, name: str) -> Frame:
+    """The frame that holds the tensor which `frame` reads under this name."""
+    while name not in frame and frame.outer is not None:
+        frame = frame.outer
+    return frame
+
+
+def qualified(frame: Frame, name: str) -> str:
+    return owner(frame, name).scope.prefix + name

@@ -1,0 +1,30 @@
+"""`infer`."""
+
+from __future__ import annotations
+
+from shapewright.api.sources import Dims, Inputs, Source, Values, make_request, read_model
+from shapewright.engine.inference import infer_model
+from shapewright.files import load
+from shapewright.result.shapes import Shapes
+
+
+def infer(
+    model: Source,
+    *,
+    dims: Dims | None = None,
+    inputs: Inputs | None = None,
+    values: Values | None = None,
+) -> Shapes:
+    """Gives every tensor's shape as a formula of the input sizes.
+
+    Args:
+        model: A path, the bytes of a file, or a protobuf message.
+        dims: Numbers for free sizes: `{"height": 224}`.
+        inputs: Whole shapes: `{"x": [1, 3, "height", None]}`. None or -1 leaves a dim free.
+        values: The values of small inputs: `{"sr": 16000}`.
+
+    Raises:
+        ReadError: The model cannot be read, or has no such size or input.
+    """
+    request = make_request(dims, inputs, values)
+    return Shapes(infer_model(read_model(load(model)), request))

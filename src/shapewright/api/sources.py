@@ -1,0 +1,58 @@
+"""Opens a model of either format, and checks the sizes and values given with it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from os import PathLike
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+from shapewright.engine.inputs import Request
+from shapewright.errors import ReadError
+from shapewright.files import Document
+from shapewright.graph.nodes import Model
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+Source: TypeAlias = "str | PathLike[str] | bytes | Message"
+Dims: TypeAlias = Mapping[str, SupportsIndex]
+Inputs: TypeAlias = Mapping[str, Sequence[SupportsIndex | str | None]]
+Values: TypeAlias = Mapping[str, float | Iterable[float]]
+
+
+def read_model(document: Document) -> Model:
+    from shapewright.onnx import reader
+
+    return reader.read_model(document)
+
+
+def make_request(dims: Dims | None, inputs: Inputs | None, values: Values | None) -> Request:
+    return Request(
+        {name: _whole(name, size) for name, size in (dims or {}).items()},
+        {name: _shape(name, shape) for name, shape in (inputs or {}).items()},
+        {name: _numbers(name, value) for name, value in (values or {}).items()},
+    )
+
+
+def _whole(name: str, size: Any) -> int:
+    try:
+        return operator.index(size)
+    except TypeError:
+        raise ReadError(f"{name} is given the size {size!r}, which is no whole number.") from None
+
+
+def _shape(name: str, shape: Any) -> list[int | str | None]:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise ReadError(f"The shape of {name} must be a list, such as [1, 3, 'height', None].")
+    dims = [dim if dim is None or isinstance(dim, str) else _whole(name, dim) for dim in shape]
+    return [None if dim in (-1, "?") else dim for dim in dims]
+
+
+def _numbers(name: str, value: Any) -> list[Any]:
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    items = list(plain) if isinstance(plain, list | tuple | range) else [plain]
+    if not all(isinstance(item, Real) for item in items):
+        raise ReadError(f"The value of {name} must be a number, a boolean or a flat list of them.")
+    return items

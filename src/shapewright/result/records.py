@@ -1,0 +1,75 @@
+"""The small records in a result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from shapewright.result.sizes import Condition, Dim, Size
+
+
+class Record:
+    """Named fields that print, compare and turn into JSON. More may be added in any release."""
+
+    def __init__(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: as_json(value) for name, value in vars(self).items()}
+
+
+def as_json(value: Any) -> Any:
+    if isinstance(value, Size | Condition):
+        return str(value)
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    return value.to_dict() if hasattr(value, "to_dict") else value
+
+
+class Unknown(Record):
+    """A size that the input sizes do not decide, or that no integer formula matches."""
+
+    node: str | None  # None for the value of an input
+    op: str | None
+    reason: str
+    min: Dim | None
+    max: Dim | None
+
+
+class Requirement(Record):
+    """A condition on the input sizes, without which the model does not run."""
+
+    condition: Condition
+    node: str
+    op: str
+    reason: str  # what goes wrong at the node otherwise
+
+
+class Note(Record):
+    """Something about a node that limits the result, or may surprise."""
+
+    kind: str  # "no rule", "skipped", "bug", "departure", "fails" or "overridden"
+    node: str | None
+    op: str | None
+    message: str
+
+
+class Summary(Record):
+    """What kind of model it is."""
+
+    format: str
+    details: dict[str, Any]  # versions, producer and the like
+    parameters: int
+    operators: dict[str, int]  # the number of nodes of each, the most frequent first
+    without_rule: list[str]

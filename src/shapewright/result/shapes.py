@@ -1,0 +1,169 @@
+"""The result of `infer`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from shapewright.algebra import Symbol, symbols_of
+from shapewright.analysis.accepted import on_input_sizes
+from shapewright.analysis.tensors import Row, lacks_rank, rank_losses, rows
+from shapewright.engine.inference import Inference
+from shapewright.graph import tensor as internal
+from shapewright.graph.records import NO_RULE
+from shapewright.result.records import Note, Requirement, Summary, Unknown, as_json
+from shapewright.result.sizes import Condition, wrap
+from shapewright.result.tensors import Tensor, public_tensor, sizes_in, tensor_json
+
+
+class Shapes:
+    """Every tensor of a model, with its shape as a formula of the input sizes."""
+
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+
+    @cached_property
+    def tensors(self) -> Mapping[str, Tensor]:
+        """All of them, in the order of the nodes. Inner ones are named `node/branch/tensor`."""
+        return {row[0]: self._tensor(row) for row in self._rows}
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Tensor]:
+        return self._named(self._inference.inputs)
+
+    @cached_property
+    def outputs(self) -> Mapping[str, Tensor]:
+        return self._named(self._inference.outputs)
+
+    @cached_property
+    def requires(self) -> tuple[Requirement, ...]:
+        """The conditions on the input sizes."""
+        return tuple(
+            Requirement(
+                condition=Condition(found.condition, self._inference.assumed),
+                node=found.site.name,
+                op=found.site.node.op,
+                reason=found.text,
+            )
+            for found in on_input_sizes(self._inference)
+        )
+
+    @cached_property
+    def unknowns(self) -> Mapping[str, Unknown]:
+        """Each name in a formula that is no input size: where it arose, and its bounds."""
+        found: dict[str, Symbol] = {}
+        pending = set(symbols_of(*(size for x in self._distinct for size in sizes_in(x))))
+        while pending:
+            symbol = pending.pop()
+            if not symbol.is_input and symbol.name not in found:
+                found[symbol.name] = symbol
+                pending |= symbols_of(symbol.low, symbol.high)
+        return {s.name: self._unknown(s) for s in sorted(found.values(), key=lambda s: s.order)}
+
+    @cached_property
+    def assumes(self) -> tuple[str, ...]:
+        """The premises that the formulas rest on."""
+        return tuple(self._inference.premises())
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        scope = self._inference.scope
+        found = [("overridden", None, text) for text in self._inference.bound.conflicts]
+        failures = [("fails", r.site, r.text) for r in scope.requirements if r.condition is False]
+        return tuple(
+            Note(kind=kind, node=site and site.name, op=site and site.node.op, message=text)
+            for kind, site, text in dict.fromkeys((*found, *failures, *scope.remarks))
+            if site is None or kind != "skipped" or site.name not in self._follow_ups
+        )
+
+    @cached_property
+    def summary(self) -> Summary:
+        model = self._inference.model
+        remarks = (r for frame in self._inference.frame.walk() for r in frame.scope.remarks)
+        return Summary(
+            format=model.format,
+            details=model.details,
+            parameters=model.parameters,
+            operators=dict(Counter(model.operators).most_common()),
+            without_rule=sorted({r.site.node.op for r in remarks if r.kind == NO_RULE}),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, as `shapewright shapes --json` prints it."""
+        shared = {tensor: tensor_json(tensor) for tensor in self._distinct}
+        losses, tensors = self._losses, {}
+        for name, tensor, frame, node in self._rows:
+            tensors[name] = entry = shared[tensor].copy()
+            if node is not None:
+                entry["node"], entry["op"] = frame.scope.prefix + node.name, node.call.op
+            if frame.is_dead:
+                entry["dead"] = True
+            if name in losses:
+                entry["lost"] = self._lost(name)
+        return {
+            "model": self.summary.to_dict(),
+            "inputs": {key: tensors[name] for key, name in self._inference.inputs.items()},
+            "outputs": {key: tensors[name] for key, name in self._inference.outputs.items()},
+            "tensors": tensors,
+            "requires": as_json(self.requires),
+            "unknowns": as_json(self.unknowns),
+            "assumes": list(self.assumes),
+            "notes": as_json(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        sides = (", ".join(f"{k}: {v}" for k, v in s.items()) for s in (self.inputs, self.outputs))
+        return "<Shapes {} -> {}>".format(*sides)
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        return list(rows(self._inference))
+
+    @cached_property
+    def _distinct(self) -> set[internal.Tensor]:
+        return {row[1] for row in self._rows}
+
+    @cached_property
+    def _losses(self) -> Mapping[str, tuple[str | None, str]]:
+        return rank_losses(self._inference) if any(map(lacks_rank, self._distinct)) else {}
+
+    @cached_property
+    def _follow_ups(self) -> set[str]:
+        """The nodes that only pass on an unknown rank."""
+        makers = {
+            frame.scope.prefix + node.name
+            for name, _, frame, node in self._rows
+            if node is not None and name in self._losses
+        }
+        return makers - {node for node, _ in self._losses.values()}
+
+    def _lost(self, name: str) -> str:
+        node, reason = self._losses[name]
+        return reason if node is None else f"at {node}: {reason}"
+
+    def _named(self, names: Mapping[str, str]) -> dict[str, Tensor]:
+        wanted = set(names.values())
+        found = {row[0]: self._tensor(row) for row in self._rows if row[0] in wanted}
+        return {key: found[name] for key, name in names.items()}
+
+    def _tensor(self, row: Row) -> Tensor:
+        name, tensor, frame, node = row
+        result = public_tensor(tensor, self._inference.scope.facts)
+        result.is_dead = frame.is_dead
+        if node is not None:
+            result.node, result.op = frame.scope.prefix + node.name, node.op
+        if name in self._losses:
+            result.lost = self._lost(name)
+        return result
+
+    def _unknown(self, symbol: Symbol) -> Unknown:
+        _, site, reason = self._inference.scope.ledger.origins[symbol.name]
+        facts = self._inference.scope.facts
+        low, high = (
+            None if end is None else wrap(facts.simplify(end), facts)
+            for end in (symbol.low, symbol.high)
+        )
+        node, op = (site.name, site.node.op) if site else (None, None)
+        return Unknown(node=node, op=op, reason=reason, min=low, max=high)

@@ -1,0 +1,104 @@
+"""A tensor, as users see it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from shapewright import algebra
+from shapewright.algebra import Facts
+from shapewright.graph import tensor as internal
+from shapewright.graph.tensor import Collection, Maybe
+from shapewright.result.sizes import Dim, Size, unwrap, wrap
+
+
+class Tensor:
+    """A dtype and a shape. In a result it also says where the tensor comes from."""
+
+    __slots__ = ("dtype", "element", "is_dead", "length", "lost", "node", "op", "shape")
+
+    def __init__(self, dtype: str | None = None, shape: Iterable[Dim | None] | None = None) -> None:
+        self.dtype = dtype
+        """NumPy's name for the element type, or None if it is not known."""
+        self.shape = None if shape is None else tuple(shape)
+        """None if the rank is not known, and for a sequence. In a result, a dim is None only in a
+        sequence's `element`, where the tensors may differ."""
+        self.length: Dim | None = None
+        """The number of tensors in a sequence."""
+        self.element: Tensor | None = None
+        """What the tensors in a sequence have in common."""
+        self.node: str | None = None
+        """The node that makes it. Inputs and weights have none."""
+        self.op: str | None = None
+        """That node's operator."""
+        self.lost: str | None = None
+        """For an unknown rank: where it was lost, and why."""
+        self.is_dead = False
+        """Whether it lies in a branch or a loop that never runs."""
+
+    @property
+    def is_known(self) -> bool:
+        """Whether its dtype is known and its shape follows from the input sizes alone."""
+        if self.element is not None:
+            return self.element.is_known and _follows(self.length)
+        return None not in (self.dtype, self.shape) and all(map(_follows, self.shape or ()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tensor) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __str__(self) -> str:
+        if self.element is not None:
+            return f"sequence of {self.length} x {self.element}"
+        dims = ("?" if dim is None else str(dim) for dim in self.shape or ())
+        return f"{self.dtype or '?'}[{'...' if self.shape is None else ', '.join(dims)}]"
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self}>"
+
+
+def _follows(dim: Dim | None) -> bool:
+    if isinstance(dim, Size):
+        return all(found.is_input or found.compute for found in unwrap(dim).symbols)
+    return dim is not None
+
+
+def public_tensor(tensor: internal.Tensor, facts: Facts) -> Tensor:
+    dtype, dims, _, _, held = tensor
+    if isinstance(held, Maybe):
+        return public_tensor(held.value, facts)
+    result = Tensor(dtype, dims and [wrap(dim, facts) for dim in dims])
+    if isinstance(held, Collection):
+        pattern = held.pattern and [None if n is None else wrap(n, facts) for n in held.pattern]
+        result.length, result.element = wrap(held.length, facts), Tensor(dtype, pattern)
+    return result
+
+
+def size_json(size: algebra.Size | None) -> int | str | None:
+    return size if size is None or isinstance(size, int) else str(size)
+
+
+def tensor_json(tensor: internal.Tensor) -> dict[str, Any]:
+    dtype, dims, _, _, held = tensor
+    if isinstance(held, Maybe):
+        return {**tensor_json(held.value), "optional": True}
+    entry: dict[str, Any] = {"dtype": dtype, "shape": _shape_json(dims)}
+    if isinstance(held, Collection):
+        entry["length"] = size_json(held.length)
+        entry["element"] = {"dtype": dtype, "shape": _shape_json(held.pattern)}
+    return entry
+
+
+def _shape_json(dims: Iterable[algebra.Size | None] | None) -> list[int | str | None] | None:
+    return None if dims is None else list(map(size_json, dims))
+
+
+def sizes_in(tensor: internal.Tensor) -> Iterable[algebra.Size | None]:
+    """The sizes that a user sees of a tensor."""
+    if isinstance(tensor.held, Maybe):
+        return sizes_in(tensor.held.value)
+    if isinstance(tensor.held, Collection):
+        return (tensor.held.length, *(tensor.held.pattern or ()))
+    return tensor.dims or ()
