@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shapewright.algebra import Size, ceil_div
+from shapewright.algebra import Size, any_of, ceil_div, equal
 from shapewright.graph.scope import choose, larger, proves, require, simplify, smaller
 
 _TOO_SMALL = "slides a window of {} over a padded size of {}"
@@ -14,7 +14,7 @@ class Window(NamedTuple):
     """A window on one axis. Its stride and dilation are at least 1."""
 
     kernel: Size
-    stride: int = 1
+    stride: Size = 1
     dilation: int = 1
     before: Size = 0
     after: Size = 0
@@ -51,7 +51,7 @@ def overhanging(size: Size, window: Window) -> Size:
     """`trunc(slack/stride) + 1`: a window that overhangs by less than a stride counts once."""
     stride, slack = window.stride, window.slack(size)
     _require_slack(size, window, 1 - 2 * stride)
-    if stride == 1 or proves(slack >= 0):
+    if proves(any_of(equal(stride, 1), slack >= 0)):
         return simplify(window.positions(size))
     return choose(slack > -stride, larger(window.positions(size), 1), 0)
 
@@ -79,5 +79,5 @@ def transposed(size: Size, window: Window, extra: Size = 0) -> Size:
     return simplify(reach - window.before - window.after)
 
 
-def _require_slack(size: Size, window: Window, least: int) -> None:
+def _require_slack(size: Size, window: Window, least: Size) -> None:
     require(window.slack(size) >= least, _TOO_SMALL, window.extent, window.padded(size))

@@ -331,10 +331,43 @@ def max_unpool(
     strides: Ints = (),
 ) -> Tensor:
     rank = len(kernel_shape) + 2
-    batch, channels, *sizes = x.unpack(rank)
-    least = (
-        batch,
-        channels,
-        *map(windows.transposed, sizes, _windows(kernel_shape, strides, (), pads)),
+    batch, channels, *sizes = (
+        same(a, b, "has {} values and {} indices")
+        for a, b in zip(x.unpack(rank), indices.unpack(rank), strict=True)
     )
-    return x.reshaped(*(least if output_shape is None else output_shape.sizes(0)))
+    slid = _windows(kernel_shape, strides, (), pads)
+    grown = tuple(map(windows.transposed, sizes, slid))
+    for size, new in zip(sizes, grown, strict=True):
+        require(new >= 1, "would turn a size of {} into {}", size, new)
+    if output_shape is None:
+        return x.reshaped(batch, channels, *grown)
+    shape = sizes_of(output_shape, rank)
+    needed, room = batch * channels * product(grown), product(shape)
+    require(needed <= room, "unpools {} elements into {}", needed, room)
+    return x.reshaped(*shape)
+
+
+@op("Col2Im")
+def columns_to_image(
+    x: Tensor,
+    image_shape: Tensor,
+    block_shape: Tensor,
+    *,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    batch, rows, columns = x.unpack(3)
+    image = image_shape.sizes(0)
+    block = sizes_of(block_shape, len(image))
+    blocks = product(map(windows.fitting, image, _windows(block, strides, dilations, pads)))
+    same(columns, blocks, "has {} columns for {} blocks")
+    independent([batch])
+    return x.reshaped(batch, divide_exactly(rows, product(block)), *image)
+
+
+def sizes_of(sizes: Tensor, count: int) -> Shape:
+    """The elements of an input that must hold this many sizes."""
+    if sizes.dims is not None:
+        same(sizes.size, count, "is given {} sizes, and needs {}")
+    return sizes.viewed((count,)).sizes(0)
