@@ -6,6 +6,7 @@ where it cannot be sure of the result.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import TypeAlias
@@ -127,8 +128,10 @@ floor, ceil, nearest = map(_rounding, ("floor", "ceil", "round"))
 
 def _comparison(test: Callable[[Element, Element], Condition]) -> Operation:
     def operation(dtype: str, a: Element, b: Element) -> Element:
-        if dtype in INTEGER_RANGES or (isinstance(a, float) and isinstance(b, float)):
+        if dtype in INTEGER_RANGES:
             return flag(test(a, b))
+        if isinstance(a, float) and isinstance(b, float):
+            return None if math.isnan(a) or math.isnan(b) else flag(test((a > b) - (a < b), 0))
         difference = floats.difference(a, b) if dtype in FLOAT_BITS else None
         return None if difference is None else flag(test(difference, 0))
 

@@ -24,7 +24,7 @@ from shapewright.rules.products import matmul
 @op("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin", "Sinh", "Tan", "Tanh")
 @op("Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Selu", "Sigmoid")
 @op("Shrink", "Softplus", "Softsign", "Swish", "ThresholdedRelu")
-@op("BitwiseNot", "Erf", "Exp", "Log")
+@op("BitwiseNot", "Erf", "Exp", "Expm1", "Log", "Log1p")
 def function_of_each(x: Tensor) -> Tensor:
     return pointwise(x)
 

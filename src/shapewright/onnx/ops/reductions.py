@@ -50,10 +50,11 @@ def softmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.alike() if x.dims is None else mixed_along(x, range(x.axis(axis), x.rank))
 
 
-def _scan(name: str, operation: Operation) -> None:
+def _scan(name: str, operation: Operation | None) -> None:
     @op(name)
     def scan(x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
-        if x.values and x.rank == 1 and x.dtype in ("int32", "int64") and not exclusive + reverse:
+        is_plain = x.dtype in ("int32", "int64") and not exclusive and not reverse
+        if operation and is_plain and x.values and x.rank == 1:
             sums = accumulate(x.values, lambda a, b: compute(operation, x.dtype or "", a, b))
             return vector(list(sums), x.dtype)
         return mixed_along(x, axis.ints()) if axis.is_constant else x.alike()
@@ -61,3 +62,4 @@ def _scan(name: str, operation: Operation) -> None:
 
 _scan("CumSum", arithmetic.add)
 _scan("CumProd", arithmetic.multiply)
+_scan("LogCumSumExp", None)
