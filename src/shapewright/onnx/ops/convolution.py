@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from shapewright.algebra import Size, all_of, any_of, equal, product
+from shapewright.algebra import Size, any_of, equal, product
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import (
     UnknowableError,
@@ -89,8 +89,13 @@ def conv(
     _require_bias(b, filters)
     independent([batch])
     slid = _windows(_kernel(kernel, kernel_shape), strides, dilations, pads, auto_pad)
-    slide = windows.covering if auto_pad in _SAME else windows.fitting
+    slide = _slid_same if auto_pad in _SAME else windows.fitting
     return Tensor(x.dtype or w.dtype, (batch, filters, *map(slide, sizes, slid)))
+
+
+def _slid_same(size: Size, window: Window) -> Size:
+    require(size >= 1, "cannot slide a window over a size of {}", size)
+    return windows.covering(size, window)
 
 
 @op("ConvInteger")
@@ -210,13 +215,21 @@ def conv_transpose(
     extras = _per_axis("output paddings", output_padding, len(sizes), 0)
     if output_shape:
         stated = output_shape[2:] if len(output_shape) == rank else output_shape
-        grown: Shape = _per_axis("output sizes", stated, len(sizes), 0)
+        _per_axis("output sizes", stated, len(sizes), 0)
+        grown = tuple(map(_grown_to, sizes, slid, stated))
     else:
         grow = _grown_same if auto_pad in _SAME else windows.transposed
         grown = tuple(map(grow, sizes, slid, extras))
     for size, new in zip(sizes, grown, strict=True):
-        require(all_of(size >= 1, new >= 1), "would turn a size of {} into {}", size, new)
+        require(new >= 1, "would turn a size of {} into {}", size, new)
     return Tensor(x.dtype or w.dtype, (batch, filters * group, *grown))
+
+
+def _grown_to(size: Size, window: Window, stated: Size) -> Size:
+    """A stated size decides the pads. It may crop any amount, but add less than a stride."""
+    most = windows.transposed(size, window._replace(before=0, after=0), window.stride - 1)
+    require(stated <= most, "cannot grow a size of {} to {}", size, stated)
+    return stated
 
 
 def _grown_same(size: Size, window: Window, extra: Size = 0) -> Size:
@@ -244,7 +257,7 @@ def causal_conv(
     held = state if past is None else past.unpack(3)
     for size, wanted in zip(held, state, strict=True):
         same(size, wanted, "has a state of size {}, and needs {}")
-    along(*{batch: None, held[0]: None})
+    along(batch, *(() if past is None else held[:1]))
     return x.reshaped(batch, channels, length), x.reshaped(*state)
 
 
@@ -259,11 +272,16 @@ def average_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    require(bool(kernel_shape), "has an empty kernel_shape")
-    batch, channels, *sizes = x.unpack(len(kernel_shape) + 2)
-    _require_filled(batch, channels, *sizes)
-    independent([batch, channels])
     slid = _windows(kernel_shape, strides, dilations, pads, auto_pad)
+    pooled = _pool(x, slid, auto_pad, ceil_mode)
+    independent(pooled.shape[:2])
+    return pooled
+
+
+def _pool(x: Tensor, slid: list[Window], auto_pad: str, ceil_mode: int) -> Tensor:
+    require(bool(slid), "has an empty kernel_shape")
+    batch, channels, *sizes = x.unpack(len(slid) + 2)
+    _require_filled(batch, channels, *sizes)
     pool = _pooled_same if auto_pad in _SAME else _pooled
     pooled = (pool(size, window, ceil_mode) for size, window in zip(sizes, slid, strict=True))
     return x.reshaped(batch, channels, *pooled)
@@ -300,15 +318,10 @@ def max_pool(
     strides: Ints = (),
     output_count: int = 1,
 ) -> tuple[Tensor, Tensor]:
-    pooled = average_pool(
-        x,
-        kernel_shape=kernel_shape,
-        auto_pad=auto_pad,
-        ceil_mode=ceil_mode,
-        dilations=dilations,
-        pads=pads,
-        strides=strides,
-    )
+    slid = _windows(kernel_shape, strides, dilations, pads, auto_pad)
+    pooled = _pool(x, slid, auto_pad, ceil_mode)
+    if output_count == 1:  # indices count through the whole tensor, the batch included
+        independent(pooled.shape[:2])
     return pooled, pooled.retyped("int64")
 
 

@@ -30,6 +30,7 @@ def resize(
     axes: tuple[int, ...] = (),
     coordinate_transformation_mode: str = "half_pixel",
     keep_aspect_ratio_policy: str = "stretch",
+    mode: str = "nearest",
 ) -> Tensor:
     given = [t for t in (scales, sizes) if t is not None and 0 not in (t.dims or ())]
     require(bool(given), "has neither scales nor sizes")
@@ -51,15 +52,26 @@ def resize(
         new = _sized(old, entries.sizes(0), keep_aspect_ratio_policy)
     resized = dict(zip(chosen, new, strict=True))
     shape = [resized.get(axis, size) for axis, size in enumerate(x.shape)]
+    if target is sizes and mode != "nearest":
+        _require_only_spatial(x.shape, shape)
     if coordinate_transformation_mode != "tf_crop_and_resize":
         independent(size for size, after in zip(x.shape, shape, strict=True) if size == after)
     return x.reshaped(*shape)
 
 
+def _require_only_spatial(old: Shape, new: Sequence[Size]) -> None:
+    """onnxruntime interpolates neither a batch nor channels, which come last or second."""
+    if len(old) in (4, 5):
+        same(old[0], new[0], "cannot interpolate a batch of {} to {}")
+        are_last = equal(old[3], new[3]) if len(old) == 4 else False
+        template = "cannot interpolate {} channels to {}"
+        require(any_of(equal(old[1], new[1]), are_last), template, old[1], new[1])
+
+
 def _scaled(size: Size, scale: Element) -> Size:
     if isinstance(scale, int | float):
         require(scale > 0, "has a scale of {}", scale)
-        if scale == 1:
+        if scale == 1 and isinstance(size, Expr):
             return size
     found = floats.scaled(size, scale)
     return unknown("its scales rest on the data") if found is None else found
@@ -114,6 +126,8 @@ def affine_grid(theta: Tensor, size: Tensor) -> Tensor:
     same(count, batch, "has {} matrices for a batch of {}")
     same(rows, rank - 2, "has a matrix of {} rows, and needs {}")
     same(columns, rank - 1, "has a matrix of {} columns, and needs {}")
+    for length in sizes:
+        require(length >= 1, "is given a size of {}", length)
     return theta.reshaped(batch, *sizes, rank - 2)
 
 
@@ -121,9 +135,12 @@ def affine_grid(theta: Tensor, size: Tensor) -> Tensor:
 def grid_sample(x: Tensor, grid: Tensor) -> Tensor:
     rank = grid.rank if x.dims is None else x.rank
     require(rank >= 3, "needs an input of rank 3 or more, not {}", rank)
-    batch, channels, *_ = x.unpack(rank)
+    batch, channels, *image = x.unpack(rank)
     grids, *sizes, coordinates = grid.unpack(rank)
     same(coordinates, rank - 2, "has {} coordinates for {} axes")
+    is_empty = any_of(*(size <= 0 for size in (batch, channels, *sizes)))
+    for size in image:
+        require(any_of(size >= 1, is_empty), "cannot sample a size of {}", size)
     along(batch, grids)
     independent([channels, *sizes])
     return x.reshaped(same(batch, grids, "has {} images and {} grids"), channels, *sizes)

@@ -26,8 +26,8 @@ def dft(
     *sizes, parts = x.shape
     _require_real_or_complex(parts)
     to_real = bool(inverse and onesided)
-    if onesided:
-        same(parts, 2 if inverse else 1, "has {} parts to a number, and needs {} to be one-sided")
+    if to_real:
+        same(parts, 2, "has a last axis of {}, and needs {} for a one-sided inverse")
     new_parts = 1 if to_real else 2
     if axis is not None and not axis.is_constant:
         if onesided or dft_length is not None:
@@ -46,7 +46,7 @@ def dft(
 
 def _require_real_or_complex(parts: Size) -> None:
     is_number = any_of(equal(parts, 1), equal(parts, 2))
-    require(is_number, "has {} parts to a number, and needs 1 or 2", parts)
+    require(is_number, "has a last axis of {}, and needs 1 (real) or 2 (complex)", parts)
 
 
 @op("STFT")
@@ -63,7 +63,7 @@ def stft(
     _require_real_or_complex(parts)
     length = samples if frame_length is None else frame_length.scalar(1)
     if window is not None:
-        (width,) = window.unpack(1)
+        width = (window.dims or window.unpack(1))[0]
         template = "has a window of {} for frames of {}"
         length = width if frame_length is None else same(width, length, template)
     step = frame_step.scalar(1)
