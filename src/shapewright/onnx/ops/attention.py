@@ -8,6 +8,7 @@ from shapewright.graph.scope import divide_exactly, fail, require, same
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.onnx.ops import op
 from shapewright.rules.contents import extremes
+from shapewright.rules.elementwise import broadcast_onto
 from shapewright.rules.slicing import may_be_empty
 
 
@@ -19,6 +20,15 @@ def _by_heads(x: Tensor, rank: int, heads: int | None) -> Shape:
     if heads is None:
         fail("needs the number of heads for an input of rank 3")
     return batch, heads, length, divide_exactly(hidden, heads)
+
+
+def _past(state: Tensor, *wanted: Size | None) -> Shape:
+    """The shape of a cache or a state, which must have the wanted sizes."""
+    shape = state.unpack(len(wanted))
+    for axis, (size, needed) in enumerate(zip(shape, wanted, strict=True)):
+        if needed is not None:
+            same(size, needed, "has a past of {0} on axis {2}, and needs {1}", axis)
+    return shape
 
 
 @op("Attention")
@@ -33,19 +43,22 @@ def attention(
     *,
     q_num_heads: int | None = None,
     kv_num_heads: int | None = None,
+    opset: int,
 ) -> list[Tensor]:
     rank = next((x for x in (query, key) if x.dims is not None), value).rank
     batch, heads, length, head_size = _by_heads(query, rank, q_num_heads)
     key_batch, kv_heads, total, key_size = _by_heads(key, rank, kv_num_heads)
-    value_batch, _, value_length, value_size = _by_heads(value, rank, kv_num_heads)
+    value_batch, value_heads, value_length, value_size = _by_heads(value, rank, kv_num_heads)
     divide_exactly(heads, kv_heads)
     same(batch, key_batch, "has queries for a batch of {} and keys for {}")
     same(batch, value_batch, "has queries for a batch of {} and values for {}")
     same(head_size, key_size, "has query heads of size {} and key heads of size {}")
+    same(kv_heads, value_heads, "has {} key heads and {} value heads")
     total = same(total, value_length, "has {} keys and {} values")
     batches = [batch, key_batch, value_batch]
     if past_key is not None and past_value is not None:
-        keys, values = past_key.unpack(4), past_value.unpack(4)
+        keys = _past(past_key, batch, kv_heads, None, head_size)
+        values = _past(past_value, batch, kv_heads, None, value_size)
         may_be_empty(keys[2])
         may_be_empty(values[2])
         total += same(keys[2], values[2], "has {} past keys and {} past values")
@@ -58,7 +71,10 @@ def attention(
     if mask is None or mask.dims is not None:
         along(*batches, *(mask.shape[-4:-3] if mask else ()))
     if mask is not None and mask.dims:
-        require(mask.shape[-1] <= total, "has a mask for {} keys, of {}", mask.shape[-1], total)
+        broadcast_onto(mask.shape[:-1], (batch, heads, length))
+        masked = mask.shape[-1]
+        fits = masked <= total if opset >= 24 else equal(masked, total)
+        require(fits, "has a mask for {} keys, of {}", masked, total)
     shape = (heads, length, value_size) if rank == 4 else (length, heads * value_size)
     return [
         query.reshaped(batch, *shape),
@@ -96,9 +112,10 @@ def linear_attention(
     state_heads = v_num_heads or kv_num_heads
     batch, _, length, key_size = _by_heads(query, 3, q_num_heads)
     value_batch, _, _, value_size = _by_heads(value, 3, state_heads)
-    others = [x.unpack(3)[0] for x in (key, decay, beta) if x is not None]
-    along(batch, value_batch, *others, *(past_state.unpack(4)[:1] if past_state else ()))
+    same(length, key.unpack(3)[1], "has {} queries and {} keys")
     state, matrices = past_state or query, (state_heads, key_size, value_size)
+    past = _past(past_state, batch, *matrices) if past_state else ()
+    along(batch, value_batch, *past[:1], *(x.unpack(3)[0] for x in (key, decay, beta) if x))
     return [
         query.reshaped(batch, length, (v_num_heads or q_num_heads) * value_size),
         state.reshaped(batch, *matrices),
@@ -130,7 +147,9 @@ def rotary_embedding(
     if x.rank == 4:
         along(x.shape[1])
     if position_ids is not None:
-        _require_cached(position_ids, caches[0][0])
+        rows = same(caches[0][0], caches[1][0], "has cosines for {} positions and sines for {}")
+        require(length <= rows, "has {} positions and a cache of {}", length, rows)
+        _require_cached(position_ids, rows)
     return x.alike()
 
 
@@ -153,7 +172,12 @@ def gated_activation(gate: Tensor, linear: Tensor) -> Tensor:
 
 @op("GroupedMatMul")
 def grouped_mat_mul(
-    x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None, *, transB: int = 0
+    x: Tensor,
+    weights: Tensor,
+    groups: Tensor,
+    bias: Tensor | None = None,
+    *,
+    transB: int = 0,  # noqa: N803
 ) -> Tensor:
     rows, inner = x.unpack(2)
     weight_rows, columns = weights.unpack(3)[1:][:: -1 if transB else 1]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import zip_longest
 
 from shapewright.algebra import Size
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import fail, require, same, unknown
+from shapewright.graph.scope import departs, fail, require, same, unknown
 from shapewright.graph.tensor import Collection, Tensor, unknown_dims
 from shapewright.onnx import ops
 from shapewright.rules.contents import extremes
@@ -28,8 +29,15 @@ def _table(x: Tensor) -> tuple[Size, Size]:
         return samples, features
     if x.rank < 2:
         return 1, x.size
-    independent(x.shape[:1] if x.rank == 2 else ())
-    return x.shape[0], x.shape[1]
+    samples, features = x.unpack(2)
+    independent([samples])
+    return samples, features
+
+
+def _require_coefficients(features: Size, rows: int, coefficients: Floats) -> None:
+    # onnxruntime runs with fewer features too, and leaves the last coefficients unread.
+    fitted = len(coefficients) // max(rows, 1)
+    require(features <= fitted, _FEATURES, features, fitted)
 
 
 def _classified(samples: Size, scores: int, names: Strings) -> list[Tensor]:
@@ -56,7 +64,7 @@ def binarizer(x: Tensor) -> Tensor:
 
 @op("Imputer")
 def imputer(x: Tensor) -> Tensor:
-    _table(x)
+    independent(x.shape[:1] if x.rank > 1 else ())
     return x.alike()
 
 
@@ -68,9 +76,9 @@ def normalizer(x: Tensor) -> Tensor:
 
 @op("Scaler")
 def scaler(x: Tensor, *, scale: Floats = ()) -> Tensor:
-    _, features = _table(x)
     if len(scale) > 1:
-        same(features, len(scale), _FEATURES)
+        same(x.shape[x.axis(1 if x.rank > 1 else 0)], len(scale), _FEATURES)
+    independent(x.shape[:1] if x.rank > 1 else ())
     return x.retyped("float32")
 
 
@@ -101,12 +109,13 @@ def zip_map(
 
 @op("FeatureVectorizer")
 def feature_vectorizer(first: Tensor, *others: Tensor, inputdimensions: Ints = ()) -> Tensor:
-    if first.dims is None:
-        samples, _ = _table(first)
-    else:
-        samples = first.shape[0] if first.rank > 1 else 1
-    if all(x and x.dims and x.rank > 1 for x in (first, *others)):
-        along(*(x.shape[0] for x in (first, *others)))
+    parts = [x for x in (first, *others) if x is not None]
+    counts = [x.shape[0] if x.rank > 1 else 1 for x in parts if x.dims is not None]
+    samples = counts[0] if counts else _table(first)[0]
+    for count in counts:
+        samples = same(samples, count, "joins {} samples with {}")
+    if all(x.dims and x.rank > 1 for x in parts):
+        along(*counts)
     return Tensor("float32", (samples, sum(inputdimensions)))
 
 
@@ -139,11 +148,13 @@ def one_hot_encoder(x: Tensor, *, cats_int64s: Ints = (), cats_strings: Strings 
 def linear_classifier(
     x: Tensor,
     *,
+    coefficients: Floats,
     intercepts: Floats = (),
     classlabels_ints: Ints = (),
     classlabels_strings: Strings = (),
 ) -> list[Tensor]:
-    samples, _ = _table(x)
+    samples, features = _table(x)
+    _require_coefficients(features, len(intercepts), coefficients)
     labels = len(classlabels_strings or classlabels_ints)
     # One row of coefficients for two labels gives a score for each.
     scores = labels if not intercepts or (len(intercepts), labels) == (1, 2) else len(intercepts)
@@ -151,8 +162,9 @@ def linear_classifier(
 
 
 @op("LinearRegressor")
-def linear_regressor(x: Tensor, *, targets: int = 1) -> Tensor:
-    samples, _ = _table(x)
+def linear_regressor(x: Tensor, *, coefficients: Floats = (), targets: int = 1) -> Tensor:
+    samples, features = _table(x)
+    _require_coefficients(features, targets, coefficients)
     return Tensor("float32", (samples, targets))
 
 
@@ -162,13 +174,19 @@ def svm_classifier(
     *,
     classlabels_ints: Ints = (),
     classlabels_strings: Strings = (),
+    coefficients: Floats = (),
     prob_a: Floats = (),
+    support_vectors: Floats = (),
     vectors_per_class: Ints = (),
 ) -> list[Tensor]:
-    samples, _ = _table(x)
+    samples, features = _table(x)
     scores = classes = len(classlabels_strings or classlabels_ints) or 1
-    if sum(vectors_per_class) and not prob_a:  # one score for each pair of classes
+    vectors = sum(vectors_per_class)
+    fitted = len(support_vectors) // vectors if vectors else len(coefficients) // classes
+    same(features, fitted, _FEATURES)
+    if vectors and not prob_a:  # one score for each pair of classes
         scores = max(2, classes * (classes - 1) // 2)
+        departs(scores, classes, "scoring each pair of classes")
     return _classified(samples, scores, classlabels_strings)
 
 
@@ -183,8 +201,13 @@ def svm_regressor(
 
 
 def _samples_for_trees(x: Tensor, feature_ids: Ints, modes: Strings = ()) -> Size:
+    """Nodes without a mode are branches."""
     samples, features = _table(x)
-    read = (at for at, mode in zip(feature_ids, modes, strict=False) if mode != "LEAF")
+    if x.dims is not None and x.rank == 1:
+        features = 1  # onnxruntime reads only the first element of a vector
+    read = (
+        at for at, mode in zip_longest(feature_ids, modes[: len(feature_ids)]) if mode != "LEAF"
+    )
     last = max(read, default=-1)
     require(last < features, "reads feature {} of {}", last, features)
     return samples
@@ -216,6 +239,6 @@ def tree_ensemble_regressor(
 
 
 @op("TreeEnsemble")
-def tree_ensemble(x: Tensor, *, n_targets: int | None = None) -> Tensor:
-    samples, _ = _table(x)
+def tree_ensemble(x: Tensor, *, nodes_featureids: Ints, n_targets: int | None = None) -> Tensor:
+    samples = _samples_for_trees(x, nodes_featureids)
     return x.reshaped(samples, n_targets or fail("lacks its attribute n_targets"))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import all_of, any_of, equal, product
+from shapewright.algebra import any_of, equal
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import divide_exactly, require, same
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
-from shapewright.rules.elementwise import pointwise
+from shapewright.rules.elementwise import broadcast_onto, pointwise
 from shapewright.rules.reducing import mixed_along
 
 _PER_CHANNEL = "has {} channels and parameters for {}"
@@ -87,15 +87,10 @@ def normalize_from(x: Tensor, axis: int, *parameters: Tensor | None) -> Tensor:
     if x.dims is None:
         return x.unranked()
     axis = x.axis(axis)
-    count = product(x.shape[axis:])
     given = [parameter for parameter in parameters if parameter is not None]
     shapes = [parameter.dims for parameter in given if parameter.dims is not None]
     for shape in shapes:
-        pairs = zip(reversed(shape), reversed(x.shape), strict=False)
-        stretches = all_of(*(any_of(equal(own, size), equal(own, 1)) for own, size in pairs))
-        # onnxruntime also takes parameters of another shape that hold as many elements.
-        fits = any_of(stretches, equal(product(shape), count))
-        require(fits, "normalises {} elements with {} parameters", count, product(shape))
+        broadcast_onto(shape, x.shape)
     for at in range(-x.rank, axis - x.rank) if len(shapes) == len(given) else ():
         along(x.shape[at], *(shape[at] for shape in shapes if len(shape) >= -at))
     return x.reshaped(*x.shape[:axis], *(1,) * (x.rank - axis))

@@ -46,6 +46,8 @@ def _apply_scales(
     """One scale serves the whole tensor, one index of `axis`, or one block along it."""
     if x.dims is None or scale.dims is None:
         return
+    if zero_point is not None and zero_point.dims is not None:
+        same(scale.size, zero_point.size, "has {} scales and {} zero points")
     shapes = [given.dims for given in (scale, zero_point) if given and given.dims]
     if scale.rank == 0 or (scale.rank == 1 and not -x.rank <= axis < x.rank):
         require(equal(scale.size, 1), "has no axis {} at rank {}", axis, x.rank)
@@ -77,7 +79,7 @@ def dynamic_quantize_linear(x: Tensor) -> list[Tensor]:
 def mat_mul_integer(
     a: Tensor, b: Tensor, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None
 ) -> Tensor:
-    return matmul(a, b).retyped("int32")
+    return _product(a, b, b_zero_point).retyped("int32")
 
 
 @op("QLinearMatMul")
@@ -91,7 +93,18 @@ def q_linear_mat_mul(
     y_scale: Tensor,
     y_zero_point: Tensor,
 ) -> Tensor:
-    return matmul(a, b).retyped(y_zero_point.dtype)
+    return _product(a, b, b_scale, b_zero_point).retyped(y_zero_point.dtype)
+
+
+def _product(a: Tensor, b: Tensor, *of_b: Tensor | None) -> Tensor:
+    """Each scale or zero point of `b` serves all of it, or one column."""
+    result = matmul(a, b)
+    for given in of_b:
+        if given is not None and given.dims and b.rank > 1:
+            columns, count = b.shape[-1], given.shape[-1]
+            fits = any_of(equal(count, columns), equal(count, 1))
+            require(fits, "has {} scales or zero points for {} columns", count, columns)
+    return result
 
 
 @op("DequantizePacked")

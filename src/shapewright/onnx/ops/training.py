@@ -17,15 +17,14 @@ _TRAINING = "ai.onnx.preview.training"
 def negative_log_likelihood_loss(
     scores: Tensor, labels: Tensor, weights: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
-    if reduction != "none":
-        return scores.reshaped()
     # onnxruntime gathers the scores, so there may be fewer labels than scores on any axis.
     if scores.dims is not None and labels.dims is not None:
         batch, _, *rest = scores.unpack(max(labels.rank, 1) + 1)
         for size, count in zip((batch, *rest), labels.unpack(1 + len(rest)), strict=True):
             require(count <= size, "has {} labels for {} scores", count, size)
-            along(size, count)
-    return labels.retyped(scores.dtype)
+            if reduction == "none":
+                along(size, count)
+    return labels.retyped(scores.dtype) if reduction == "none" else scores.reshaped()
 
 
 @op("SoftmaxCrossEntropyLoss")
