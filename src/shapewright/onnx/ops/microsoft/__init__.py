@@ -3,7 +3,17 @@
 from shapewright.onnx.ops.microsoft import (  # noqa: F401 - importing them registers their rules
     activations,
     attention,
+    convolution,
+    default_domain,
+    experts,
+    generation,
     grouped_attention,
+    nchwc,
     normalization,
+    packed_attention,
+    products,
     quantized,
+    rotary,
+    stateful,
+    twins,
 )

@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from shapewright.algebra import any_of, equal
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import require, same
+from shapewright.graph.scope import divide_exactly, require, same
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
 from shapewright.onnx.ops.microsoft.common import (
     Omissible,
     contrib,
+    dims_of,
     expect,
     expect_batched,
     expect_or_one,
+    in_step,
     last_axis,
     needed,
 )
+from shapewright.onnx.ops.normalization import normalize_from
+from shapewright.rules.indexing import require_within
 
 
 @op("SimplifiedLayerNormalization")
 def simplified_layer_normalization(
     x: Tensor, scale: Tensor, *, axis: int = -1, stash_type: int = 1
 ) -> list[Tensor]:
-    if x.dims is None:
-        return [Tensor(scale.dtype), Tensor(dtype_of(stash_type))]
-    kept = x.shape[: x.axis(axis)]
-    independent(kept)
-    statistic = Tensor(dtype_of(stash_type), (*kept, *[1] * (x.rank - len(kept))))
-    return [x.retyped(scale.dtype), statistic]
+    statistic = normalize_from(x, axis, scale)
+    return [x.retyped(scale.dtype), statistic.retyped(dtype_of(stash_type))]
 
 
 @contrib("SkipLayerNormalization", "SkipSimplifiedLayerNormalization")
@@ -42,8 +42,10 @@ def skip_layer_normalization(x: Tensor, skip: Tensor, *weights: Omissible) -> li
         expect(skip, "a skip", *[None] * (skip.rank - 2), rows[-1], width)
         along(rows[-1], skip.shape[-2])
         if skip.rank == 3:
-            expect_or_one(skip.shape[0], rows[0], "a skip's batch")
-        independent(rows)
+            expect_or_one(skip.shape[0], rows[0], "a skip with a batch")
+            along(rows[0], skip.shape[0])
+        elif x.rank == 3:
+            along(rows[0])
     statistic = Tensor("float32", (*rows, 1))
     return [x.alike(), statistic, statistic, x.alike()]
 
@@ -63,7 +65,6 @@ def embed_layer_normalization(
     words, positions = needed(words, "word_embedding"), needed(positions, "position_embedding")
     batch, length = ids.unpack(2)
     (_, width), (rows, _) = words.unpack(2), positions.unpack(2)
-    independent([batch])
     expect_batched(segment_ids, "segment ids", batch, length)
     expect_batched(mask, "a mask", batch, length)
     for table in (positions, segments):
@@ -75,7 +76,58 @@ def embed_layer_normalization(
         require(fits, "has {} tokens, but only {} positions", length, rows)
     else:
         count, steps = position_ids.unpack(2)
-        expect_or_one(count, batch, "a batch of position ids")
+        expect_or_one(count, batch, "position ids with a batch")
+        along(batch, count)
         same(steps, length, "has {} position ids for {} tokens")
+        require_within(position_ids, rows, (batch, length), from_back=False)
     output = words.reshaped(batch, length, width)
     return [output, Tensor("int32", (batch,)), output]
+
+
+@contrib("QEmbedLayerNormalization")
+def quantized_embed_layer_normalization(*inputs: Omissible) -> list[Tensor]:
+    ids, *others = inputs[:8] or (None,)
+    output, lengths, _ = embed_layer_normalization(needed(ids, "input_ids"), *others)
+    return [output.retyped("float32"), lengths]
+
+
+@contrib("GroupNorm")
+def group_norm(x: Tensor, gamma: Tensor, beta: Tensor, *, channels_last: int = 1) -> Tensor:
+    independent(dims_of(x)[:1])
+    return _normalized_image(x, gamma, beta, channels_last)
+
+
+@contrib("SkipGroupNorm")
+def skip_group_norm(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    skip: Tensor,
+    bias: Omissible = None,
+    *,
+    channels_last: int = 1,
+) -> list[Tensor]:
+    in_step(1, x, skip)
+    return [_normalized_image(x, gamma, beta, channels_last)] * 2
+
+
+def _normalized_image(x: Tensor, gamma: Tensor, beta: Tensor, channels_last: int) -> Tensor:
+    channels = x.shape[x.axis(-1 if channels_last else 1)]
+    for weight in (gamma, beta):
+        expect(weight, "a weight", channels)
+    return x.alike()
+
+
+@contrib("GatedRMSNorm")
+def gated_rms_norm(x: Tensor, scale: Tensor, gate: Tensor) -> Tensor:
+    rows, width = last_axis(x)
+    divide_exactly(width, scale.unpack(1)[0])
+    expect(gate, "a gate", *rows, width)
+    in_step(len(rows), x, gate)
+    return x.alike()
+
+
+@contrib("BranchwiseRMSNorm")
+def branchwise_rms_norm(x: Tensor, scale: Omissible = None) -> Tensor:
+    independent(dims_of(x)[:-2])
+    return x.alike()
