@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from shapewright.algebra import Size, any_of, ceil_div, equal
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import fail, require, same
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Shape, Tensor
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
 from shapewright.rules.products import matmul
@@ -79,7 +81,7 @@ def dynamic_quantize_linear(x: Tensor) -> list[Tensor]:
 def mat_mul_integer(
     a: Tensor, b: Tensor, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None
 ) -> Tensor:
-    return _product(a, b, b_zero_point).retyped("int32")
+    return _product(a, b, [a_zero_point], [b_zero_point]).retyped("int32")
 
 
 @op("QLinearMatMul")
@@ -93,18 +95,30 @@ def q_linear_mat_mul(
     y_scale: Tensor,
     y_zero_point: Tensor,
 ) -> Tensor:
-    return _product(a, b, b_scale, b_zero_point).retyped(y_zero_point.dtype)
+    return _product(a, b, [a_scale, a_zero_point], [b_scale, b_zero_point]).retyped(
+        y_zero_point.dtype
+    )
 
 
-def _product(a: Tensor, b: Tensor, *of_b: Tensor | None) -> Tensor:
-    """Each scale or zero point of `b` serves all of it, or one column."""
+def _product(
+    a: Tensor, b: Tensor, of_a: Sequence[Tensor | None], of_b: Sequence[Tensor | None]
+) -> Tensor:
+    """A scale or a zero point serves a whole matrix, one row of `a`, or one column of `b`."""
     result = matmul(a, b)
-    for given in of_b:
-        if given is not None and given.dims and b.rank > 1:
-            columns, count = b.shape[-1], given.shape[-1]
-            fits = any_of(equal(count, columns), equal(count, 1))
-            require(fits, "has {} scales or zero points for {} columns", count, columns)
+    for shape in (given.dims for given in of_a if given and given.dims):
+        _run_together(a.shape[:-1], shape[:-1] or shape)
+    for shape in (given.dims for given in of_b if given and given.dims and b.rank > 1):
+        columns, count = b.shape[-1], shape[-1]
+        fits = any_of(equal(count, columns), equal(count, 1))
+        require(fits, "has {} scales or zero points for {} columns", count, columns)
+        along(columns, count)
+        _run_together(b.shape[:-2], shape[:-2])
     return result
+
+
+def _run_together(a: Shape, b: Shape) -> None:
+    for pair in zip(reversed(a), reversed(b), strict=False):
+        along(*pair)
 
 
 @op("DequantizePacked")
