@@ -84,6 +84,11 @@ def test_resize_by_data_keeps_the_other_axes():
     assert str(height) in built.infer().unknowns
 
 
+def test_resize_with_scales_that_must_be_empty():
+    built = single("Resize", fed("h", "w"), None, fed("k"), ints(4, 5))
+    assert built.shapes() == ["float32[4, 5]"]
+
+
 @pytest.mark.parametrize("size", [ints(2, 3, 4, 5), ints(2, 3, 4, 5, 6)])
 def test_affine_grid(size):
     built = single("AffineGrid", fed("n", len(size) - 2, len(size) - 1), size)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.onnx_models import check, fed, grid, parse, single
+from support.onnx_models import check, fed, grid, ints, parse, single
 
 
 @pytest.mark.parametrize("inverse", [0, 1])
@@ -19,6 +19,11 @@ def test_dft(inverse, onesided, length, opset, axis):
     built = single("DFT", *inputs, opset=opset, inverse=inverse, onesided=onesided, **attributes)
     shapes = [(1, 1, 1), (2, 3, 4), (5, 6, 3)]
     check(built, [s for a, b, c in shapes for s in grid(a=[a], b=[b], c=[c], parts=[1, 2, 3])])
+
+
+def test_dft_with_no_axis_in_its_axis_input_cannot_run():
+    (needed,) = single("DFT", fed(2, 4, 1), None, ints()).infer().requires
+    assert needed.reason == "is given 0 axes, and needs 1"
 
 
 def test_dft_at_rank_2():

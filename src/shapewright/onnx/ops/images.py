@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from shapewright.algebra import Expr, Size, all_of, any_of, equal
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import UnknowableError, larger, proves, require, same, smaller, unknown
+from shapewright.graph.scope import larger, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, unknown_dims, vector
 from shapewright.onnx.ops import op
 from shapewright.onnx.ops.convolution import sizes_of
@@ -35,8 +35,10 @@ def resize(
     given = [t for t in (scales, sizes) if t is not None and 0 not in (t.dims or ())]
     require(bool(given), "has neither scales nor sizes")
     if len(given) == 2:
-        require(not all(t.values for t in given), "has both scales and sizes")
-        raise UnknowableError("either its scales or its sizes must be empty")
+        given = [t for t in given if t.dims is not None and isinstance(t.size, int)]
+        require(len(given) < 2, "has both scales and sizes")
+    if not given:
+        return x.reshaped(*unknown_dims(x.rank, "either its scales or its sizes may be empty"))
     (target,) = given
     if x.dims is None and not axes:
         x = x.reshaped(*x.unpack(fixed(target.size)))
@@ -86,7 +88,7 @@ def _sized(old: Sequence[Size], wanted: Shape, policy: str) -> Shape:
     require(policy in _PICKS, "has an unknown keep_aspect_ratio_policy {!r}", policy)
     if not all(proves(size >= 1) for size in old):
         return unknown_dims(len(old), "it keeps the aspect ratio of what may be empty")
-    if len(old) == 1:
+    if len(old) < 2:
         return wanted
     ratios = (_float32("/", new, size) for size, new in zip(old, wanted, strict=True))
     scale = reduce(partial(_float32, _PICKS[policy]), ratios)

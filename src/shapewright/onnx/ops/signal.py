@@ -29,6 +29,8 @@ def dft(
     if to_real:
         same(parts, 2, "has a last axis of {}, and needs {} for a one-sided inverse")
     new_parts = 1 if to_real else 2
+    if axis is not None and axis.dims is not None:
+        same(axis.size, 1, "is given {} axes, and needs {}")
     if axis is not None and not axis.is_constant:
         if onesided or dft_length is not None:
             return x.reshaped(*unknown_dims(len(sizes), "the data picks its axis"), new_parts)
