@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PEERS ?= build/peers
+PIP := pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m $(PIP)
 
 .PHONY: demo test lint format schemas bench
 
@@ -24,8 +26,13 @@ format: $(VENV)/.dev
 schemas: $(VENV)/.dev
 	$(BIN)/python tools/compile_schemas.py src/shapewright/schemas
 
-bench: $(VENV)/.dev
-	$(BIN)/python benchmarks/run.py $(ARGS)
+bench: $(VENV)/.runtime $(PEERS)/.installed
+	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)
+
+$(PEERS)/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m $(PIP) --requirement $<
+	touch $@
 
 $(VENV)/.runtime: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

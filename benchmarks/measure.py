@@ -1,0 +1,51 @@
+"""Times whole processes. Keep this process small: a child's peak memory starts at its parent's."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple, TypeAlias
+
+Command: TypeAlias = Sequence[str | Path]
+
+_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def compare(commands: Mapping[str, Command], repeats: int) -> dict[str, Cost | None]:
+    """The median time and the peak memory of each command; None for one that fails.
+
+    A first run, which is not counted, compiles bytecode and warms the file cache. After it the
+    commands take turns, so that a busy moment slows them all.
+    """
+    runs: dict[str, list[Cost | None]] = {name: [] for name in commands if _run(commands[name])}
+    for _ in range(repeats):
+        for name, costs in runs.items():
+            costs.append(_run(commands[name]))
+    return {name: _typical(runs.get(name, [None])) for name in commands}
+
+
+def _typical(runs: list[Cost | None]) -> Cost | None:
+    costs = [cost for cost in runs if cost]
+    if len(costs) < len(runs):
+        return None
+    return Cost(median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+
+
+def _run(command: Command) -> Cost | None:
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return None if process.returncode else Cost(seconds, usage.ru_maxrss * _MAXRSS_BYTES / 1e6)

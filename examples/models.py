@@ -1,0 +1,106 @@
+"""Builds the example models. Usage: models.py FOLDER"""
+
+import sys
+from pathlib import Path
+
+from builder import BOOL, FLOAT, INT64, Graph
+
+
+def unet() -> Graph:
+    """Halves an image three times and doubles it again, so not every size lines up."""
+    g = Graph("unet")
+
+    def block(x: str, before: int, after: int) -> str:
+        for channels in (before, after):
+            x = g.op("Relu", g.op("Conv", x, g.weight(after, channels, 3, 3), pads=[1] * 4))
+        return x
+
+    x, channels, skips = g.input("image", FLOAT, ["batch", 3, "height", "width"]), 3, []
+    for level, wider in enumerate((16, 32, 64), 1):
+        g.scope = f"/down{level}"
+        skips.append(block(x, channels, wider))
+        x, channels = g.op("MaxPool", skips[-1], kernel_shape=[2, 2], strides=[2, 2]), wider
+    g.scope = "/middle"
+    x, channels = block(x, channels, 128), 128
+    g.op("Identity", x, to_name="features")
+    for level in (3, 2, 1):
+        g.scope, half = f"/up{level}", channels // 2
+        x = g.op("ConvTranspose", x, g.weight(channels, half, 2, 2), strides=[2, 2])
+        x, channels = block(g.op("Concat", x, skips.pop(), axis=1), channels, half), half
+    g.scope = "/head"
+    g.output(g.op("Conv", x, g.weight(21, channels, 1, 1), to_name="mask"), FLOAT, 4)
+    g.output("features", FLOAT, 4)
+    return g
+
+
+def decoder(layers: int = 6, heads: int = 4, width: int = 64, words: int = 1000) -> Graph:
+    """One step of a transformer that keeps the keys and values of earlier steps."""
+    g = Graph("decoder")
+
+    def linear(x: str, before: int = width, after: int = width, name: str = "") -> str:
+        return g.op("MatMul", x, g.weight(before, after), to_name=name)
+
+    def split_heads(x: str) -> str:
+        target = g.op("Concat", g.op("Shape", x, end=2), g.ints(heads, -1), axis=0)
+        return g.op("Transpose", g.op("Reshape", linear(x), target), perm=[0, 2, 1, 3])
+
+    def cached(x: str, name: str) -> str:
+        past = g.input(f"past.{name}", FLOAT, ["batch", heads, "past", width // heads])
+        present = g.op("Concat", past, split_heads(x), axis=2, to_name=f"present.{name}")
+        g.output(present, FLOAT, 4)
+        return present
+
+    g.output("logits", FLOAT, 3)
+    g.scope = "/embed"
+    x = g.op("Gather", g.weight(words, width), g.input("tokens", INT64, ["batch", "length"]))
+    for layer in range(layers):
+        g.scope = f"/layer{layer}/attention"
+        normal = g.op("LayerNormalization", x, g.weight(width))
+        keys, values = cached(normal, f"{layer}.key"), cached(normal, f"{layer}.value")
+        scores = g.op("MatMul", split_heads(normal), g.op("Transpose", keys, perm=[0, 1, 3, 2]))
+        mixed = g.op(
+            "Transpose", g.op("MatMul", g.op("Softmax", scores), values), perm=[0, 2, 1, 3]
+        )
+        x = g.op("Add", x, linear(g.op("Reshape", mixed, g.op("Shape", x))))
+        g.scope = f"/layer{layer}/mlp"
+        hidden = g.op("Relu", linear(x, after=4 * width))
+        x = g.op("Add", x, linear(hidden, before=4 * width))
+    g.scope = "/head"
+    linear(x, after=words, name="logits")
+    return g
+
+
+def spotter(width: int = 32) -> Graph:
+    """Finds a keyword in audio: a loop runs once a frame, and the data decides the hits."""
+    g = Graph("spotter")
+    g.scope = "/frames"
+    audio = g.op("Unsqueeze", g.input("audio", FLOAT, ["samples"]), g.ints(0, 1))
+    frames = g.op("Conv", audio, g.weight(width, 1, 400), strides=[160])
+    count = g.op("Gather", g.op("Shape", frames), g.scalar(2))
+
+    body = Graph("step")
+    frame = body.op("Gather", frames, body.input("index", INT64, []), axis=2)
+    body.output(body.op("Identity", body.input("go", BOOL, []), to_name="go_on"), BOOL, 0)
+    memory = body.op("MatMul", body.input("state", FLOAT, [1, width]), body.weight(width, width))
+    state = body.op("Tanh", body.op("Add", frame, memory), to_name="next_state")
+    body.output(state, FLOAT, 2)
+    score = body.op("Squeeze", body.op("MatMul", state, body.weight(width)), to_name="score")
+    body.output(score, FLOAT, 0)
+
+    g.scope = "/rnn"
+    g.op("Loop", count, "", g.weight(1, width), body=body, to_name="last_state")
+    g.proto.node[-1].output.append("scores")
+    g.output("scores", FLOAT, 1)
+    g.scope = "/detect"
+    g.output(g.op("NonZero", g.op("Greater", "scores", g.weight()), to_name="hits"), INT64, 2)
+    return g
+
+
+def write_all(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for build in (unet, decoder, spotter):
+        build().save(folder / f"{build.__name__}.onnx")
+
+
+if __name__ == "__main__":
+    write_all(Path(sys.argv[1]))

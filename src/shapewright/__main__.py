@@ -1,0 +1,5 @@
+"""`python -m shapewright`."""
+
+from shapewright.cli import main
+
+main()

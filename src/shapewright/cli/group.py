@@ -1,0 +1,85 @@
+"""Finds the command that was asked for, and turns its end into an exit status."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+import shapewright
+from shapewright.cli.output import print_message
+from shapewright.views.text import printable, red
+
+COMMANDS = ("show", "shapes")  # each is the `command` of the module of that name
+
+
+_OWN_OPTIONS = ("-h", "--help", "--version")
+_EXAMPLES = """\b
+Examples:
+  shapewright model.onnx                          the model on one screen
+  shapewright model.onnx --dim height=224         the same at a given size
+  shapewright shapes model.onnx --op Concat       a table of tensors
+  shapewright shapes model.onnx --json            everything, for a script
+
+\b
+Exit status: 0 fine; 1 the model has a problem, or the request is refused;
+2 unreadable input or wrong usage.
+"""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"shapewright.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args:
+            print_message([ctx.get_help()])
+            ctx.exit(2)
+        word = args[0]
+        if word in COMMANDS or word in _OWN_OPTIONS:
+            return super().parse_args(ctx, args)
+        if word.isalpha() and not Path(word).exists():
+            ctx.fail(f"{word!r} is neither a file nor a command ({', '.join(COMMANDS)}).")
+        return super().parse_args(ctx, ["show", *args])
+
+
+@click.group(
+    cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(shapewright.__version__, message="%(prog)s %(version)s")
+def _group() -> None:
+    """Every tensor's shape in a model file, as an exact formula.
+
+    `shapewright MODEL` is short for `shapewright show MODEL`.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return _group.main(arguments, "shapewright", standalone_mode=False) or 0
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "shapewright"
+        return _fail(2, f"{error.format_message()} See `{path} --help`.")
+    except (shapewright.ReadError, OSError) as error:
+        return _fail(2, str(error))
+    except shapewright.ModelError as error:
+        return _fail(1, str(error))
+    except MemoryError:
+        return _fail(1, "There is not enough memory for this model.")
+    except Exception as error:  # noqa: BLE001 - whatever it is, a user gets one line
+        return _fail(1, f"This is a bug in shapewright. Please report it: {error!r}")
+
+
+def _fail(status: int, message: str) -> int:
+    print_message([f"{red('error:')} {printable(message)}"])
+    return status

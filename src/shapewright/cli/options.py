@@ -1,0 +1,58 @@
+"""The arguments and options that commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+
+from shapewright.cli.spellings import parse_dims, parse_inputs, parse_values
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+model_argument = click.argument("model", type=click.Path(readable=False))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _mapping_option(
+    flag: str, metavar: str, parse: Callable[[str], Iterable[tuple[str, Any]]], help_text: str
+) -> Callable[[Any], Any]:
+    def collect(_context: click.Context, _option: click.Parameter, texts: Iterable[str]) -> Any:
+        found: dict[str, Any] = {}
+        for text in texts:
+            try:
+                pairs = list(parse(text))
+            except ValueError as error:
+                raise click.UsageError(f"Cannot read {flag} {text!r}. {error}") from None
+            for name, value in pairs:
+                if found.setdefault(name, value) != value:
+                    both = f"{found[name]} and {value}"
+                    raise click.UsageError(f"{flag} gives {name or 'the input'} as both {both}.")
+        return found
+
+    keyword = flag.removeprefix("--") + "s"
+    return click.option(
+        flag, keyword, metavar=metavar, multiple=True, callback=collect, help=help_text
+    )
+
+
+_dim_option = _mapping_option(
+    "--dim", "NAME=SIZE", parse_dims, "A number for a free size: height=224."
+)
+_input_option = _mapping_option(
+    "--input",
+    "NAME=SHAPE",
+    parse_inputs,
+    "The shape of an input: x=1,3,224,224 or x:1x3x224x224, with -1 or a name for a free dim. "
+    "A model's only input needs no NAME.",
+)
+_value_option = _mapping_option(
+    "--value", "NAME=VALUE", parse_values, "The value of a small input: sr=16000."
+)
+
+
+def size_options(command: _Command) -> _Command:
+    """Adds `dims`, `inputs` and `values`, as the public functions take them."""
+    decorated: _Command = _dim_option(_input_option(_value_option(command)))
+    return decorated

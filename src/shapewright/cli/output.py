@@ -1,0 +1,30 @@
+"""Writes results to stdout and messages to stderr."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+
+import click
+
+_LINES_A_WRITE = 2000
+
+
+def print_result(lines: Iterable[str]) -> None:
+    _write(lines, err=False)
+
+
+def print_message(lines: Iterable[str]) -> None:
+    _write(lines, err=True)
+
+
+def _write(lines: Iterable[str], *, err: bool) -> None:
+    # Left to itself, click keeps the styles only on a terminal.
+    colour = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
+    remaining = iter(lines)
+    # A reader that has seen enough, such as `head`, does not change the exit status.
+    with suppress(BrokenPipeError):
+        while chunk := list(islice(remaining, _LINES_A_WRITE)):
+            click.echo("\n".join(chunk), err=err, color=colour)

@@ -1,0 +1,87 @@
+"""`shapewright shapes`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import click
+
+import shapewright
+from shapewright.cli.options import json_option, model_argument, size_options
+from shapewright.cli.output import print_message, print_result
+
+_EXAMPLES = """\b
+Examples:
+  shapewright shapes model.onnx
+  shapewright shapes model.onnx --op Concat --dim height=224
+  shapewright shapes model.onnx --match '*/attention/*' --json
+  shapewright shapes model.onnx --unknown --value sr=16000
+"""
+
+
+@click.command("shapes", epilog=_EXAMPLES)
+@model_argument
+@click.option("--match", "globs", metavar="GLOB", multiple=True, help="Only tensors so named.")
+@click.option("--op", "ops", metavar="OP", multiple=True, help="Only what this operator makes.")
+@click.option("--unknown", is_flag=True, help="Only tensors that are not fully known.")
+@size_options
+@json_option
+def command(
+    model: str, globs: Sequence[str], ops: Sequence[str], unknown: bool, as_json: bool, **given: Any
+) -> None:
+    """List every tensor with its shape, and the node that makes it."""
+    result = shapewright.infer(model, **given)
+    chosen = _choose(result.tensors, globs, ops, unknown) if globs or ops or unknown else None
+    if as_json:
+        _print_json(result, chosen)
+    else:
+        _print_table(result, chosen, sizes_given=any(given.values()))
+
+
+def _choose(
+    tensors: Mapping[str, shapewright.Tensor],
+    globs: Sequence[str],
+    ops: Sequence[str],
+    unknown: bool,
+) -> dict[str, shapewright.Tensor]:
+    wanted = {op.lower() for op in ops}
+
+    def is_wanted(op: str) -> bool:
+        return op in wanted or op.rpartition(".")[2] in wanted
+
+    return {
+        name: tensor
+        for name, tensor in tensors.items()
+        if (not globs or any(name == glob or fnmatchcase(name, glob) for glob in globs))
+        and (not ops or (tensor.op and is_wanted(tensor.op.lower())))
+        and not (unknown and (tensor.is_known or tensor.is_dead))
+    }
+
+
+def _print_json(
+    result: shapewright.Shapes, chosen: Mapping[str, shapewright.Tensor] | None
+) -> None:
+    from shapewright.views.json_lines import json_lines
+
+    document = result.to_dict()
+    if chosen is not None:
+        document["tensors"] = {name: document["tensors"][name] for name in chosen}
+    print_result(json_lines(document))
+
+
+def _print_table(
+    result: shapewright.Shapes,
+    chosen: Mapping[str, shapewright.Tensor] | None,
+    *,
+    sizes_given: bool,
+) -> None:
+    from shapewright.views.notes import warnings
+    from shapewright.views.table import tensor_table
+
+    if chosen == {}:
+        print_message([f"No tensor matches, out of {len(result.tensors):,}."])
+    else:
+        print_result(tensor_table(result, chosen or result.tensors))
+    print_message(warnings(result, sizes_given=sizes_given))

@@ -1,0 +1,69 @@
+"""Safe text, styles and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TypeAlias
+
+Style: TypeAlias = Callable[[str], str]
+
+_GAP = "  "
+_WIDEST_COLUMN = 72  # a longer cell pushes its own row out, and leaves the others compact
+
+
+def printable(text: str) -> str:
+    """Spells out what a terminal would act on: escape codes, line breaks, bidi controls."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _style(code: int) -> Style:
+    return lambda text: text and f"\x1b[{code}m{text}\x1b[0m"
+
+
+plain: Style = str
+bold, faint, red, yellow, cyan = map(_style, (1, 2, 31, 33, 36))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def columns(
+    rows: Iterable[Sequence[str]],
+    styles: Sequence[Style],
+    *,
+    header: Sequence[str] = (),
+    indent: str = "",
+) -> Iterator[str]:
+    """Aligns rows of raw text, one line each. No cell is cut or wrapped, so grep finds it."""
+    cells = [list(map(printable, row)) for row in chain([header] if header else [], rows)]
+    widths = [
+        max((width for width in map(_width, column) if width <= _WIDEST_COLUMN), default=0)
+        for column in zip(*cells, strict=True)
+    ]
+    for at, row in enumerate(cells):
+        line, owed = indent, 0
+        own = [bold] * len(row) if header and not at else styles
+        for cell, width, style in zip(row, widths, own, strict=True):
+            line += style(cell) + " " * (owed := width - _width(cell) + min(owed, 0)) + _GAP
+        yield line.rstrip()
+
+
+def first(lines: Sequence[str], limit: int, rest: str) -> Iterator[str]:
+    """At most `limit` lines. `rest` takes the number left out."""
+    if len(lines) <= limit:
+        yield from lines
+    else:
+        yield from lines[: limit - 1]
+        yield faint(rest.format(f"{len(lines) - limit + 1:,}"))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
