@@ -116,11 +116,12 @@ class Tally:
     caught: int = 0
 
 
-def check(built, sizes=({},), *, exact=True, catches=True):
+def check(built, sizes=({},), *, exact=True, catches=True, must_run=True):
     """Runs the model at each of `sizes`, against both the formulas and inference at those sizes.
 
     Nothing may be wrong, and no size that runs may be excluded. With `exact`, every output dim must
-    be known; with `catches`, every size that fails must break a condition. One size must run.
+    be known; with `catches`, every size that fails must break a condition. With `must_run`,
+    some size must run.
     """
     runner, general, tally = session(built.model), built.infer(), Tally()
     for given in sizes:
@@ -132,17 +133,18 @@ def check(built, sizes=({},), *, exact=True, catches=True):
         ]
         try:
             outputs = runner.run(None, feeds_at(built, given))
-        except Exception as error:  # noqa: BLE001 - onnxruntime's errors share no narrower base
+        except Exception as error:  # onnxruntime's errors share no narrower base
             tally.refused += 1
             tally.caught += all(broken)
-            assert all(broken) or not catches, f"{given} is not caught: {error}"
+            if catches and not all(broken):
+                raise AssertionError(f"{given} is not caught") from error
             continue
         tally.ran += 1
         assert not any(broken), f"{given} runs, against {broken}"
         for result in results:
             for (name, claim), output in zip(result.outputs.items(), outputs, strict=True):
                 _check_value(f"{name} at {given}", claim, output, given, exact)
-    assert tally.ran, "no size ran"
+    assert tally.ran or not must_run, "no size ran"
     return tally
 
 

@@ -14,6 +14,7 @@ from shapewright.algebra.polynomial import (
     from_terms,
     intern,
     product,
+    split_affine,
     terms_of,
 )
 
@@ -44,6 +45,15 @@ def floor_div(dividend: Size, divisor: Size) -> Size:
 
 
 def _by_number(dividend: Expr, divisor: int) -> Size:
+    scale, core, shift = split_affine(dividend)
+    if (
+        isinstance(core, piecewise.Extreme)
+        and scale % divisor
+        and isinstance(core.options[-1], int)
+    ):
+        # Dividing each option lets the divisions of a chain of clamped sizes merge.
+        quotients = tuple((scale * option + shift) // divisor for option in core.options)
+        return piecewise.extreme(core.sign if scale > 0 else -core.sign, quotients)
     whole = {m: factor // divisor for m, factor in dividend.terms.items() if factor % divisor == 0}
     kept = {m: factor for m, factor in dividend.terms.items() if m and m not in whole}
     whole[()], offset = divmod(dividend.terms.get((), 0), divisor)
@@ -79,3 +89,7 @@ def _by_formula(dividend: Size, divisor: Expr) -> Size:
     common = gcd(number, *terms_of(dividend).values()) * (1 if number > 0 else -1)
     dividend = from_terms({m: factor // common for m, factor in terms_of(dividend).items()})
     return intern(Floor, dividend, number // common * product(left))
+
+
+# Choices hold conditions, which look into divisions.
+from shapewright.algebra import piecewise  # noqa: E402

@@ -17,7 +17,7 @@ from shapewright.algebra.conditions import (
 )
 from shapewright.algebra.division import Floor
 from shapewright.algebra.evaluation import map_atoms, symbols_of
-from shapewright.algebra.periodic import SizeSet, sizes_between, solve
+from shapewright.algebra.periodic import SizeSet, eventual_form, sizes_between, solve
 from shapewright.algebra.piecewise import Choice, Extreme, choice, extreme
 from shapewright.algebra.polynomial import (
     Atom,
@@ -33,6 +33,7 @@ from shapewright.algebra.polynomial import (
 )
 
 _SOLVE_LIMIT = 1100  # sizes to try for one question; more would show in the start-up time
+_PLAIN_WEIGHT = 5  # that of (n + 1)//2
 _RECENT = 6  # related facts to try for one question
 
 
@@ -73,7 +74,7 @@ class Facts:
                 self._simplify_atom(size) if isinstance(size, Atom) else self._simplify_sum(size)
             )
             low, high = self._bounds.of(found)
-            found = self._memo[size] = int(low) if low == high else found
+            found = self._memo[size] = int(low) if low == high else self._refit(found)
         return found  # type: ignore[return-value]
 
     def reduce(self, condition: Condition) -> Condition:
@@ -104,6 +105,16 @@ class Facts:
         self._memo = {}
         for consequence in follow:
             self.assume(consequence)
+
+    def _refit(self, size: Size) -> Size:
+        """Turns `n - n//2` into `(n + 1)//2`, and drops cases that only excluded sizes need."""
+        if isinstance(size, int) or len(size.symbols) > 1 or size.weight <= _PLAIN_WEIGHT:
+            return size
+        plain = eventual_form(size, _SOLVE_LIMIT)
+        if plain is None or _weight(plain) >= size.weight:
+            return size
+        same = compare("==", size - plain)
+        return plain if same is True or (isinstance(same, Cond) and self._by_trial(same)) else size
 
     def _simplify_atom(self, atom: Atom) -> Size:
         if atom in self._rewrites:
@@ -290,6 +301,8 @@ def _may_replace(atom: Atom, value: Size) -> bool:
     """A formula must not come to rest on itself, nor on a later unknown."""
     symbols = symbols_of(value)
     if isinstance(atom, Symbol) and atom in symbols:
+        return False
+    if isinstance(atom, Floor) and _weight(value) > atom.weight + _PLAIN_WEIGHT - 2:
         return False
     return all(found.is_input or found.order <= latest(atom) for found in symbols)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from math import gcd, lcm
 from typing import NamedTuple
 
@@ -98,6 +99,28 @@ def solve(condition: Cond, limit: int) -> SizeSet | None:
     holds = _tabulate(condition, range(start + period), {})
     bits = int("".join(["1" if value else "0" for value in reversed(holds)]), 2)
     return SizeSet(bits, start, period).simplest()
+
+
+@lru_cache(4096)
+def eventual_form(size: Expr, limit: int) -> Size | None:
+    """A single division that equals a formula of one symbol at all large sizes, if there is one."""
+    found, *others = size.symbols
+    try:
+        start, period, rise = _Trend(0, 0) if others else _trend(size, limit)
+    except _UnsolvableError:
+        return None
+    if rise <= 0:
+        return None
+    sizes = range(start, start + period + 1)
+    values = _tabulate(size, sizes, {})
+    scale = gcd(*(b - a for a, b in pairwise(values)))
+    # scale*((rise*n + shift)//period) + offset, with the least shift that reaches every value
+    rise, offset = rise // scale, values[0] % scale
+    steps = [(value - offset) // scale for value in values]
+    shift = max(step * period - rise * n for n, step in zip(sizes, steps, strict=True))
+    if any((rise * n + shift) // period != s for n, s in zip(sizes, steps, strict=True)):
+        return None
+    return scale * ((rise * found + shift) // period) + offset
 
 
 @lru_cache(4096)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from shapewright.algebra import conditions
-from shapewright.algebra.polynomial import MEMO_SIZE, Atom, Size, intern, terms_of
+from shapewright.algebra.polynomial import MEMO_SIZE, Atom, Size, intern, split_affine, terms_of
 
 
 class Extreme(Atom):
@@ -40,7 +40,7 @@ def maximum(*sizes: Size) -> Size:
 def extreme(sign: int, sizes: tuple[Size, ...]) -> Size:
     offsets: dict[Size, int] = {}  # of options that differ by a number, one wins
     for size in sizes:
-        for option in size.options if isinstance(size, Extreme) and size.sign == sign else (size,):
+        for option in _options(sign, size):
             offset = terms_of(option).get((), 0)
             core = option - offset
             offsets[core] = sign * max(sign * offset, sign * offsets.get(core, offset))
@@ -49,6 +49,15 @@ def extreme(sign: int, sizes: tuple[Size, ...]) -> Size:
         return options[0]
     options.sort(key=lambda option: "\x7f" if isinstance(option, int) else option.key)
     return intern(Extreme, sign, tuple(options))
+
+
+def _options(sign: int, size: Size) -> list[Size]:
+    """What `size` is the extreme of: `max(a, b) + 1` of `a + 1` and `b + 1`."""
+    if not isinstance(size, int):
+        scale, core, offset = split_affine(size)
+        if isinstance(core, Extreme) and core.sign * scale * sign > 0:
+            return [scale * option + offset for option in core.options]
+    return [size]
 
 
 @lru_cache(MEMO_SIZE)

@@ -63,12 +63,18 @@ def _text(size: Size) -> _Text:
     if isinstance(size, Atom):
         return _atom(size)
     scale, core, offset = split_affine(size)
-    if isinstance(core, Floor) and isinstance(core.divisor, int) and offset < 0 < scale:
+    if isinstance(core, Floor) and isinstance(divisor := core.divisor, int) and not offset % scale:
+        dividend, terms = core.dividend + offset // scale * divisor, terms_of(core.dividend)
         # (n + 1)//2 - 1 reads better as (n - 1)//2, but n//2 - 1 is fine as it is.
-        if offset % scale == 0 and () in terms_of(core.dividend):
-            shifted = _divided(core.dividend + offset // scale * core.divisor, "//", core.divisor)
-            return _sum([(scale, [shifted])])
+        if offset < 0 < scale and () in terms:
+            return _sum([(scale, [_divided(dividend, "//", divisor)])])
+        if scale < 0 and min(terms.values()) < 0:
+            return _sum([(-scale, [_divided(divisor - 1 - dividend, "//", divisor)])])
     forms = [_sum(_summands(size))]
+    if isinstance(core, piecewise.Extreme) and offset and scale == 1:
+        forms.insert(
+            0, _text(piecewise.extreme(core.sign, tuple(o + offset for o in core.options)))
+        )
     number, factors = factorize(size)
     if len(factors) > 1:
         forms.insert(0, _sum([(number, [_text(factor) for factor in factors])]))

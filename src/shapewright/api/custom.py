@@ -60,7 +60,8 @@ def _public(value: Any) -> Any:
 
 
 def _internal(tensor: Tensor) -> internal.Tensor:
-    return internal.Tensor(tensor.dtype, tensor.shape and tuple(map(_size, tensor.shape)))
+    dims = None if tensor.shape is None else tuple(map(_size, tensor.shape))
+    return internal.Tensor(tensor.dtype, dims)
 
 
 def _size(dim: Dim | None) -> Any:

@@ -80,7 +80,8 @@ def _fed(name: str, tensor: Tensor, declared: Declared, ledger: Ledger) -> Tenso
 
     if "sequence" in declared.kind:
         # A name in a sequence's declaration does not make its tensors alike.
-        pattern = tensor.dims and tuple(d if isinstance(d, int) else None for d in tensor.dims)
+        sizes = tuple(dim if isinstance(dim, int) else None for dim in tensor.dims or ())
+        pattern = None if tensor.dims is None else sizes
         length = unknown("_length", "the length of the input", 0, None)
         tensor = Tensor(tensor.dtype, held=Collection(length, pattern))
     elif tensor.values is None and has_named_elements(tensor):

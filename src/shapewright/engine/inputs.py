@@ -19,7 +19,8 @@ from shapewright.rules.floats import rounded
 Dims: TypeAlias = Sequence[int | str | None]  # a number, a name, or None for a free dim
 Value: TypeAlias = Sequence[bool | int | float]
 
-_GENERATED = re.compile(r"unk__\d+")  # what ONNX's own inference calls a size
+# An identifier or a few words, but not what ONNX's own inference calls a size.
+_USABLE = re.compile(r"(?!unk__\d+$)([A-Za-z_]\w*|[A-Za-z_]+([ -][A-Za-z_]+){1,3})", re.ASCII)
 _MAX_SIZE = (1 << 63) - 1
 _LISTED = 24
 
@@ -94,8 +95,10 @@ class _Namer:
         self.aliases: dict[str, int | str] = {}  # every name that a user may type
         texts = {d for entry in declared.values() for d in entry.dims or () if isinstance(d, str)}
         self._taken = {text for text in texts if identifier(text) == text}
-        self._own = {
-            name: entry.dims and tuple(self._name(name, *dim) for dim in enumerate(entry.dims))
+        self._own: dict[str, tuple[int | str, ...] | None] = {
+            name: None
+            if entry.dims is None
+            else tuple(self._name(name, *dim) for dim in enumerate(entry.dims))
             for name, entry in declared.items()
         }
 
@@ -105,7 +108,7 @@ class _Namer:
         positional = f"{identifier(tensor.removesuffix(':0')) or 'input'}_{axis}"
         if dim is not None and dim in self.aliases and dim not in self._taken:
             name = self.aliases[dim]
-        elif dim is None or _GENERATED.fullmatch(dim) or not identifier(dim):
+        elif dim is None or not _USABLE.fullmatch(dim):
             self._taken.discard(dim or "")
             name = self._unused(positional)
         else:

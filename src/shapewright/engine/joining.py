@@ -67,9 +67,9 @@ class Joiner:
         if all(found.is_input for found in self.condition.symbols):
             return choice(self.condition, a, b)
         if (a, b) not in self._unknowns:
-            ends = (self.scope.facts.simplify(pick(a, b)) for pick in (minimum, maximum))
+            low, high = (self.scope.facts.simplify(pick(a, b)) for pick in (minimum, maximum))
             self._unknowns[a, b] = self.scope.unknown(
-                f"it is {a} or {b}, as the data decides", *ends
+                f"it is {a} or {b}, as the data decides", low, high
             )
         return self._unknowns[a, b]
 

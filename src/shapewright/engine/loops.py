@@ -148,10 +148,10 @@ class _Solver:
         lift_requirements(self.outer, inner, runs, instances)
 
     def _yielded(self, tensor: Tensor) -> tuple[str | None, tuple[Size | None, ...] | None]:
-        dims = tensor.dims and tuple(
-            None if any(map(self.is_inner, symbols_of(size))) else size for size in tensor.dims
-        )
-        return tensor.dtype, dims
+        if tensor.dims is None:
+            return tensor.dtype, None
+        dims = (None if any(map(self.is_inner, symbols_of(n))) else n for n in tensor.dims)
+        return tensor.dtype, tuple(dims)
 
 
 def _is_monotone(condition: Condition, index: Symbol) -> bool:

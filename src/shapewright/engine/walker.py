@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from shapewright.algebra import TooLargeError, negate
 from shapewright.engine.frame import Frame
@@ -24,7 +25,7 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
     results, read = scope.results, frame.__getitem__
     try:
         for node in nodes:
-            key = (node.call, *map(read, node.inputs))
+            key: tuple[Any, ...] = (node.call, *map(read, node.inputs))
             outputs = results.get(key)
             if outputs is None:
                 scope.node, scope.is_pure, scope.made = node, True, 0
@@ -78,9 +79,10 @@ def _run(scope: Scope, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
     if split is None or call.graphs or scope.path.count(":case") > 2:
         return call.run(settled)
     cases = []
-    for number, condition in enumerate((split.condition, negate(split.condition))):
+    sides = (split.condition, split.then), (negate(split.condition), split.otherwise)
+    for number, (condition, side) in enumerate(sides):
         inner = scope.child(f"case{number}", condition)
-        picked = [split[1 + number] if x and x.held == split else x for x in settled]
+        picked = [side if x and x.held == split else x for x in settled]
         token = CURRENT.set(inner)
         try:
             outputs = _run(inner, picked)

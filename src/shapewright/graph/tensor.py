@@ -177,5 +177,5 @@ def filled(dtype: str | None, dims: Shape, value: Element) -> Tensor:
     if value is None:
         return Tensor(dtype, dims)
     if is_small(dims):
-        return Tensor(dtype, dims, (value,) * prod(dims))  # type: ignore[arg-type]
+        return Tensor(dtype, dims, (value,) * prod(Tensor(dtype, dims).fixed_shape))
     return Tensor(dtype, dims, None, (value, value))

@@ -69,11 +69,15 @@ def public_tensor(tensor: internal.Tensor, facts: Facts) -> Tensor:
     dtype, dims, _, _, held = tensor
     if isinstance(held, Maybe):
         return public_tensor(held.value, facts)
-    result = Tensor(dtype, dims and [wrap(dim, facts) for dim in dims])
+    result = Tensor(dtype, _wrapped(dims, facts))
     if isinstance(held, Collection):
-        pattern = held.pattern and [None if n is None else wrap(n, facts) for n in held.pattern]
-        result.length, result.element = wrap(held.length, facts), Tensor(dtype, pattern)
+        result.length = wrap(held.length, facts)
+        result.element = Tensor(dtype, _wrapped(held.pattern, facts))
     return result
+
+
+def _wrapped(dims: Iterable[algebra.Size | None] | None, facts: Facts) -> list[Dim | None] | None:
+    return None if dims is None else [None if dim is None else wrap(dim, facts) for dim in dims]
 
 
 def size_json(size: algebra.Size | None) -> int | str | None:
