@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from onnx.helper import make_node
@@ -77,6 +78,11 @@ def test_a_closed_pipe_is_silent(cli, model, arguments):
     os.close(reading)
     with os.fdopen(writing, "w") as pipe:
         assert cli(*arguments, model, stdout=pipe).stderr == ""
+
+
+def test_output_that_cannot_be_written(cli, model):
+    with Path(model).open("rb") as read_only:
+        assert "Cannot write the result" in cli(model, stdout=read_only, status=2).stderr
 
 
 def test_ctrl_c(tmp_path):

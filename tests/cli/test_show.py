@@ -40,7 +40,7 @@ def test_an_operator_without_a_rule_is_named(cli, save):
 
 
 def test_a_broken_rule_is_our_bug(save, monkeypatch, capsys):
-    monkeypatch.setattr(Tensor, "reshaped", lambda *_: 1 / 0)
+    monkeypatch.setattr(Tensor, "rank", property(lambda _: 1 / 0))
     assert run([save(single("Flatten", fed("n", 2, 3)))]) == 0
     assert "a bug in shapewright, not in the model" in capsys.readouterr().out
 

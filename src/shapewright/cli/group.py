@@ -70,8 +70,10 @@ def run(arguments: Sequence[str]) -> int:
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "shapewright"
         return _fail(2, f"{error.format_message()} See `{path} --help`.")
-    except (shapewright.ReadError, OSError) as error:
+    except shapewright.ReadError as error:
         return _fail(2, str(error))
+    except OSError as error:  # a failure to read is a ReadError
+        return _fail(2, f"Cannot write {error.filename or 'the result'}: {error.strerror}.")
     except shapewright.ModelError as error:
         return _fail(1, str(error))
     except MemoryError:
