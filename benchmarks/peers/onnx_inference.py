@@ -2,9 +2,8 @@
 
 import sys
 
-from report import print_shapes
-
 import onnx
+from report import print_shapes
 
 model = onnx.load(sys.argv[1], load_external_data=False)
 print_shapes(onnx.shape_inference.infer_shapes(model, data_prop=True))

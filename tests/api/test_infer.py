@@ -1,8 +1,8 @@
 import numpy as np
+import onnx
 import pytest
 from onnx.helper import make_node, make_tensor_value_info
 
-import onnx
 import shapewright
 from shapewright import ReadError
 from support.onnx_models import build, fed, ints, parse, single
