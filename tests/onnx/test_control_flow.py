@@ -185,10 +185,10 @@ class Nest:
         if kind == "loop":
             body, end = self.block(b, [*numbers, a], depth - 1)
             flag = pick([f"Identity({c})", f"Less({a}, {pick(numbers)})", test])
+            body += f"{y}_go = {flag}"
             head = f"{y}_body (int64 {a}, bool {c}, float[?, ?] {b}) => ({y}_go, {end})"
             return (
-                f"{y} = Loop({pick(numbers)}, yes, {x})"
-                f" <body = {head} {{ {body} {y}_go = {flag} }}>",
+                f"{y} = Loop({pick(numbers)}, yes, {x}) <body = {head} {{ {body} }}>",
                 y,
             )
         if kind == "if":

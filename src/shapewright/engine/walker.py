@@ -50,6 +50,9 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
     if node.call.rule is None:
         scope.remark(NO_RULE, f"{node.op} has no rule")
         return [UNKNOWN] * count
+    if scope.failed and not node.call.graphs and any(x and x == x.unranked() for x in arguments):
+        # It follows a node that failed, so new unknowns would only hide the cause.
+        return (_skipped(scope, arguments) + [UNKNOWN] * count)[:count]
     try:
         outputs = [finish(output, scope) for output in _run(scope, arguments)[:count]]
     except FailsError:
