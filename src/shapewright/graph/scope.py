@@ -123,7 +123,7 @@ class Scope:
     ) -> Symbol:
         self.is_pure = False
         self.made += 1
-        stem = stem or identifier(self.node.op.rpartition(".")[2].lower()) or "size"
+        stem = stem or identifier(self.node.op.rpartition(".")[2].lower()).rstrip("_") or "size"
         origin = Origin(self.path, self.site, reason)
         key = self.path, self.node, self.made
         return self.ledger.unknown(key, stem, origin, (low, high), compute)
