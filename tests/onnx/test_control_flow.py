@@ -98,7 +98,7 @@ def test_a_loop_that_stops_on_data_is_bounded():
     flag = "r = ReduceSum<keepdims=0>(s) go = Cast<to=9>(r)"
     result = model(looped("t = Concat<axis=0>(s, x)", flag=flag)).infer()
     assert str(result.outputs["y"]) == "float32[n*loop_1 + n, m]"
-    assert (result.unknowns["loop_1"].min, result.unknowns["loop_1"].max) == (1, "n")
+    assert (result.unknowns["loop_1"].min, result.unknowns["loop_1"].max) == (0, "n")
 
 
 def test_a_size_that_doubles_is_unknown_not_guessed():

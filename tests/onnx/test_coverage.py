@@ -3,8 +3,8 @@
 import inspect
 
 import pytest
-
 from onnx import defs, helper
+
 from shapewright.onnx.ops import LATEST_OPSETS, find_rule
 
 SCHEMAS = defs.get_all_schemas_with_history()

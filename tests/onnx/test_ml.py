@@ -2,8 +2,8 @@ from functools import partial
 
 import numpy as np
 import pytest
-
 from onnx import TensorProto, helper, numpy_helper
+
 from support.onnx_models import check, fed, grid, ints, single
 
 ml = partial(single, domain="ai.onnx.ml")

@@ -4,11 +4,11 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-import pytest
-
 import onnx
-import shapewright
+import pytest
 from onnx import helper, numpy_helper
+
+import shapewright
 from support.onnx_models import session
 
 MAX_CONSTANT = 64

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from onnx import TensorProto
+
 from support.onnx_models import check, fed, grid, single
 
 SCALE = np.float32(1)

@@ -9,6 +9,7 @@ from shapewright.graph.scope import Scope, UnknowableError
 from shapewright.graph.tensor import (
     MAX_RANK,
     Collection,
+    Columns,
     Either,
     Element,
     Maybe,
@@ -36,6 +37,8 @@ def rewrite(
         if isinstance(left, bool):
             return then if left else otherwise
         held = Either(left, then, otherwise)
+    elif isinstance(held, Columns):
+        held = Columns(tuple(s and (element(s[0]), element(s[1])) for s in held.spans))
     elif isinstance(held, Maybe):
         held = Maybe(size(held.present), rewrite(held.value, size, condition))
     elif isinstance(held, Collection):

@@ -37,12 +37,16 @@ def count_trips(
             limits.append(limit)
     guard = all_of(*guards)
     most = 1 if guard is False else 1 + smaller(*limits) if limits else None
+    if most is not None:
+        if guard is True and current().facts.reduce(most >= 1) is current().facts.reduce(starts):
+            most = larger(most, 0)
+        elif is_exact:
+            most = choose(starts, choose(guard, larger(most, 1), 1), 0)
+        else:
+            most = larger(most, 1)
     if most is None or not is_exact:
-        high = None if most is None else larger(most, 1)
-        return unknown("the data decides when the loop stops", int(proves(starts)), high)
-    if guard is True and current().facts.reduce(most >= 1) is current().facts.reduce(starts):
-        return larger(most, 0)
-    return choose(starts, choose(guard, larger(most, 1), 1), 0)
+        return unknown("the data decides when the loop stops", int(proves(starts)), most)
+    return most
 
 
 def _limit(part: Cond, trip: Symbol, is_inner: Callable[[Symbol], bool]) -> Size | None:

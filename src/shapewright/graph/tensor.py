@@ -24,7 +24,7 @@ class Tensor(NamedTuple):
     dims: Shape | None = None  # None if the rank is not known; rules read `shape`
     values: tuple[Element, ...] | None = None  # in row-major order; only with a fixed shape
     span: tuple[Element, Element] | None = None  # least and greatest element, both present
-    held: Any = None  # Collection, Maybe, Either, or a format's own handle
+    held: Any = None  # Collection, Columns, Maybe, Either, or a format's own handle
 
     @property
     def shape(self) -> Shape:
@@ -122,6 +122,12 @@ class Collection(NamedTuple):
     pattern: tuple[Size | None, ...] | None = None  # None where they may differ, or are not known
     items: tuple[Tensor, ...] | None = None  # each of them, if they are few
     blank: bool = False  # nothing has been put in, so the pattern says nothing yet
+
+
+class Columns(NamedTuple):
+    """The span at each index of the last axis, for a tensor of coordinates."""
+
+    spans: tuple[tuple[Element, Element] | None, ...]
 
 
 class Maybe(NamedTuple):

@@ -19,6 +19,7 @@ from shapewright.rules import floats
 
 Operation: TypeAlias = Callable[..., Element]
 _MAX_EXPONENT = 64
+_WHOLE = "whole"  # on floats that are whole numbers, the operation is that on integers
 
 
 def flag(condition: Condition) -> Size:
@@ -45,9 +46,13 @@ def _by_dtype(on_integers: Callable[..., Size | None], on_floats: str | None) ->
     def operation(dtype: str, *elements: Element) -> Element:
         if dtype in INTEGER_RANGES:
             return in_range(dtype, on_integers(*elements))
-        if dtype in FLOAT_BITS and on_floats:
+        if dtype not in FLOAT_BITS or on_floats is None:
+            return None
+        if on_floats != _WHOLE:
             return floats.calculate(on_floats, FLOAT_BITS[dtype], *elements)
-        return None
+        sizes = [floats.whole(element) for element in elements]
+        result = None if None in sizes else on_integers(*sizes)
+        return None if result is None else floats.cast(result, FLOAT_BITS[dtype])
 
     return operation
 
@@ -69,12 +74,12 @@ add = _by_dtype(operator.add, "+")
 subtract = _by_dtype(operator.sub, "-")
 multiply = _by_dtype(operator.mul, "*")
 divide = _by_dtype(lambda a, b: truncated(a, b) if _usable(b) else None, "/")
-modulo = _by_dtype(lambda a, b: a % b if _usable(b) else None, None)
-remainder = _by_dtype(lambda a, b: a - b * truncated(a, b) if _usable(b) else None, None)
+modulo = _by_dtype(lambda a, b: a % b if _usable(b) else None, _WHOLE)
+remainder = _by_dtype(lambda a, b: a - b * truncated(a, b) if _usable(b) else None, _WHOLE)
 least = _by_dtype(smaller, "min")
 greatest = _by_dtype(larger, "max")
 square_root = _by_dtype(lambda _: None, "sqrt")
-sign = _by_dtype(lambda a: larger(-1, smaller(a, 1)), None)
+sign = _by_dtype(lambda a: larger(-1, smaller(a, 1)), _WHOLE)
 
 
 def floor_divide(dtype: str, a: Element, b: Element) -> Element:
@@ -104,13 +109,37 @@ def reciprocal(dtype: str, a: Element) -> Element:
 
 
 def power(dtype: str, base: Element, exponent: Element) -> Element:
+    if exponent == 0.5:
+        root = square_root("float64", floats.cast(base, 64)) if dtype in INTEGER_RANGES else None
+        return square_root(dtype, base) if root is None else convert("float64", dtype, root)
     if not isinstance(exponent, int | float) or exponent not in range(_MAX_EXPONENT + 1):
         return None
     if dtype in INTEGER_RANGES:
         result = product([base] * int(exponent))
         # Runtimes go through doubles here, which are exact only so far.
         return None if isinstance(result, int) and abs(result) >> 53 else in_range(dtype, result)
+    if isinstance(base, float) and base.is_integer() and abs(base) < 1 << 12:
+        exact = int(base) ** int(exponent)
+        return float(exact) if abs(exact) <= 1 << 24 else None
     return multiply(dtype, base, base) if exponent == 2 else base if exponent == 1 else None
+
+
+def bitwise_and(dtype: str, a: Size, b: Size) -> Element:
+    if isinstance(a, int) and isinstance(b, int):
+        return a & b
+    size, mask = (a, b) if isinstance(b, int) else (b, a)
+    if not isinstance(mask, int) or dtype not in INTEGER_RANGES:
+        return None
+    if mask >= 0:
+        return size % (mask + 1) if (mask + 1).bit_count() == 1 else None
+    return size - size % -mask if mask.bit_count() == 1 else None
+
+
+def shift_right(dtype: str, a: Size, bits: Size) -> Element:
+    return a // (1 << bits) if isinstance(bits, int) and 0 <= bits < 8 else None
+
+
+bitwise_not = _by_dtype(lambda a: -1 - a, None)
 
 
 def _rounding(name: str) -> Operation:
@@ -160,7 +189,7 @@ def select(_: str, condition: Size, then: Element, otherwise: Element) -> Elemen
         return choose(truth(condition), then, otherwise)
     if isinstance(condition, int):
         return then if condition else otherwise
-    return then if then == otherwise else None
+    return then if then == otherwise else floats.picked(condition, then, otherwise)
 
 
 def convert(source: str, target: str | None, a: Element) -> Element:

@@ -91,6 +91,10 @@ def elementwise(operation: Operation | None, *inputs: Tensor, dtype: str | None 
         return filled(dtype, shape, compute(operation, own, *shared))
     if operation in _MONOTONE and own in INTEGER_RANGES and shared.count(None) == 1:
         return Tensor(dtype, shape, None, _moved_span(operation, own, inputs, shared))
+    if operation is arithmetic.divide and own in INTEGER_RANGES and shared[1] is not None:
+        return Tensor(dtype, shape, None, _moved_span(operation, own, inputs, shared))
+    if operation in (arithmetic.add, arithmetic.subtract) and own in ("int32", "int64"):
+        return Tensor(dtype, shape, None, _outer_span(operation, *inputs))
     return Tensor(dtype, shape)
 
 
@@ -115,6 +119,17 @@ def _moved_span(
     if operation is arithmetic.add:
         return ends[0], ends[1]
     return smaller(*ends), larger(*ends)
+
+
+def _outer_span(operation: Operation, a: Tensor, b: Tensor) -> tuple[Size, Size] | None:
+    """The span of a sum or difference in which every element of `a` meets every one of `b`."""
+    first, second = extremes(a), extremes(b)
+    pairs = zip(reversed(a.shape), reversed(b.shape), strict=False)
+    if first is None or second is None or not all(1 in pair for pair in pairs):
+        return None
+    if operation is arithmetic.add:
+        return first[0] + second[0], first[1] + second[1]
+    return first[0] - second[1], first[1] - second[0]
 
 
 def cast(x: Tensor, dtype: str | None) -> Tensor:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from shapewright.algebra import Expr, Size, ceil_div, evaluate
+from shapewright.algebra.polynomial import terms_of
 from shapewright.graph.scope import choose, current, premise, proves, simplify
 
 _OPERATIONS: dict[str, Callable[..., float]] = {
@@ -24,6 +25,7 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "max": max,
     "sqrt": math.sqrt,
     "cast": float,
+    "pick": lambda flag, then, otherwise: then if flag else otherwise,
 }
 _ROUNDINGS: dict[str, Callable[[float], int]] = {
     "floor": math.floor,
@@ -33,6 +35,7 @@ _ROUNDINGS: dict[str, Callable[[float], int]] = {
 }
 _MANTISSA = {32: 24, 64: 53}
 _MAX_STEPS = 24
+_MAX_FACTOR = 1024
 _SMALL = 255  # a numerator or denominator that leaves most of the mantissa to the size
 
 
@@ -86,7 +89,15 @@ def calculate(operation: str, bits: int, *operands: Real | float) -> Real | floa
     if operation in "*/" and operands[1] == 1.0:
         return operands[0]
     ratio = _combine(operation, bits, *operands) if len(operands) == 2 else None
-    return _real(operation, operands, bits, ratio)
+    return _real(operation, operands, bits, ratio if ratio and _has_room(ratio) else None)
+
+
+def _has_room(ratio: Ratio) -> bool:
+    """Whether its own numbers leave enough of the mantissa for a size."""
+    return all(
+        abs(factor) <= (_MAX_FACTOR if monomial else _MAX_FACTOR**2)
+        for monomial, factor in terms_of(ratio.numerator).items()
+    )
 
 
 def _real(
@@ -130,10 +141,7 @@ def _combine(operation: str, bits: int, left: Real | float, right: Real | float)
         return None
     is_exact = a.is_exact and b.is_exact
     if operation in "+-":
-        if not (is_exact or any(r.is_exact and r.denominator == 1 for r in (a, b))):
-            return None
-        sign = 1 if operation == "+" else -1
-        return Ratio(a[0] * b[1] + sign * b[0] * a[1], a[1] * b[1], is_exact)
+        return _sum(a, b, 1 if operation == "+" else -1)
     if not is_exact or (operation == "/" and b.numerator == 0):
         return None
     if operation == "*":
@@ -145,9 +153,23 @@ def _combine(operation: str, bits: int, left: Real | float, right: Real | float)
     return Ratio(choose(x >= y if operation == "max" else x <= y, x, y), a[1] * b[1], True)
 
 
+def _sum(a: Ratio, b: Ratio, sign: int) -> Ratio | None:
+    is_exact = a.is_exact and b.is_exact
+    if not (is_exact or any(r.is_exact and r.denominator == 1 for r in (a, b))):
+        return None
+    return Ratio(a[0] * b[1] + sign * b[0] * a[1], a[1] * b[1], is_exact)
+
+
+def _exactly(value: Real | float) -> Ratio | None:
+    if isinstance(value, Real):
+        return value.ratio
+    return Ratio(*value.as_integer_ratio(), True) if math.isfinite(value) else None
+
+
 def difference(left: Real | float, right: Real | float) -> Size | None:
     """A size with the sign of `left - right`."""
-    ratio = _combine("-", 64, left, right)
+    a, b = _exactly(left), _exactly(right)
+    ratio = _sum(a, b, -1) if a and b else None
     if ratio is None or not proves(ratio.denominator >= 1):
         return None
     for value in (left, right):
@@ -167,15 +189,37 @@ def to_integer(value: Real | float, rounding: str) -> Size | None:
     """Rounds by "floor", "ceil", "trunc" or "round" (half to even)."""
     if not isinstance(value, Real):
         return _ROUNDINGS[rounding](value) if math.isfinite(value) else None
-    if value.ratio is None or (rounding == "round" and value.ratio.denominator != 1):
+    if value.ratio is None or (rounding == "round" and value.ratio.denominator % 2 != 1):
         return _computed(value, rounding)
     _note_range(value)
     top, bottom, _ = value.ratio
+    if rounding == "round":  # with an odd denominator there are no ties
+        return simplify((2 * top + bottom) // (2 * bottom))
     floor = top // bottom
     ceil = ceil_div(top, bottom) if proves(bottom >= 0) else -(-top // bottom)
     if rounding == "trunc":
         return choose(top * bottom >= 0, floor, ceil)
     return simplify(ceil if rounding == "ceil" else floor)
+
+
+def picked(flag: Size, then: Real | float | None, otherwise: Real | float | None) -> Real | None:
+    """`then if flag else otherwise`, of which one at least rests on sizes."""
+    reals = [value for value in (then, otherwise) if isinstance(value, Real)]
+    if then is None or otherwise is None or not reals:
+        return None
+    a, b = ratio_of(then), ratio_of(otherwise)
+    ratio = None
+    if a and b and a.is_exact and b.is_exact:
+        ratio = Ratio(choose(flag >= 1, a[0] * b[1], b[0] * a[1]), a[1] * b[1], True)
+    return _real("pick", (Real("cast", (flag,), 64, None), then, otherwise), reals[0].bits, ratio)
+
+
+def whole(value: Real | float) -> Size | None:
+    """The size that the float is exactly, if it is one."""
+    ratio = _exactly(value)
+    if ratio is None or not ratio.is_exact or ratio.denominator != 1:
+        return None
+    return to_integer(value, "floor")
 
 
 def _computed(value: Real, rounding: str) -> Size:

@@ -49,7 +49,7 @@ def integer_range(dtype: str | None, start: Size, limit: Size, step: Size) -> Te
     elif proves(step <= -1):
         count = larger(ceil_div(start - limit, -step), 0)
     else:
-        return Tensor(dtype, (unknown("the sign of its step rests on the data"),))
+        return Tensor(dtype, (larger(-((start - limit) // step), 0),))
     if isinstance(count, int) and is_small((count,)):
         return Tensor(dtype, (count,), tuple(start + at * step for at in range(count)))
     last = start + (count - 1) * step
@@ -71,10 +71,10 @@ def counted_range(inputs: Sequence[Tensor], bits: int | None = None) -> Tensor:
 def _float_count(
     dtype: str, bits: int | None, start: Element, limit: Element, step: Element
 ) -> int | Expr | None:
-    distance = compute(arithmetic.subtract, dtype, limit, start)
-    if distance is None or step is None:
+    if None in (start, limit, step):
         return None
     bits = bits or FLOAT_BITS[dtype]
-    wide = (floats.cast(value, bits) for value in (distance, step))
-    quotient = compute(arithmetic.divide, f"float{bits}", *wide)
+    start, limit, step = (floats.cast(value, bits) for value in (start, limit, step))
+    distance = compute(arithmetic.subtract, f"float{bits}", limit, start)
+    quotient = compute(arithmetic.divide, f"float{bits}", distance, step)
     return None if quotient is None else floats.to_integer(quotient, "ceil")

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Expr, Size, all_of, any_of, equal
+from shapewright.algebra import Condition, Expr, Size, any_of, equal, product
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import UnknowableError, require, same
-from shapewright.graph.tensor import Shape, Tensor, is_small
+from shapewright.graph.scope import UnknowableError, choose, proves, require, same
+from shapewright.graph.tensor import Columns, Element, Shape, Tensor, is_small, scalar, vector
 from shapewright.rules.contents import extremes, subset, taken
 from shapewright.rules.reshaping import replaced
 
+_MAX_CASES = 8
 
-def require_within(indices: Tensor, size: Size, result: Shape, *, from_back: bool = True) -> None:
-    """Indices that are known must lie on an axis of this size, unless the result is empty.
+
+def require_within(
+    indices: Tensor, size: Size, unless: Condition, *, from_back: bool = True
+) -> None:
+    """The indices must lie on an axis of this size, `unless` the runtime does not look at them.
 
     With `from_back`, a negative index counts from the end.
     """
-    is_empty = any_of(*(equal(dim, 0) for dim in result))
     span = extremes(indices)
     if span is None or not all(isinstance(end, int | Expr) for end in span):
-        require(any_of(is_empty, size >= 1), "reads from an empty axis")
+        require(any_of(unless, size >= 1), "reads from an empty axis")
         return
     for index in dict.fromkeys(reversed(span)):
-        if isinstance(index, int) or all(found.is_input for found in index.symbols):
-            inside = all_of(index < size, index >= (-size if from_back else 0))
-            require(any_of(is_empty, inside), "reads index {} of an axis of {}", index, size)
+        for inside in (index < size, index >= (-size if from_back else 0)):
+            require(any_of(unless, inside), "reads index {} of an axis of {}", index, size)
+
+
+def is_empty(shape: Shape) -> Condition:
+    return any_of(*(equal(size, 0) for size in shape))
+
+
+def require_coordinates(indices: Tensor, sizes: Shape, *, from_back: bool = True) -> None:
+    """The last axis of `indices` holds one coordinate for each of these sizes."""
+    for at, size in enumerate(sizes):
+        column = indices if len(sizes) == 1 else Tensor(indices.dtype)
+        if indices.values:
+            column = vector(indices.values[at :: len(sizes)])
+        elif isinstance(indices.held, Columns):
+            column = Tensor(span=indices.held.spans[at])
+        require_within(column, size, is_empty(indices.shape), from_back=from_back)
 
 
 def gather(
@@ -34,21 +51,44 @@ def gather(
     shared = _shared_axes(x, indices, batch)
     shape = (*shared, *replaced(x.shape, axis, *indices.shape[batch:])[batch:])
     independent(shape[batch:])
-    require_within(indices, x.shape[axis], shape, from_back=from_back)
+    # onnxruntime, which counts from the back, checks the indices even for an empty result.
+    unless = is_empty(indices.shape if from_back else shape)
+    require_within(indices, x.shape[axis], unless, from_back=from_back)
+    if shape == () and x.values and isinstance(index := indices.uniform, Expr):
+        return scalar(picked(x.values, index), x.dtype)
     if x.values is None or not indices.is_constant or batch or not is_small(shape) or 0 in shape:
         return subset(x, shape)
-    picked: list[range | list[int]] = [range(size) for size in x.fixed_shape]
-    picked[axis] = [index % x.fixed_shape[axis] for index in indices.ints()]
-    return Tensor(x.dtype, shape, taken(x, picked))
+    chosen: list[range | list[int]] = [range(size) for size in x.fixed_shape]
+    chosen[axis] = [index % x.fixed_shape[axis] for index in indices.ints()]
+    return Tensor(x.dtype, shape, taken(x, chosen))
 
 
-def gather_nd(x: Tensor, indices: Tensor, batch: int = 0) -> Tensor:
+def picked(values: tuple[Element, ...], index: Size) -> Size | None:
+    """The element at an index that is a formula, for a short table of sizes."""
+    if len(values) > _MAX_CASES or not all(isinstance(value, int | Expr) for value in values):
+        return None
+    result: Size = values[-1]
+    for at in reversed(range(len(values) - 1)):
+        result = choose(
+            any_of(equal(index, at), equal(index, at - len(values))), values[at], result
+        )
+    return result
+
+
+def gather_nd(x: Tensor, indices: Tensor, batch: int = 0, *, from_back: bool = True) -> Tensor:
     """The last axis of `indices` holds coordinates on the axes of `x` after the shared ones."""
     depth = fixed(indices.shape[indices.axis(-1)])
     require(batch + depth <= x.rank, "has {} coordinates for rank {}", depth, x.rank - batch)
     own = (*indices.shape[batch:-1], *x.shape[batch + depth :])
     independent(own)
-    return subset(x, (*_shared_axes(x, indices, batch), *own))
+    require_coordinates(indices, x.shape[batch : batch + depth], from_back=from_back)
+    for pair in zip(x.shape[:batch], indices.shape, strict=False):
+        along(*pair)
+    # onnxruntime deals the coordinates out evenly, whatever the sizes of the shared axes.
+    count, batches = product(indices.shape[:-1]), product(x.shape[:batch])
+    if proves(batches >= 1):
+        require(equal(count % batches, 0), "has {} coordinates for a batch of {}", count, batches)
+    return subset(x, (*indices.shape[:batch], *own))
 
 
 def _shared_axes(x: Tensor, indices: Tensor, count: int) -> Shape:

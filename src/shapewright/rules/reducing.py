@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
-from itertools import product
+from itertools import accumulate, product
 
-from shapewright.algebra import Expr, Size
+from shapewright.algebra import Expr, Size, symbols_of, total
 from shapewright.graph.axes import independent
+from shapewright.graph.dtypes import FLOAT_BITS
 from shapewright.graph.scope import proves, unknown
 from shapewright.graph.tensor import Element, Tensor, filled
-from shapewright.rules import arithmetic
-from shapewright.rules.arithmetic import Operation
+from shapewright.rules import arithmetic, floats
+from shapewright.rules.arithmetic import Operation, flag, truth
 from shapewright.rules.contents import extremes, taken
 from shapewright.rules.elementwise import compute
 
@@ -29,6 +30,21 @@ def mixed_along(x: Tensor, axes: Iterable[int]) -> Tensor:
         mixed = {x.axis(axis) for axis in axes}
         independent(size for axis, size in enumerate(x.dims) if axis not in mixed)
     return x.alike()
+
+
+def running(
+    x: Tensor, axis: Tensor, operation: Operation, neutral: int, *, exclusive: bool, reverse: bool
+) -> Tensor:
+    """A running sum or product."""
+    if x.values and x.rank == 1 and x.dtype in ("int32", "int64"):
+        order = -1 if reverse else 1
+        totals = [
+            *accumulate(x.values[::order], partial(compute, operation, x.dtype), initial=neutral)
+        ]
+        return x._replace(
+            values=tuple((totals[:-1] if exclusive else totals[1:])[::order]), span=None
+        )
+    return mixed_along(x, axis.ints()) if axis.is_constant else x.alike()
 
 
 def reduce_axes(
@@ -54,8 +70,10 @@ def reduce_axes(
 
 
 def _fold(operation: Operation, dtype: str, elements: Sequence[Element]) -> Element:
-    if dtype.startswith("float") and len(elements) not in (1, 2):
-        return None  # the order of the sum changes its rounding
+    if dtype in FLOAT_BITS and len(elements) not in (1, 2):
+        is_whole = elements and all(e is not None and floats.whole(e) is not None for e in elements)
+        if not is_whole:
+            return None  # the order changes the rounding
     if not elements:
         return _NEUTRAL.get(operation)
     return reduce(partial(compute, operation, dtype), elements)
@@ -88,9 +106,8 @@ def reduce_unknown_axes(x: Tensor, count: Size, keep: bool) -> Tensor:
 
 def count_nonzero(x: Tensor) -> Size:
     elements = x.values if x.values is not None else (x.uniform,)
-    if all(isinstance(element, int | float) for element in elements):
-        found = sum(element != 0 for element in elements)
-        if x.values is not None or x.dims is not None:
+    if x.dims is not None and all(isinstance(e, int | float | Expr) for e in elements):
+        found = total(flag(truth(e) if isinstance(e, Expr) else e != 0) for e in elements)
+        if all(symbol.is_input for symbol in symbols_of(found)):
             return found if x.values is not None else found * x.size
-    limit: int | Expr | None = None if x.dims is None else x.size
-    return unknown("it counts the elements that are not 0", high=limit)
+    return unknown("it counts the elements that are not 0", high=None if x.dims is None else x.size)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from shapewright.algebra import Size, equal, product, unequal
+from shapewright.algebra import Size, any_of, equal, product, unequal
 from shapewright.graph.axes import independent, keeps_order
 from shapewright.graph.scope import (
     UnknowableError,
+    choose,
     divide_exactly,
     fail,
+    larger,
     proves,
     require,
     same,
@@ -71,7 +73,23 @@ def _reshape_in_doubt(x: Tensor, target: Sequence[Size], doubtful: list[Size]) -
     if x.dims is not None and len(doubtful) == 1:
         others = product(entry for entry in target if entry != doubtful[0])
         if proves(others >= 1):
-            return reshape(x, [-1 if entry == doubtful[0] else entry for entry in target])
+            result = reshape(x, [-1 if entry == doubtful[0] else entry for entry in target])
+            found = result.shape[target.index(doubtful[0])]
+            fits = any_of(doubtful[0] < 0, equal(doubtful[0], found))
+            require(fits, "cannot reshape {} to {}", _Listed(x.dims), _Listed(target))
+            return result
+    if len(doubtful) == 2:
+        require(any_of(*(entry >= 0 for entry in doubtful)), "has more than one -1 in its target")
+    if x.dims is not None and all(proves(unequal(entry, 0)) for entry in target):
+        left = larger(x.size // product(larger(entry, 1) for entry in target), 0)
+        sizes = [choose(entry >= 0, larger(entry, 0), left) for entry in target]
+        require(
+            equal(x.size, product(sizes)),
+            "cannot reshape {} to {}",
+            _Listed(x.dims),
+            _Listed(target),
+        )
+        return regrouped(x, sizes)
     reason = "its target rests on the data"
     return regrouped(x, [unknown(reason) if entry in doubtful else entry for entry in target])
 

@@ -11,6 +11,7 @@ from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import (
     UnknowableError,
     choose,
+    complexity,
     current,
     larger,
     proves,
@@ -19,11 +20,12 @@ from shapewright.graph.scope import (
     smaller,
     unknown,
 )
-from shapewright.graph.tensor import Element, Shape, Tensor
-from shapewright.rules.contents import has_contents, subset, taken
+from shapewright.graph.tensor import Columns, Element, Shape, Tensor
+from shapewright.rules.contents import extremes, has_contents, subset, taken
 from shapewright.rules.reshaping import replaced
 
 ENDLESS = (1 << 31) - 1  # no axis is as long, so an index this far out means "to the end"
+_MAX_DATA_WEIGHT = 12  # more cases on the signs of unknown indices tell a reader nothing
 
 
 class Cut(NamedTuple):
@@ -57,10 +59,9 @@ def cut_range(size: Size, cut: Cut) -> tuple[Size, Size]:
     else:
         return 0, unknown("the sign of its step rests on the data", high=size)
     count = larger(ceil_div(_plain_distance(distance, size, cut), stride), 0)
-    if not isinstance(count, int) and not all(found.is_input for found in count.symbols):
-        # Cases on the signs of unknown indices tell a reader nothing.
-        if count.weight > 12:
-            return first, unknown("its bounds rest on the data", high=size)
+    is_data, weight = complexity(count)
+    if is_data and weight > _MAX_DATA_WEIGHT:
+        return first, unknown("its bounds rest on the data", high=size)
     return first, count
 
 
@@ -95,7 +96,7 @@ def cut_axes(x: Tensor, cuts: Mapping[int, Cut]) -> Tensor:
         return Tensor(x.dtype, shape, None, x.span) if shape == x.shape else subset(x, shape)
     indices = [range(size) for size in x.fixed_shape]
     for axis, cut in cuts.items():
-        indices[axis] = indices[axis][slice(*cut)]
+        indices[axis] = indices[axis][slice(*cut)]  # type: ignore[arg-type]
     return Tensor(x.dtype, shape, taken(x, indices))
 
 
@@ -118,19 +119,30 @@ def concat(parts: Sequence[Tensor], axis: int, *, skip_empty: bool = False) -> T
     )
     dtype = next((part.dtype for part in parts if part.dtype), None)
     if not has_contents(shape, *parts):
-        return (
-            subset(parts[0], shape)
-            if len({p.uniform for p in parts}) == 1
-            else Tensor(dtype, shape)
-        )
-    rows = prod(shape[:axis])  # type: ignore[arg-type]
+        return _large_concat(dtype, shape, parts, axis)
+    rows = prod(Tensor(dtype, shape).fixed_shape[:axis])
     values: list[Element] = []
-    for row in range(rows):
+    for row in range(rows if 0 not in shape else 0):
         for part in parts:
             elements = part.elements()
             width = len(elements) // rows
             values += elements[row * width : (row + 1) * width]
     return Tensor(dtype, shape, tuple(values))
+
+
+def _large_concat(dtype: str | None, shape: Shape, parts: Sequence[Tensor], axis: int) -> Tensor:
+    if len({part.uniform for part in parts}) == 1 and parts[0].uniform is not None:
+        return subset(parts[0], shape)
+    if dtype not in ("int32", "int64"):
+        return Tensor(dtype, shape)
+    spans = [extremes(part) for part in parts]
+    if axis == len(shape) - 1 > 0 and any(spans) and all(part.shape[axis] == 1 for part in parts):
+        return Tensor(dtype, shape, held=Columns(tuple(spans)))
+    # A part that may be empty need not hold the ends of its span.
+    ends = [end for span in spans for end in span or ()]
+    if all(spans) and all(proves(part.size >= 1) for part in parts):
+        return Tensor(dtype, shape, None, (smaller(*ends), larger(*ends)))
+    return Tensor(dtype, shape)
 
 
 def _shared_size(parts: Sequence[Tensor], axis: int, skip_empty: bool) -> Size:
@@ -170,13 +182,12 @@ def may_be_empty(size: Size) -> None:
         current().ledger.joined.add(size)
 
 
-def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
+def stack(parts: Sequence[Tensor], axis: int, *, skip_empty: bool = False) -> Tensor:
     """Joins tensors of one shape on a new axis."""
     parts = same_rank(parts)
     axis = parts[0].axis(axis, 1)
-    return concat(
-        [part.viewed((*part.shape[:axis], 1, *part.shape[axis:])) for part in parts], axis
-    )
+    widened = [part.viewed((*part.shape[:axis], 1, *part.shape[axis:])) for part in parts]
+    return concat(widened, axis, skip_empty=skip_empty)
 
 
 def split(x: Tensor, axis: int, lengths: Sequence[Size]) -> list[Tensor]:

@@ -177,7 +177,7 @@ def grouped_mat_mul(
     groups: Tensor,
     bias: Tensor | None = None,
     *,
-    transB: int = 0,  # noqa: N803
+    transB: int = 0,
 ) -> Tensor:
     rows, inner = x.unpack(2)
     weight_rows, columns = weights.unpack(3)[1:][:: -1 if transB else 1]

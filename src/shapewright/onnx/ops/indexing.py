@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size, any_of, equal
+from shapewright.algebra import Size, total
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import choose, departs, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Tensor, vector
 from shapewright.onnx.ops import op
 from shapewright.rules import indexing
+from shapewright.rules.arithmetic import flag
 from shapewright.rules.contents import subset
 from shapewright.rules.elementwise import cast
 from shapewright.rules.reducing import count_nonzero
@@ -60,11 +61,11 @@ def _require_elements(x: Tensor, indices: Tensor, axis: int) -> None:
     if x.dims is None or indices.dims is None:
         return
     axis = x.axis(axis)
-    is_empty = any_of(*(equal(size, 0) for size in indices.dims))
+    is_empty = indexing.is_empty(indices.dims)
     for at, (size, reach) in enumerate(zip(x.dims, indices.unpack(x.rank), strict=True)):
         if at != axis:
-            require(any_of(is_empty, reach <= size), "reads {} rows of an axis of {}", reach, size)
-    indexing.require_within(indices, x.dims[axis], indices.dims)
+            require(reach <= size, "reads {} rows of an axis of {}", reach, size)
+    indexing.require_within(indices, x.dims[axis], is_empty)
 
 
 @op("GatherElements")
@@ -89,13 +90,13 @@ def scatter_elements(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int =
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     if x.dims is None or not indices.dims or not isinstance(depth := indices.dims[-1], int):
         return x.alike()
+    indexing.require_coordinates(indices, x.dims[:depth])
     wanted = (*indices.dims[:-1], *x.dims[depth:])
     if updates.dims is not None and len(updates.dims) == len(wanted):
         for pair in zip(wanted, updates.dims, strict=True):
             same(*pair, "needs {} updates, not {}")
     if x.values and x.rank == 1 == depth and indices.is_constant and reduction == "none":
         values, positions = list(x.values), indices.ints()
-        indexing.require_within(indices, len(values), indices.dims)
         if len({at % len(values) for at in positions}) == len(positions) == updates.size:
             for at, value in zip(positions, updates.elements(), strict=True):
                 values[at] = value
@@ -124,6 +125,9 @@ def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor
     at = 0 if axis is None else x.axis(axis)
     if condition.dims is not None and proves(condition.size <= shape[at]):
         count = count_nonzero(condition)
+    elif condition.is_constant:
+        flags = enumerate(condition.elements())
+        count = total(flag(shape[at] > index) for index, chosen in flags if chosen)
     else:
         limit = shape[at] if condition.dims is None else smaller(shape[at], condition.size)
         count = unknown("it counts the conditions that are true", high=limit)

@@ -24,7 +24,7 @@ from shapewright.rules.products import matmul
 @op("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin", "Sinh", "Tan", "Tanh")
 @op("Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Selu", "Sigmoid")
 @op("Shrink", "Softplus", "Softsign", "Swish", "ThresholdedRelu")
-@op("BitwiseNot", "Erf", "Exp", "Expm1", "Log", "Log1p")
+@op("Erf", "Exp", "Expm1", "Log", "Log1p")
 def function_of_each(x: Tensor) -> Tensor:
     return pointwise(x)
 
@@ -67,6 +67,7 @@ def _variadic(name: str, operation: Operation | None) -> None:
 
 
 _unary("Abs", arithmetic.absolute)
+_unary("BitwiseNot", arithmetic.bitwise_not)
 _unary("Ceil", arithmetic.ceil)
 _unary("Floor", arithmetic.floor)
 _unary("Neg", arithmetic.negative)
@@ -80,6 +81,7 @@ _binary("Add", arithmetic.add)
 _binary("Sub", arithmetic.subtract)
 _binary("Mul", arithmetic.multiply)
 _binary("Div", arithmetic.divide)
+_binary("BitwiseAnd", arithmetic.bitwise_and)
 _binary("And", arithmetic.logical_and, "bool")
 _binary("Or", arithmetic.logical_or, "bool")
 _binary("Xor", arithmetic.is_unequal, "bool")
@@ -94,7 +96,12 @@ _variadic("Sum", arithmetic.add)
 _variadic("Mean", None)
 
 
-@op("BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor")
+@op("BitShift")
+def bit_shift(a: Tensor, b: Tensor, *, direction: str) -> Tensor:
+    return elementwise(arithmetic.shift_right if direction == "RIGHT" else None, a, b)
+
+
+@op("BitwiseOr", "BitwiseXor")
 def bitwise(a: Tensor, b: Tensor) -> Tensor:
     return elementwise(None, a, b)
 
@@ -156,11 +163,18 @@ def mat_mul(a: Tensor, b: Tensor) -> Tensor:
 
 @op("Gemm")
 def gemm(
-    a: Tensor, b: Tensor, c: Tensor | None = None, *, transA: int = 0, transB: int = 0
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    transA: int = 0,
+    transB: int = 0,
+    opset: int = 0,
 ) -> Tensor:
-    # onnxruntime takes a vector for the first matrix, as one row.
-    rows = (1, *a.dims) if a.dims is not None and len(a.dims) == 1 and not transA else a.unpack(2)
-    result = matmul(a.reshaped(*rows), b.reshaped(*b.unpack(2)), bool(transA), bool(transB))
+    if opset < 29:  # onnxruntime takes a vector for the first matrix, as one row
+        is_row = a.dims is not None and len(a.dims) == 1 and not transA
+        a = a.reshaped(1, *a.shape) if is_row else a.reshaped(*a.unpack(2))
+    result = matmul(a, b.reshaped(*b.unpack(2)), bool(transA), bool(transB))
     if c is not None and c.dims is not None:
         broadcast_onto(c.dims, result.shape)
         for pair in zip(reversed(result.shape), reversed(c.dims), strict=False):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
-
-from shapewright.graph.tensor import Tensor, vector
+from shapewright.algebra import any_of, equal
+from shapewright.graph.scope import require
+from shapewright.graph.tensor import Tensor
 from shapewright.onnx.ops import op
 from shapewright.rules import arithmetic
 from shapewright.rules.arithmetic import Operation
-from shapewright.rules.elementwise import compute, pointwise
-from shapewright.rules.reducing import mixed_along, reduce_axes, reduce_unknown_axes
+from shapewright.rules.elementwise import pointwise
+from shapewright.rules.reducing import mixed_along, reduce_axes, reduce_unknown_axes, running
+from shapewright.rules.reshaping import replaced
 
 
 def _reduction(*names: str, operation: Operation | None = None) -> None:
@@ -19,7 +20,7 @@ def _reduction(*names: str, operation: Operation | None = None) -> None:
     ) -> Tensor:
         if axes is None or axes.size == 0:
             if noop_with_empty_axes:
-                return pointwise(x)
+                return reduce_axes(x, (), True, operation) if x.values else pointwise(x)
             return reduce_axes(x, None, bool(keepdims), operation)
         if not axes.is_constant:
             return reduce_unknown_axes(x, axes.size, bool(keepdims))
@@ -37,6 +38,9 @@ _reduction(
 
 @op("ArgMax", "ArgMin")
 def arg_extreme(x: Tensor, *, axis: int = 0, keepdims: int = 1) -> Tensor:
+    size = x.shape[x.axis(axis)]
+    others = replaced(x.shape, x.axis(axis))
+    require(any_of(size >= 1, *(equal(n, 0) for n in others)), "searches an empty axis")
     return reduce_axes(x, (axis,), bool(keepdims)).retyped("int64")
 
 
@@ -50,16 +54,18 @@ def softmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.alike() if x.dims is None else mixed_along(x, range(x.axis(axis), x.rank))
 
 
-def _scan(name: str, operation: Operation | None) -> None:
+def _scan(name: str, operation: Operation, neutral: int) -> None:
     @op(name)
     def scan(x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
-        is_plain = x.dtype in ("int32", "int64") and not exclusive and not reverse
-        if operation and is_plain and x.values and x.rank == 1:
-            sums = accumulate(x.values, lambda a, b: compute(operation, x.dtype or "", a, b))
-            return vector(list(sums), x.dtype)
-        return mixed_along(x, axis.ints()) if axis.is_constant else x.alike()
+        return running(
+            x, axis, operation, neutral, exclusive=bool(exclusive), reverse=bool(reverse)
+        )
 
 
-_scan("CumSum", arithmetic.add)
-_scan("CumProd", arithmetic.multiply)
-_scan("LogCumSumExp", None)
+_scan("CumSum", arithmetic.add, 0)
+_scan("CumProd", arithmetic.multiply, 1)
+
+
+@op("LogCumSumExp")
+def log_cum_sum_exp(x: Tensor, *, axis: int = 0) -> Tensor:
+    return mixed_along(x, (axis,))

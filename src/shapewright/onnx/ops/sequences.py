@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size, ceil_div, equal
+from shapewright.algebra import Expr, Size, any_of, ceil_div, equal
 from shapewright.engine.loops import Trip, loop
 from shapewright.graph.nodes import Declared, Graph
-from shapewright.graph.scope import fail, proves, require, same, unknown
+from shapewright.graph.scope import fail, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor, is_small, scalar
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
 from shapewright.rules import slicing
 from shapewright.rules.arithmetic import truth
 from shapewright.rules.collections import EMPTY, any_item, collection_in, including, of_items
+from shapewright.rules.indexing import picked
 from shapewright.rules.reshaping import replaced
 
 _FLOAT = 1
@@ -43,7 +44,13 @@ def _position(position: Tensor, length: Size, room: int = 0) -> Size:
 def sequence_at(sequence: Tensor, position: Tensor) -> Tensor:
     held = collection_in(sequence)
     at = _position(position, held.length)
-    return held.items[at] if held.items and isinstance(at, int) else any_item(sequence.dtype, held)
+    if held.items and isinstance(at, int):
+        return held.items[at]
+    if held.items and held.pattern and None in held.pattern and isinstance(at, Expr):
+        columns = zip(*(item.shape for item in held.items), strict=True)
+        sizes = [picked(column, at) for column in columns]
+        held = held._replace(pattern=tuple(sizes))
+    return any_item(sequence.dtype, held)
 
 
 @op("SequenceInsert")
@@ -82,7 +89,10 @@ def split_to_sequence(
         )
     part = 1 if split is None else split.scalar()
     require(part >= 1, "cuts parts of length {}", part)
-    count, drops = ceil_div(whole, part), split is None and not keepdims
+    # The specification ignores `keepdims` beside a split; onnxruntime does so only for a list.
+    count, drops = ceil_div(whole, part), not keepdims
+    if drops:
+        require(any_of(equal(part, 1), whole <= 1), "drops an axis of {}", smaller(part, whole))
     if isinstance(count, int) and count <= MAX_CONTENTS:
         lengths = [part if at < count - 1 else whole - part * at for at in range(count)]
         items = slicing.split(x, axis, lengths)
@@ -99,7 +109,7 @@ def concat_from_sequence(sequence: Tensor, *, axis: int, new_axis: int = 0) -> T
     require(held.length >= 1, "joins an empty sequence")
     if held.items:
         if new_axis:
-            return slicing.stack(held.items, axis)
+            return slicing.stack(held.items, axis, skip_empty=True)
         return slicing.concat(held.items, axis, skip_empty=True)
     item = any_item(sequence.dtype, held)
     axis = item.axis(axis, new_axis)

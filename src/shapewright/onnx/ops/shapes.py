@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size, any_of, ceil_div, equal, product, total
+from shapewright.algebra import Size, all_of, any_of, ceil_div, equal, product, total
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import (
     choose,
@@ -105,9 +105,14 @@ def tile_one_axis(x: Tensor, tiles: Tensor, axis: Tensor) -> Tensor:
     return x.reshaped(*reshaping.replaced(x.shape, at, x.shape[at] * tiles.scalar(0)))
 
 
-@op("Concat")
-def concat(first: Tensor, *others: Tensor, axis: int = 1) -> Tensor:
+@op("Concat", since=4)
+def concat(first: Tensor, *others: Tensor, axis: int) -> Tensor:
     return slicing.concat([first, *others], axis, skip_empty=True)
+
+
+@op("Concat")
+def concat_channels(first: Tensor, *others: Tensor, axis: int = 1) -> Tensor:
+    return concat(first, *others, axis=axis)
 
 
 @op("Split")
@@ -183,8 +188,10 @@ def _require_source(
 ) -> None:
     """A pad that repeats the input's elements needs enough of them."""
     is_empty = any_of(*(equal(size, 0) for size in (*dims, *result)))
-    for old, *sides in zip(dims, before, after, strict=True):
+    for old, new, *sides in zip(dims, result, before, after, strict=True):
         left = old + total(smaller(side, 0) for side in sides)
+        has_source = any_of(left >= 1, mode != "wrap" and all_of(equal(old, 0), equal(new, 0)))
+        require(has_source, "has nothing to repeat on an axis of {}", left)
         for side in sides if mode == "reflect" else ():
             fits = any_of(is_empty, side <= 0, side < left)
             require(fits, "reflects {} elements of an axis of {}", side, left)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size, any_of, equal
+from shapewright.algebra import Size, all_of, any_of, equal
 from shapewright.graph.axes import along
 from shapewright.graph.scope import larger, require, same
 from shapewright.graph.tensor import Tensor
@@ -73,6 +73,11 @@ def group_query_attention(
         # A static cache is longer than the tokens so far, and keeps its length.
         held = cached if sliding_window_cache else larger(cached, total)
         cache = past_key.reshaped(batch, kv_num_heads, held, stored)
+    if query_lengths is None and not sliding_window_cache:
+        cached = 0 if past_key is None else past_key.unpack(4)[2]
+        new = length if key is None else key.unpack(3)[1]
+        fits = any_of(equal(total, cached + new), all_of(new <= total, total <= cached))
+        require(fits, "has a total length of {}, for a past of {} and {} more", total, cached, new)
     output = query.reshaped(batch, length, num_heads * head)
     return [output, cache, cache, query.reshaped(batch, num_heads, length, total)]
 

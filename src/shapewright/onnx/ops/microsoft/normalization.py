@@ -20,7 +20,7 @@ from shapewright.onnx.ops.microsoft.common import (
     needed,
 )
 from shapewright.onnx.ops.normalization import normalize_from
-from shapewright.rules.indexing import require_within
+from shapewright.rules.indexing import is_empty, require_within
 
 
 @op("SimplifiedLayerNormalization")
@@ -42,7 +42,6 @@ def skip_layer_normalization(x: Tensor, skip: Tensor, *weights: Omissible) -> li
         expect(skip, "a skip", *[None] * (skip.rank - 2), rows[-1], width)
         along(rows[-1], skip.shape[-2])
         if skip.rank == 3:
-            expect_or_one(skip.shape[0], rows[0], "a skip with a batch")
             along(rows[0], skip.shape[0])
         elif x.rank == 3:
             along(rows[0])
@@ -79,7 +78,7 @@ def embed_layer_normalization(
         expect_or_one(count, batch, "position ids with a batch")
         along(batch, count)
         same(steps, length, "has {} position ids for {} tokens")
-        require_within(position_ids, rows, (batch, length), from_back=False)
+        require_within(position_ids, rows, is_empty((batch, length)), from_back=False)
     output = words.reshaped(batch, length, width)
     return [output, Tensor("int32", (batch,)), output]
 

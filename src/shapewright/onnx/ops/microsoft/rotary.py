@@ -7,7 +7,7 @@ from shapewright.graph.axes import along
 from shapewright.graph.scope import require
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.ops.microsoft.common import contrib, dims_of, expect, in_step
-from shapewright.rules.indexing import require_within
+from shapewright.rules.indexing import is_empty, require_within
 
 
 def _tokens(x: Tensor) -> tuple[Size, Size]:
@@ -27,11 +27,14 @@ def rotary_embedding(
         require(length <= rows, "has {} tokens, but rotations for only {}", length, rows)
     if len(dims_of(position_ids)) == 2:
         expect(position_ids, "position ids", batch, length)
-        require_within(position_ids, rows, x.shape, from_back=False)
+        require_within(position_ids, rows, is_empty(x.shape), from_back=False)
         along(batch, position_ids.shape[0])
         along(length, position_ids.shape[1])
     elif position_ids.dims is not None:  # the position of the first token
         expect(position_ids, "position ids", *[1] * min(position_ids.rank, 1))
+        if position_ids.values is not None and not is_packed_batching:
+            last = position_ids.scalar() + length
+            require(last <= rows, "reaches position {}, but has rotations for {}", last, rows)
         along(batch)
     return x.alike()
 

@@ -1,0 +1,25 @@
+import os
+
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
+
+from support.onnx_models import check
+from support.random_onnx import random_graph, random_sizes
+
+SEEDS = range(int(os.environ.get("SEEDS", "120")))
+
+
+def test_random_graphs_are_exact_and_their_conditions_hold_wherever_they_run(record_property):
+    ran = refused = caught = 0
+    for seed in SEEDS:
+        try:
+            tally = check(random_graph(seed), random_sizes(seed), catches=False, must_run=False)
+        except Fail:  # onnxruntime's own inference finds at load that no size runs
+            continue
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}: {error}") from None
+        ran, refused, caught = ran + tally.ran, refused + tally.refused, caught + tally.caught
+    report = f"{ran} sizes ran; of {refused} that did not, the conditions exclude {caught}"
+    record_property("conditions", report)
+    print(report)
+    assert ran > refused
+    assert caught >= 0.95 * refused, report
