@@ -83,3 +83,12 @@ def test_an_attention_bias():
 def test_a_sliding_window_keeps_the_capacity():
     built = decoder(sliding_window_cache=1, local_window_size=4)
     check(built, grid(b=[1], s=[1], p=[4], t=[2, 4, 9]))
+
+
+def test_a_layer_that_only_reads_the_cache_of_another():
+    built = decoder()
+    for value in built.model.graph.input:
+        if value.name in ("key", "value"):
+            value.type.tensor_type.shape.dim[1].dim_value = 0
+            built.inputs[value.name] = fed("b", 0, 32)
+    check(built, grid(b=[1, 2], s=[1], p=[3, 8], t=[3, 9]))

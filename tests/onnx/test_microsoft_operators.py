@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from support.onnx_models import check, fed, grid, ints, single
 
@@ -307,3 +308,11 @@ def test_shapes_and_conditions_match_the_kernel(name):
 @pytest.mark.parametrize("name", DATA_DEPENDENT)
 def test_sizes_that_rest_on_data_are_not_guessed(name):
     check(DATA_DEPENDENT[name], grid(s=[1, 3]), exact=False)
+
+
+def test_attention_scores_have_the_total_length():
+    past = fed("b", 2, "p", 4)
+    built = ms("MultiHeadAttention", X, X, X, None, None, None, past, past, outputs=4, **HEADS)
+    built.model.graph.output[3].type.tensor_type.elem_type = TensorProto.FLOAT
+    check(built, near(b=2, s=3, p=2), exact=False)
+    assert built.infer(dims={"b": 1, "s": 3, "p": 2}).outputs["y3"].shape == (1, 2, 3, 5)

@@ -175,7 +175,7 @@ def multi_head_attention(
         query.reshaped(batch, length, width),
         query.reshaped(batch, num_heads, held, key_head),
         query.reshaped(batch, num_heads, held, value_head),
-        query.reshaped(*scores),
+        Tensor(None, scores),  # the file picks this dtype
     ]
 
 
