@@ -183,3 +183,7 @@ def test_one_hot(axis):
     values = np.array([0, 1], "float32")
     check(single("OneHot", index("n", 2), np.array([5.5], "float32"), values, axis=axis), N)
     check(graph(lambda g, x: g.OneHot(x, g.Sub(g.dim(x), 2), values, axis=axis), index("n", 2)), N)
+
+
+def test_gather_nd_of_empty_slices_looks_at_no_index():
+    check(graph(lambda g, x: g.GatherND(g.shortened(x, axis=1), [[3]]), fed("n", "m")), PAIRS)

@@ -184,3 +184,19 @@ def test_trilu():
 def test_reverse_sequence(batch):
     inputs = fed("n", 3, 2), fed("m", dtype="int64")
     check(single("ReverseSequence", *inputs, batch_axis=batch, time_axis=1 - batch), PAIRS)
+
+
+@pytest.mark.parametrize("rest", [(-1,), (2, -1), (-1, 4)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_allowzero_works_out_minus_1_beside_a_0(rest, axis):
+    def write(g, x):
+        x = g.shortened(g.shortened(x), axis=1)
+        return g.Reshape(x, g.vector(g.dim(x, axis), *rest), allowzero=1)
+
+    check(graph(write, fed("n", "m", 6)), PAIRS)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+def test_pad_of_an_empty_tensor_needs_nothing_on_other_axes(mode):
+    model = graph(lambda g, x: g.Pad(g.shortened(x), [0, -2, 0, 1], mode=mode), fed("n", "m"))
+    check(model, PAIRS)

@@ -32,7 +32,9 @@ def is_empty(shape: Shape) -> Condition:
     return any_of(*(equal(size, 0) for size in shape))
 
 
-def require_coordinates(indices: Tensor, sizes: Shape, *, from_back: bool = True) -> None:
+def require_coordinates(
+    indices: Tensor, sizes: Shape, unless: Condition = False, *, from_back: bool = True
+) -> None:
     """The last axis of `indices` holds one coordinate for each of these sizes."""
     for at, size in enumerate(sizes):
         column = indices if len(sizes) == 1 else Tensor(indices.dtype)
@@ -40,7 +42,7 @@ def require_coordinates(indices: Tensor, sizes: Shape, *, from_back: bool = True
             column = vector(indices.values[at :: len(sizes)])
         elif isinstance(indices.held, Columns):
             column = Tensor(span=indices.held.spans[at])
-        require_within(column, size, is_empty(indices.shape), from_back=from_back)
+        require_within(column, size, any_of(unless, is_empty(indices.shape)), from_back=from_back)
 
 
 def gather(
@@ -81,7 +83,8 @@ def gather_nd(x: Tensor, indices: Tensor, batch: int = 0, *, from_back: bool = T
     require(batch + depth <= x.rank, "has {} coordinates for rank {}", depth, x.rank - batch)
     own = (*indices.shape[batch:-1], *x.shape[batch + depth :])
     independent(own)
-    require_coordinates(indices, x.shape[batch : batch + depth], from_back=from_back)
+    unless = is_empty(x.shape[batch + depth :])  # with nothing to copy, no index is looked at
+    require_coordinates(indices, x.shape[batch : batch + depth], unless, from_back=from_back)
     for pair in zip(x.shape[:batch], indices.shape, strict=False):
         along(*pair)
     # onnxruntime deals the coordinates out evenly, whatever the sizes of the shared axes.

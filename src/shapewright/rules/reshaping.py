@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from shapewright.algebra import Size, any_of, equal, product, unequal
+from shapewright.algebra import Size, all_of, any_of, equal, product, unequal
 from shapewright.graph.axes import independent, keeps_order
 from shapewright.graph.scope import (
     UnknowableError,
@@ -34,8 +34,11 @@ def regrouped(x: Tensor, shape: Sequence[Size]) -> Tensor:
     return x.viewed(shape)
 
 
-def reshape(x: Tensor, target: Sequence[Size]) -> Tensor:
-    """One entry of `target` may be -1, for what is left."""
+def reshape(x: Tensor, target: Sequence[Size], *, skips_zeros: bool = False) -> Tensor:
+    """One entry of `target` may be -1, for what is left.
+
+    With `skips_zeros`, a -1 beside a 0 is worked out from the sizes that are not 0.
+    """
     if target.count(-1) > 1:
         fail("has more than one -1 in its target")
     for entry in target:
@@ -61,8 +64,14 @@ def reshape(x: Tensor, target: Sequence[Size]) -> Tensor:
     if -1 not in target:
         require(equal(count, needed), "cannot reshape {} to {}", *sides)
         return regrouped(x, target)
+    excused = skips_zeros and any_of(*(equal(size, 0) for size in x.dims))
     for size in (*shared, *wanted):
-        require(size >= 1, "cannot reshape {} to {}: -1 is undecided beside a 0", *sides)
+        template = "cannot reshape {} to {}: -1 is undecided beside a 0"
+        require(any_of(excused, size >= 1), template, *sides)
+    if skips_zeros:
+        no_zero = all_of(*(size >= 1 for size in (*shared, *wanted)))
+        count = product(choose(no_zero, size, larger(size, 1)) for size in have)
+        needed = product(larger(size, 1) for size in wanted)
     require(equal(count % needed, 0), "cannot reshape {} to {}", *sides)
     left = simplify(simplify(count) // simplify(needed))
     return regrouped(x, [left if size == -1 else size for size in target])

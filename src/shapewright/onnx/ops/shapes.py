@@ -41,7 +41,7 @@ def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     target = [
         entry if allowzero else _zero_copies(x, axis, entry) for axis, entry in enumerate(entries)
     ]
-    return reshaping.reshape(x, target)
+    return reshaping.reshape(x, target, skips_zeros=bool(allowzero))
 
 
 def _zero_copies(x: Tensor, axis: int, entry: Size) -> Size:
@@ -187,10 +187,10 @@ def _require_source(
     dims: Shape, result: Shape, before: list[Size], after: list[Size], mode: str
 ) -> None:
     """A pad that repeats the input's elements needs enough of them."""
-    is_empty = any_of(*(equal(size, 0) for size in (*dims, *result)))
+    is_empty = mode != "wrap" and any_of(*(equal(size, 0) for size in dims))
     for old, new, *sides in zip(dims, result, before, after, strict=True):
         left = old + total(smaller(side, 0) for side in sides)
-        has_source = any_of(left >= 1, mode != "wrap" and all_of(equal(old, 0), equal(new, 0)))
+        has_source = any_of(left >= 1, all_of(is_empty, any_of(old >= 1, equal(new, 0))))
         require(has_source, "has nothing to repeat on an axis of {}", left)
         for side in sides if mode == "reflect" else ():
             fits = any_of(is_empty, side <= 0, side < left)
