@@ -7,9 +7,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
+from timeit import repeat
 from typing import NamedTuple
 
 from measure import Command, Cost, compare
+
+from shapewright.messages.onnx import TensorShapeProto
+from shapewright.schemas import message_class
 
 HERE = Path(__file__).parent
 PRODUCT = "shapewright"
@@ -70,7 +74,28 @@ def weights(setup: Setup) -> None:
         print(f"1 GiB of weights takes {large.seconds / small.seconds:.2f} x the time")
 
 
-BENCHMARKS: dict[str, Callable[[Setup], None]] = {"speed": speed, "weights": weights}
+def messages(setup: Setup) -> None:
+    """Microseconds on a shape of 1,000 dims, beside protobuf's own class."""
+    ours, theirs = TensorShapeProto, message_class("onnx.TensorShapeProto")
+    data = theirs(dim=[{"dim_value": size} for size in range(1000)]).SerializeToString()
+    mutable, parsed = theirs.FromString(data), ours.parse_from(data)
+    built = parsed.to_builder().build()
+    rows: dict[str, tuple[Callable[[], object], ...]] = {
+        "parse": (lambda: ours.parse_from(data), lambda: theirs.FromString(data)),
+        "write a parsed one": (parsed.to_byte_array, mutable.SerializeToString),
+        "write a built one": (built.to_byte_array, mutable.SerializeToString),
+    }
+    print_row("", [PRODUCT, "protobuf", "ratio"])
+    for name, actions in rows.items():
+        a, b = (min(repeat(action, number=1000, repeat=setup.repeats)) * 1000 for action in actions)
+        print_row(name, [f"{a:.1f}", f"{b:.1f}", f"{a / b:.2f}"])
+
+
+BENCHMARKS: dict[str, Callable[[Setup], None]] = {
+    "speed": speed,
+    "weights": weights,
+    "messages": messages,
+}
 
 
 def seconds(cost: Cost | None) -> str:

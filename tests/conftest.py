@@ -2,6 +2,9 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+# With oneDNN, an empty VALID convolution returns its input's shape.
+os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", TF_CPP_MIN_LOG_LEVEL="3")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

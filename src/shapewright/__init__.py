@@ -8,6 +8,7 @@ from shapewright.errors import ModelError, ReadError
 if TYPE_CHECKING:
     from shapewright.api.custom import op, require
     from shapewright.api.shapes import infer
+    from shapewright.result.bridge import shape_from_proto, shape_to_proto
     from shapewright.result.records import Note, Requirement, Summary, Unknown
     from shapewright.result.shapes import Shapes
     from shapewright.result.sizes import Condition, Size
@@ -29,12 +30,15 @@ __all__ = [
     "infer",
     "op",
     "require",
+    "shape_from_proto",
+    "shape_to_proto",
 ]
 
 # Each task loads on first use, so that none pays for another's start-up.
 _MODULES = {
     "api.custom": ("op", "require"),
     "api.shapes": ("infer",),
+    "result.bridge": ("shape_from_proto", "shape_to_proto"),
     "result.records": ("Note", "Requirement", "Summary", "Unknown"),
     "result.shapes": ("Shapes",),
     "result.sizes": ("Condition", "Size"),

@@ -3,7 +3,7 @@
 import re
 
 from shapewright.files.refusals import NO_GRAPH, TENSORFLOW
-from shapewright.files.wire import LENGTH, VARINT, Outline, tag
+from shapewright.schemas.wire import LENGTH, VARINT, Outline, tag
 
 _EXPORT = "Export it with torch.onnx.export."
 _WEIGHTS_ONLY = "which has weights but no graph. Export the model to ONNX."

@@ -10,8 +10,8 @@ from shapewright.files.external import read_external
 from shapewright.files.markers import Markers, Span
 from shapewright.files.refusals import naming
 from shapewright.files.sources import Source
-from shapewright.files.wire import read_at
 from shapewright.schemas import Proto
+from shapewright.schemas.wire import read_at
 
 Encoding: TypeAlias = Literal["binary", "text", "json"]
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from shapewright.files.wire import read_at
+from shapewright.schemas.wire import read_at
 
 
 def read_external(model: Path, location: str, offset: int, length: int | None) -> bytes | None:

@@ -10,12 +10,13 @@ from google.protobuf.message import DecodeError, EncodeError, Message
 
 from shapewright import schemas
 from shapewright.errors import ReadError
-from shapewright.files import sources, wire
+from shapewright.files import sources
 from shapewright.files.document import Document, Encoding
 from shapewright.files.markers import Markers
 from shapewright.files.refusals import NO_GRAPH, TENSORFLOW, naming
 from shapewright.files.roots import ROOTS, Root
 from shapewright.files.skimming import skim
+from shapewright.schemas import wire
 
 SKIM_FROM = 2**20
 """A smaller file is parsed whole, which is quicker."""

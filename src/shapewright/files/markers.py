@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shapewright.files import wire
+from shapewright.schemas import wire
 
 _FIELD_NUMBER = 2**29 - 2
 _TOKEN_BYTES = 16

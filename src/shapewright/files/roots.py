@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shapewright.files.wire import LENGTH, VARINT, tag
+from shapewright.schemas.wire import LENGTH, VARINT, tag
 
 
 class Root(NamedTuple):

@@ -6,9 +6,9 @@ from typing import IO, Any, TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from shapewright.files import wire
 from shapewright.files.markers import Markers, Span
 from shapewright.files.roots import PAYLOAD_FIELDS
+from shapewright.schemas import wire
 
 Descriptor: TypeAlias = Any  # upb's descriptors are not the classes that the stubs describe
 

@@ -12,7 +12,7 @@ from shapewright.files import diagnosis
 from shapewright.files.document import Encoding
 from shapewright.files.refusals import TOO_DEEP
 from shapewright.files.roots import ROOTS
-from shapewright.files.wire import read_at
+from shapewright.schemas.wire import read_at
 
 MAX_TEXT_BYTES = 256 * 2**20
 """Text cannot be skimmed: all of it is held in memory, several times over."""

@@ -6,26 +6,47 @@ the `<package>.binpb` that is loaded here.
 """
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pool, message_factory
 
-__all__ = ["Proto", "message_class"]
+__all__ = ["POOL", "Proto", "documentation", "file_descriptor", "message_class"]
 
 Proto: TypeAlias = Any
 """A raw protobuf message. Its class is made at run time, so its fields have no static types."""
 
-_POOL = descriptor_pool.DescriptorPool()
+POOL: Any = descriptor_pool.DescriptorPool()
+
+_IMPORTS = {"tensorflow": ("any", "wrappers")}  # of protobuf's well-known types
 
 
 @cache
 def message_class(full_name: str) -> type[Proto]:
     """The class of a message such as "onnx.ModelProto"."""
-    _load_package(full_name.partition(".")[0])
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(full_name))
+    package = full_name.partition(".")[0]
+    file_descriptor(package if package != "google" else "tensorflow")
+    return message_factory.GetMessageClass(POOL.FindMessageTypeByName(full_name))
 
 
 @cache
-def _load_package(package: str) -> None:
-    _POOL.AddSerializedFile(Path(__file__).with_name(f"{package}.binpb").read_bytes())
+def file_descriptor(package: str) -> Any:
+    for name in _IMPORTS.get(package, ()):
+        POOL.AddSerializedFile(
+            import_module(f"google.protobuf.{name}_pb2").DESCRIPTOR.serialized_pb
+        )
+    return POOL.AddSerializedFile(Path(__file__).with_name(f"{package}.binpb").read_bytes())
+
+
+def documentation(full_name: str) -> str:
+    """The comment on a message or a field in its .proto file."""
+    return _comments().get(full_name, "")
+
+
+@cache
+def _comments() -> dict[str, str]:
+    import json
+
+    comments: dict[str, str] = json.loads(Path(__file__).with_name("comments.json").read_bytes())
+    return comments

@@ -1,0 +1,118 @@
+"""Shapes to and from the `TensorShapeProto` of either format."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+
+from shapewright.algebra import Symbol, symbol
+from shapewright.algebra.parsing import parse_size
+from shapewright.errors import ReadError
+from shapewright.messages import Message, onnx, tensorflow
+from shapewright.result.sizes import Dim, Size
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message as FrameworkMessage
+
+Dims: TypeAlias = Iterable[Dim | str | None]
+
+_HYPHENATED = re.compile(r"[^\W\d]\w*(-[^\W\d]\w*)+")  # `batch-size` is a name, not a difference
+
+
+class _Labelled(int):
+    """A fixed size that keeps the name of its axis."""
+
+    label = ""
+
+
+@overload
+def shape_to_proto(
+    shape: Dims | None, format: Literal["tensorflow"]
+) -> tensorflow.TensorShapeProto: ...
+@overload
+def shape_to_proto(shape: Dims, format: Literal["onnx"]) -> onnx.TensorShapeProto: ...
+@overload
+def shape_to_proto(shape: None, format: Literal["onnx"]) -> None: ...
+def shape_to_proto(shape: Dims | None, format: str) -> Message | None:
+    """The shape as a message of the format "onnx" or "tensorflow".
+
+    A name or a formula is kept as the dim's name, and None or -1 is an unknown dim. A shape of None
+    is an unknown rank, which ONNX expresses by having no shape: the result is then None.
+    """
+    if format not in ("onnx", "tensorflow"):
+        raise ReadError(f"The format must be 'onnx' or 'tensorflow', not {format!r}.")
+    if shape is None:
+        return None if format == "onnx" else tensorflow.TensorShapeProto(unknown_rank=True)
+    dims = [_size_and_name(dim) for dim in shape]
+    if format == "onnx":
+        return onnx.TensorShapeProto(dim=[_onnx_dim(*dim) for dim in dims])
+    dim_class = tensorflow.TensorShapeProto.Dim
+    return tensorflow.TensorShapeProto(dim=[dim_class(size=size, name=name) for size, name in dims])
+
+
+def _size_and_name(dim: Dim | str | None) -> tuple[int, str]:
+    if dim is None or isinstance(dim, Size | str):
+        return -1, "" if dim is None else str(dim)
+    return _checked(operator.index(dim)), dim.label if isinstance(dim, _Labelled) else ""
+
+
+def _onnx_dim(size: int, name: str) -> onnx.TensorShapeProto.Dimension:
+    dim = onnx.TensorShapeProto.Dimension.new_builder()
+    if size >= 0:
+        dim.set_dim_value(size)
+    if name:
+        (dim.set_denotation if size >= 0 else dim.set_dim_param)(name)
+    return dim.build()
+
+
+def shape_from_proto(proto: Message | FrameworkMessage | None) -> tuple[Dim | None, ...] | None:
+    """The shape in either format's `TensorShapeProto`: this package's, or a framework's own.
+
+    A named free dim becomes a Size, an unknown dim None, and an unknown rank a shape of None.
+    """
+    if proto is None:
+        return None
+    message: Any = proto
+    is_ours = isinstance(proto, Message)
+    descriptor = getattr(proto, "DESCRIPTOR", None)
+    kind = (
+        message.get_descriptor().get_full_name()
+        if is_ours
+        else getattr(descriptor, "full_name", "")
+    )
+    names: dict[str, Symbol] = {}
+    if kind == "onnx.TensorShapeProto":
+        message = message if is_ours else onnx.TensorShapeProto.from_proto(message)
+        return tuple(
+            _dim(dim.dim_value, dim.denotation if dim.dim_value >= 0 else "", names)
+            if dim.has_dim_value()
+            else _dim(-1, dim.dim_param, names)
+            for dim in message.dim
+        )
+    if kind != "tensorflow.TensorShapeProto":
+        raise ReadError(f"Expected a TensorShapeProto, not a {kind or type(proto).__name__}.")
+    if message.unknown_rank and message.dim:
+        raise ReadError("A shape with unknown_rank cannot also have dims.")
+    return None if message.unknown_rank else tuple(_dim(d.size, d.name, names) for d in message.dim)
+
+
+def _checked(size: int) -> int:
+    if not -1 <= size < 1 << 63:
+        raise ReadError(f"A dim cannot have the size {size}. An unknown one is -1.")
+    return size
+
+
+def _dim(size: int, name: str, names: dict[str, Symbol]) -> Dim | None:
+    def named(text: str) -> Symbol:
+        return names.setdefault(text, symbol(text, order=len(names)))
+
+    if _checked(size) >= 0 and name:
+        labelled = _Labelled(size)
+        labelled.label = name
+        return labelled
+    if size >= 0 or not name:
+        return size if size >= 0 else None
+    formula = None if _HYPHENATED.fullmatch(name) else parse_size(name, named)
+    return Size(named(name) if formula is None or isinstance(formula, int) else formula)
