@@ -143,17 +143,17 @@ def check(built, sizes=({},), *, exact=True, catches=True, must_run=True):
         assert not any(broken), f"{given} runs, against {broken}"
         for result in results:
             for (name, claim), output in zip(result.outputs.items(), outputs, strict=True):
-                _check_value(f"{name} at {given}", claim, output, given, exact)
+                check_value(f"{name} at {given}", claim, output, given, exact)
     assert tally.ran or not must_run, "no size ran"
     return tally
 
 
-def _check_value(where, claim, value, sizes, exact):
+def check_value(where, claim, value, sizes, exact):
     if isinstance(value, list):
         _check_dim(where, claim.length, len(value), sizes, exact)
         for item in value if claim.element else ():
             if isinstance(item, np.ndarray):
-                _check_value(where, claim.element, item, sizes, exact=False)
+                check_value(where, claim.element, item, sizes, exact=False)
     elif isinstance(value, np.ndarray):
         dtype = "string" if value.dtype == object else value.dtype.name
         assert claim.dtype == dtype or (claim.dtype is None and not exact), f"{where}: {claim}"

@@ -9,6 +9,7 @@ keywords are filled in if a rule has them: `opset` and `output_count`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from shapewright.graph.nodes import Graph
@@ -77,8 +78,11 @@ class _Entry(NamedTuple):
 class Registry:
     """The rules of one format, by operator and version."""
 
-    def __init__(self) -> None:
+    def __init__(self, package: str = "") -> None:
+        self._package = package
         self._entries: dict[tuple[str, str], list[_Entry]] = {}
+        # For each domain, the modules with its rules. All versions of an operator are in one.
+        self.families: dict[str, Sequence[str]] = {}
 
     def op(self, *names: str, domain: str = "", since: int = 0) -> Callable[[_R], _R]:
         """Registers a rule for these operators, from version `since` to that of their next one."""
@@ -92,10 +96,13 @@ class Registry:
 
         return register
 
-    def has(self, domain: str, name: str) -> bool:
-        return (domain, name) in self._entries
-
-    def find(self, domain: str, name: str, version: int) -> Rule | None:
+    def find(self, domain: str, name: str, version: int = 0) -> Rule | None:
+        """The user's rule or else ours, whose module is imported only now."""
+        if self is not CUSTOM and (custom := CUSTOM.find(domain, name, version)):
+            return custom
+        for family in self.families.get(domain, ()):
+            if (domain, name) not in self._entries:
+                import_module(f"{self._package}.{family}")
         entries = self._entries.get((domain, name), ())
         return next((entry.rule for entry in entries if entry.since <= version), None)
 

@@ -8,48 +8,31 @@ from math import prod
 
 from shapewright.errors import ReadError
 from shapewright.files import Document
+from shapewright.graph.constants import STRUCT_CODES, constant, is_worth_reading
 from shapewright.graph.nodes import Declared
 from shapewright.graph.tensor import MAX_CONTENTS, MAX_RANK, Tensor
 from shapewright.onnx.dtypes import DTYPES
 from shapewright.schemas import Proto
 
-_MAX_FLOATS = 16  # scales and limits are short; more would only read biases
-_MAX_SPANNED = 4096  # indices whose least and greatest are looked for
 _EXTERNAL = 1
 _NAMELESS = ("", "?", "None")  # dims named so are not related to each other
 
-# The code for `struct`, and the field that holds the elements if `raw_data` does not.
-_LAYOUTS = {
-    "float32": ("f", "float_data"),
-    "float64": ("d", "double_data"),
-    "int64": ("q", "int64_data"),
-    "int32": ("i", "int32_data"),
-    "int16": ("h", "int32_data"),
-    "int8": ("b", "int32_data"),
-    "uint64": ("Q", "uint64_data"),
-    "uint32": ("I", "uint64_data"),
-    "uint16": ("H", "int32_data"),
-    "uint8": ("B", "int32_data"),
-    "bool": ("?", "int32_data"),
+# The field that holds the elements if `raw_data` does not; for all others it is `int32_data`.
+_TYPED_FIELDS = {
+    "float32": "float_data",
+    "float64": "double_data",
+    "int64": "int64_data",
+    "uint64": "uint64_data",
+    "uint32": "uint64_data",
 }
 
 
 def read_constant(document: Document, proto: Proto) -> Tensor:
     dtype, dims = DTYPES.get(proto.data_type), _checked_dims(document, proto)
     count = prod(dims)
-    if dtype not in _LAYOUTS:
+    if dtype not in STRUCT_CODES or not is_worth_reading(dtype, count):
         return Tensor(dtype, dims)
-    is_index = dtype in ("int32", "int64")
-    if count > (_MAX_SPANNED if is_index else _MAX_FLOATS if dtype[0] == "f" else MAX_CONTENTS):
-        return Tensor(dtype, dims)
-    values = _elements(document, proto, dtype, count)
-    if len(values) != count:
-        return Tensor(dtype, dims)
-    if count > MAX_CONTENTS:
-        return Tensor(dtype, dims, None, (min(values), max(values)))
-    return Tensor(
-        dtype, dims, tuple(int(v != 0) for v in values) if dtype == "bool" else tuple(values)
-    )
+    return constant(dtype, dims, _elements(document, proto, dtype, count))
 
 
 def read_sparse(document: Document, proto: Proto) -> Tensor:
@@ -66,8 +49,7 @@ def _checked_dims(document: Document, proto: Proto) -> tuple[int, ...]:
 
 
 def _elements(document: Document, proto: Proto, dtype: str, count: int) -> Sequence[float]:
-    code, field = _LAYOUTS[dtype]
-    layout = f"<{count}{code}"
+    layout = f"<{count}{STRUCT_CODES[dtype]}"
     length = struct.calcsize(layout)
     if proto.data_location == _EXTERNAL:
         entries = {entry.key: entry.value for entry in proto.external_data}
@@ -79,7 +61,7 @@ def _elements(document: Document, proto: Proto, dtype: str, count: int) -> Seque
         proto = document.whole(proto) if count > MAX_CONTENTS else proto
         raw = proto.raw_data
         if not raw:
-            return list(getattr(proto, field))
+            return list(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data")))
     return struct.unpack(layout, raw) if len(raw) == length else ()
 
 

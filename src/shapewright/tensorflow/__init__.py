@@ -1,0 +1,1 @@
+"""TensorFlow: the reader, its control flow, and the rules of its operators."""
