@@ -1,5 +1,6 @@
 """A model that has been read, and the way back to the bytes that were left behind."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -19,14 +20,21 @@ Encoding: TypeAlias = Literal["binary", "text", "json"]
 class Document:
     """A model's root message. Its large tensors may lack their elements: read those via `whole`."""
 
-    __slots__ = ("_markers", "_source", "encoding", "message", "name")
+    __slots__ = ("_markers", "_source", "encoding", "message", "name", "unread_types")
 
     def __init__(
-        self, message: Proto, encoding: Encoding, name: str, source: Source, markers: Markers | None
+        self,
+        message: Proto,
+        encoding: Encoding,
+        name: str,
+        source: Source,
+        markers: Markers | None,
+        unread_types: Sequence[str] = (),
     ) -> None:
         self.message = message
         self.encoding = encoding
         self.name = name
+        self.unread_types = unread_types  # of each Any in text or JSON that had to be left empty
         self._source = source
         self._markers = markers
 

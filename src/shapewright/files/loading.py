@@ -11,10 +11,11 @@ from google.protobuf.message import DecodeError, EncodeError, Message
 from shapewright import schemas
 from shapewright.errors import ReadError
 from shapewright.files import sources
-from shapewright.files.document import Document, Encoding
+from shapewright.files.document import Document
 from shapewright.files.markers import Markers
-from shapewright.files.refusals import NO_GRAPH, TENSORFLOW, naming
-from shapewright.files.roots import ROOTS, Root
+from shapewright.files.recognition import root_of
+from shapewright.files.refusals import NO_GRAPH, naming
+from shapewright.files.roots import GRAPH_DEF, ROOTS, Root
 from shapewright.files.skimming import skim
 from shapewright.schemas import wire
 
@@ -53,17 +54,15 @@ def _serialize(message: Message) -> bytes:
     except (EncodeError, ValueError):
         raise ReadError(
             "is too large or too deep for protobuf to copy. "
-            "Save it with external data and give the path."
+            "Save it, with its weights apart, and give the path."
         ) from None
 
 
 def _check_root(message: schemas.Proto) -> None:
     kind = message.DESCRIPTOR.full_name
     root = next((root for root in ROOTS if root.kind == kind), None)
-    if root is None and kind.startswith("tensorflow."):
-        raise ReadError(f"is a TensorFlow message, {TENSORFLOW}")
     if root is None:
-        raise ReadError(f"is not a model. Give {' or '.join(root.kind for root in ROOTS)}.")
+        raise ReadError(f"is not a model. Give one of {', '.join(root.kind for root in ROOTS)}.")
     if all(field.name != root.graph_field for field, _ in message.ListFields()):
         raise ReadError(NO_GRAPH)
 
@@ -71,39 +70,33 @@ def _check_root(message: schemas.Proto) -> None:
 def _read(source: sources.Source, name: str) -> Document:
     if not source.size:
         raise ReadError("is empty. Download or export it again.")
-    encoding: Encoding
     with source.open() as stream:
         head = wire.read_at(stream, 0, _HEAD_BYTES)
-        if _CONTROL_BYTE.search(head):
+        outline = wire.outline(stream, source.size)
+        root = root_of(stream, source.size, outline.tags)
+        # A GraphDef's first control byte comes after its first node's name, however long that is.
+        if root is GRAPH_DEF or _CONTROL_BYTE.search(head):
             markers = Markers() if source.size >= SKIM_FROM else None
-            message, encoding = _parse_binary(stream, source.size, head, markers), "binary"
-        else:
-            from shapewright.files import text
+            if root and not (outline.missing or outline.malformed):
+                with suppress(DecodeError):
+                    message = _parse_binary(stream, source.size, root, markers)
+                    return Document(message, "binary", name, source, markers)
 
-            markers = None
-            message, encoding = text.parse(stream, source.size, head)
-            _check_root(message)
-    return Document(message, encoding, name, source, markers)
+            from shapewright.files import diagnosis
+
+            raise ReadError(diagnosis.of_binary(head, outline, root, name))
+
+        from shapewright.files import text
+
+        message, encoding, unread = text.parse(stream, source.size, head)
+        _check_root(message)
+        return Document(message, encoding, name, source, None, unread)
 
 
 def _parse_binary(
-    stream: IO[bytes], size: int, head: bytes, markers: Markers | None
+    stream: IO[bytes], size: int, root: Root, markers: Markers | None
 ) -> schemas.Proto:
-    outline = wire.outline(stream, size)
-    if root := _root_of(outline):
-        message_class = schemas.message_class(root.kind)
-        with suppress(DecodeError):
-            if markers is None:
-                return message_class.FromString(wire.read_at(stream, 0, size))
-            return message_class.FromString(skim(stream, size, message_class.DESCRIPTOR, markers))
-
-    from shapewright.files import diagnosis
-
-    raise ReadError(diagnosis.of_binary(head, outline))
-
-
-def _root_of(outline: wire.Outline) -> Root | None:
-    if outline.missing or outline.malformed:
-        return None
-    tags = outline.tags
-    return next((r for r in ROOTS if r.graph_tag in tags and tags.isdisjoint(r.alien_tags)), None)
+    message_class = schemas.message_class(root.kind)
+    if markers is None:
+        return message_class.FromString(wire.read_at(stream, 0, size))
+    return message_class.FromString(skim(stream, size, message_class.DESCRIPTOR, markers))

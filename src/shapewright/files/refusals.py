@@ -5,9 +5,7 @@ from contextlib import contextmanager
 
 from shapewright.errors import ReadError
 
-TENSORFLOW = "which is another format than ONNX. Convert it with tf2onnx."
-FOLDER = "is a folder. Give the model file inside it."
-SAVED_MODEL_FOLDER = f"is a TensorFlow SavedModel, {TENSORFLOW}"
+FOLDER = "is a folder with no saved_model.pb. Give the model file or SavedModel inside it."
 NO_GRAPH = "holds no graph, so it may be truncated. Download or export it again."
 TOO_DEEP = "is nested too deeply: the limit is 100 messages. Check that it is the right file."
 

@@ -2,23 +2,22 @@
 
 from typing import NamedTuple
 
-from shapewright.schemas.wire import LENGTH, VARINT, tag
-
 
 class Root(NamedTuple):
     kind: str
     """The message's full name."""
     graph_field: str
     """The field without which there is nothing to read."""
-    graph_tag: int
-    """That field's tag, by which a binary file is known before any schema is loaded."""
-    alien_tags: frozenset[int]
-    """Top-level tags that give away another message which also has `graph_tag`."""
 
 
-ROOTS = (
-    Root("onnx.ModelProto", "graph", tag(7, LENGTH), frozenset({tag(1, LENGTH), tag(2, VARINT)})),
-)
+ONNX_MODEL = Root("onnx.ModelProto", "graph")
+GRAPH_DEF = Root("tensorflow.GraphDef", "node")
+META_GRAPH = Root("tensorflow.MetaGraphDef", "graph_def")
+SAVED_MODEL = Root("tensorflow.SavedModel", "meta_graphs")
+ROOTS = (ONNX_MODEL, GRAPH_DEF, META_GRAPH, SAVED_MODEL)
+
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+"""In the order in which TensorFlow looks for them in a folder."""
 
 PAYLOAD_FIELDS = {
     "onnx.TensorProto": (
@@ -29,5 +28,21 @@ PAYLOAD_FIELDS = {
         "int64_data",
         "uint64_data",
         "string_data",
+    ),
+    "tensorflow.TensorProto": (
+        "tensor_content",
+        "float_val",
+        "double_val",
+        "int_val",
+        "string_val",
+        "scomplex_val",
+        "int64_val",
+        "bool_val",
+        "dcomplex_val",
+        "half_val",
+        "variant_val",
+        "uint32_val",
+        "uint64_val",
+        "float8_val",
     ),
 }

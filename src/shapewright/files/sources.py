@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from shapewright.errors import ReadError
-from shapewright.files.refusals import FOLDER, SAVED_MODEL_FOLDER
+from shapewright.files.refusals import FOLDER
+from shapewright.files.roots import SAVED_MODEL_FILES
 
 
 class Source(NamedTuple):
@@ -31,7 +32,10 @@ def from_path(path: Path) -> Source:
     if stat.S_ISFIFO(status.st_mode):
         return _from_pipe(path)
     if stat.S_ISDIR(status.st_mode):
-        raise ReadError(SAVED_MODEL_FOLDER if any(path.glob("saved_model.pb*")) else FOLDER)
+        for name in SAVED_MODEL_FILES:
+            if (path / name).is_file():
+                return from_path(path / name)
+        raise ReadError(FOLDER)
     raise ReadError("is a device or a socket. Give a model file, or pipe one in.")
 
 

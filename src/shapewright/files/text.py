@@ -1,6 +1,7 @@
 """Reads a model in protobuf's text or JSON form."""
 
 import re
+from json import JSONDecodeError
 from typing import IO
 
 from google.protobuf import json_format, text_format
@@ -8,7 +9,7 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from shapewright import schemas
 from shapewright.errors import ReadError
-from shapewright.files import diagnosis
+from shapewright.files import diagnosis, foreign
 from shapewright.files.document import Encoding
 from shapewright.files.refusals import TOO_DEEP
 from shapewright.files.roots import ROOTS
@@ -22,7 +23,8 @@ _FIRST_KEY = re.compile(r'^[ \t\r]*(?:(\{)\s*"?|(?=\w))(\w*)', re.MULTILINE)
 _LONGEST_DETAIL = 160
 
 
-def parse(stream: IO[bytes], size: int, head: bytes) -> tuple[schemas.Proto, Encoding]:
+def parse(stream: IO[bytes], size: int, head: bytes) -> tuple[schemas.Proto, Encoding, list[str]]:
+    """The message, its form, and the types of the Anys whose contents could not be read."""
     if size > MAX_TEXT_BYTES:
         raise ReadError(
             f"is text of over {MAX_TEXT_BYTES >> 20} MiB, which is the limit. "
@@ -38,21 +40,31 @@ def parse(stream: IO[bytes], size: int, head: bytes) -> tuple[schemas.Proto, Enc
     start = _FIRST_KEY.search(text)
     encoding: Encoding = "json" if start and start[1] else "text"
     first_key = start[2] if start else ""
+    message = _empty_root(first_key, text)
+    if message is None:
+        raise ReadError(diagnosis.of_text(head, encoding))
+    try:
+        text, unread = (foreign.strip_json if encoding == "json" else foreign.strip_text)(text)
+        return parse_into(message, text, encoding), encoding, unread
+    except (text_format.ParseError, json_format.ParseError, JSONDecodeError) as error:
+        raise ReadError(diagnosis.by_signature(head) or _explain(error)) from None
+
+
+def _empty_root(first_key: str, text: str) -> schemas.Proto | None:
+    if first_key == "version" and not re.search(r"\bnode\b", text):
+        return None  # An old GraphDef may start so, but so do many files of settings.
     for root in ROOTS:
         message = schemas.message_class(root.kind)()
         if any(first_key in (field.name, field.json_name) for field in message.DESCRIPTOR.fields):
-            try:
-                return _parse_into(message, text, encoding), encoding
-            except (text_format.ParseError, json_format.ParseError) as error:
-                raise ReadError(diagnosis.by_signature(head) or _explain(error)) from None
-    raise ReadError(diagnosis.of_text(head, encoding, first_key))
+            return message
+    return None
 
 
-def _parse_into(message: schemas.Proto, text: str, encoding: Encoding) -> schemas.Proto:
+def parse_into(message: schemas.Proto, text: str, encoding: Encoding) -> schemas.Proto:
     if encoding == "json":
-        json_format.Parse(text, message)
+        json_format.Parse(text, message, descriptor_pool=schemas.POOL)
     else:
-        text_format.Parse(text, message)
+        text_format.Parse(text, message, descriptor_pool=schemas.POOL)
     try:
         # The text parser has no limit on depth; a binary file's must hold for every document.
         return message.FromString(message.SerializeToString())
