@@ -135,8 +135,8 @@ def concat(axis: Tensor, first: Tensor, *others: Tensor) -> Tensor:
 
 @op("ConcatV2")
 def concat_axis_last(first: Tensor, second: Tensor, *others: Tensor) -> Tensor:
-    *parts, axis = first, second, *others
-    return concat(axis, *parts)
+    inputs = [first, second, *others]
+    return concat(inputs[-1], *inputs[:-1])
 
 
 @op("ParallelConcat")
@@ -145,7 +145,7 @@ def concat_rows(first: Tensor, *others: Tensor) -> Tensor:
 
 
 @op("QuantizedConcat")
-def quantized_concat(axis: Tensor, *inputs: Tensor, N: int) -> list[Tensor]:
+def quantized_concat(axis: Tensor, *inputs: Tensor, N: int) -> list[Tensor]:  # noqa: N803
     return [concat(axis, *inputs[:N]), Tensor("float32", ()), Tensor("float32", ())]
 
 

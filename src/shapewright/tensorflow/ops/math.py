@@ -198,7 +198,7 @@ def clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
 
 
 @op("Cast")
-def cast_to(x: Tensor, *, DstT: str, Truncate: bool) -> Tensor:
+def cast_to(x: Tensor, *, DstT: str, Truncate: bool) -> Tensor:  # noqa: N803
     return pointwise(x, DstT) if Truncate else cast(x, DstT)
 
 
@@ -210,7 +210,7 @@ def _bits(dtype: str | None) -> int:
 
 
 @op("Bitcast")
-def bitcast(x: Tensor, *, T: str, type: str) -> Tensor:
+def bitcast(x: Tensor, *, T: str, type: str) -> Tensor:  # noqa: N803
     old, new = _bits(T), _bits(type)
     if old == new:
         return pointwise(x, type)
@@ -289,16 +289,10 @@ def index_of_extreme(x: Tensor, axis: Tensor) -> Tensor:
 def _scan(operation: Operation | None, name: str) -> None:
     @op(name)
     def scan(x: Tensor, axis: Tensor, *, exclusive: bool, reverse: bool) -> Tensor:
-        if x.dims is None or not axis.is_constant:
-            return x.alike()
-        result = reducing.mixed_along(x, axis.ints())
-        if operation is None or x.rank != 1 or not x.values or x.dtype not in ("int32", "int64"):
-            return result
-        order = -1 if reverse else 1
-        totals = [int(operation is arithmetic.multiply)]
-        for element in x.values[::order]:
-            totals.append(compute(operation, x.dtype, totals[-1], element))
-        return vector((totals[:-1] if exclusive else totals[1:])[::order], x.dtype)
+        if operation is None:
+            return reducing.mixed_along(x, axis.ints()) if axis.is_constant else x.alike()
+        neutral = int(operation is arithmetic.multiply)
+        return reducing.running(x, axis, operation, neutral, exclusive=exclusive, reverse=reverse)
 
 
 _scan(arithmetic.add, "Cumsum")
