@@ -13,7 +13,7 @@ CUBE = fed("n", "m", 3)
 CASES = {
     "slice": lambda x: tf.slice(x, [1, 2, 0], [1, -1, 2]),
     "slice_contents": lambda x: tf.ones(tf.slice(tf.shape(x), [1], [-1])),
-    "strided_contents": lambda x: [tf.ones(tf.shape(x)[::-2]), tf.ones([tf.shape(x)[-2]])],
+    "strided_contents": lambda x: [tf.ones(tf.shape(x)[::2]), tf.ones([tf.shape(x)[-2]])],
     "computed_index": lambda x: x[:, tf.shape(x)[0] - 1],
     "strided_gradient": lambda x: tf.gradients(x[1:, ::2], x),
     "gather": lambda x: tf.gather(x, [[0, 1]], axis=1),
