@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from shapewright.errors import ModelError, ReadError
 
 if TYPE_CHECKING:
+    from shapewright.api.convert import convert
     from shapewright.api.custom import op, require
     from shapewright.api.shapes import infer
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
@@ -27,6 +28,7 @@ __all__ = [
     "Summary",
     "Tensor",
     "Unknown",
+    "convert",
     "infer",
     "op",
     "require",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Each task loads on first use, so that none pays for another's start-up.
 _MODULES = {
+    "api.convert": ("convert",),
     "api.custom": ("op", "require"),
     "api.shapes": ("infer",),
     "result.bridge": ("shape_from_proto", "shape_to_proto"),

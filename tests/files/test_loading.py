@@ -127,8 +127,6 @@ def nested_graphs(levels):
     return model_around(graph)
 
 
-TF_GRAPH = field(1, field(1, b"x") + field(2, b"Placeholder")) + field(4, b"\x08\x1b")
-TF_META = field(1, field(4, b"serve")) + field(2, TF_GRAPH) + field(7, field(1, b""))
 UNREADABLE = {
     "empty": (b"", "is empty"),
     "cut": (BINARY[:-20], "truncated"),
@@ -156,10 +154,6 @@ UNREADABLE = {
     "int64 tensor": (helper.make_tensor("t", 7, [1], [5]).SerializeToString(), "single ONNX"),
     "graph": (GRAPH.SerializeToString(), "bare ONNX graph"),
     "onnx syntax": (onnx.printer.to_text(MODEL).encode(), "own text syntax"),
-    "GraphDef": (TF_GRAPH, "TensorFlow GraphDef"),
-    "MetaGraphDef": (TF_META, "MetaGraph"),
-    "SavedModel": (b"\x08\x01" + field(2, TF_META), "TensorFlow SavedModel"),
-    "text GraphDef": (b'node {\n  name: "x"\n}', "TensorFlow GraphDef"),
     "utf-16": (TEXT.encode("utf-16"), "UTF-16"),
     "utf-16 with no mark": (JSON.encode("utf-16-be"), "UTF-16"),
     "utf-32": (TEXT.encode("utf-32"), "UTF-32"),
@@ -209,7 +203,7 @@ def test_paths_that_are_not_files(tmp_path):
     assert "is a device" in refusal(os.devnull)
     assert "not a file name" in refusal("")
     (tmp_path / "saved_model.pb").touch()
-    assert "SavedModel" in refusal(tmp_path)
+    assert "is empty" in refusal(tmp_path)
 
 
 def test_no_permission(tmp_path, monkeypatch):

@@ -1,6 +1,23 @@
-"""Recognises a model file by its content and reads its structure, without its weights."""
+"""Reads a model file's structure without its weights, and writes it back with them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from shapewright.files.document import Document
 from shapewright.files.loading import load
 
-__all__ = ["Document", "load"]
+if TYPE_CHECKING:
+    from shapewright.files.atomic import replacing
+    from shapewright.files.writing import write
+
+__all__ = ["Document", "load", "replacing", "write"]
+
+# Reading does not pay for the start-up of writing.
+_MODULES = {"replacing": "atomic", "write": "writing"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

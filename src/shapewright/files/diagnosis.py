@@ -18,7 +18,8 @@ _MODEL_START = re.compile(
     # ONNX's IR version or a SavedModel's, then a field from the second to the opsets.
     rb"\x08(?:[\x01-\x3f](?:[\x12\x1a\x22\x28\x32\x3a\x42]|\Z)|\Z)"
     # A graph's first node and its name, or a MetaGraph's info and its version or operators.
-    rb"|\n[\x80-\xff]{0,4}[\x01-\x7f](?:\n[\x80-\xff]?[\x01-\x7f][ -~]|\x12[\x80-\xff]{0,3}[\x01-\x7f]\n)"
+    rb"|\n[\x80-\xff]{0,4}[\x01-\x7f]"
+    rb"(?:\n[\x80-\xff]?[\x01-\x7f][ -~]|\x12[\x80-\xff]{0,3}[\x01-\x7f]\n)"
 )
 
 # Patterns for the start of a file. The first that matches wins.
@@ -40,7 +41,7 @@ _SIGNATURES = (
         f"is a TensorFlow checkpoint's list of saves, not a model. {_CHECKPOINT}",
     ),
     (  # a table whose first entry has an empty key, and a header that counts the shards
-        rb"\0\0[\x04-\x10]\x08.{1,4}\x1a.\x08|.{1,3}.\0\0[\x04-\x10]\x08.{1,4}\x1a.\x08",
+        rb"(?:.{2,4})?\0\0[\x04-\x10]\x08.{1,4}\x1a.\x08",
         f"is a TensorFlow checkpoint's index, which has no graph. {_CHECKPOINT}",
     ),
     (
@@ -101,7 +102,7 @@ def of_binary(head: bytes, outline: Outline, root: Root | None, name: str) -> st
         if not _MODEL_START.match(head):
             return (
                 "is not a model in any known format. "
-                "If it holds weights, give the .onnx or .meta file beside it."
+                "If it is external data (weights), give the .onnx or .meta file beside it."
             )
     if outline.missing:
         return f"is truncated: it promises {outline.missing:,} more bytes than it has. {_AGAIN}"

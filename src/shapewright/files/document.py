@@ -1,6 +1,6 @@
 """A model that has been read, and the way back to the bytes that were left behind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -9,12 +9,15 @@ from google.protobuf.message import DecodeError
 from shapewright.errors import ReadError
 from shapewright.files.external import read_external
 from shapewright.files.markers import Markers, Span
-from shapewright.files.refusals import naming
+from shapewright.files.refusals import CHANGED, naming
 from shapewright.files.sources import Source
+from shapewright.files.splicing import size_of, splice
 from shapewright.schemas import Proto
 from shapewright.schemas.wire import read_at
 
 Encoding: TypeAlias = Literal["binary", "text", "json"]
+
+_BLOCK = 2**20
 
 
 class Document:
@@ -48,22 +51,42 @@ class Document:
         """The file's absolute path. Bytes, messages and pipes have none."""
         return self._source.path
 
-    def whole(self, tensor: Proto) -> Proto:
-        """A copy of `tensor` with its payload read back, or `tensor` itself if it lacks nothing."""
-        if self._markers is None:
-            return tensor
-        skimmed = tensor.SerializeToString()
-        if not self._markers.found_in(skimmed):
-            return tensor
-        with naming(self.name), self._source.open() as stream:
-            restored = b"".join(
-                read_at(stream, *piece) if isinstance(piece, Span) else piece
-                for piece in self._markers.split(skimmed)
-            )
+    def whole(self, part: Proto) -> Proto:
+        """A copy of a tensor or other part with its payloads, or itself if it lacks nothing."""
+        if self._markers is None or self._markers.find(part.SerializeToString()) < 0:
+            return part
+        restored = b"".join(self.blocks(part))
+        with naming(self.name):
             try:
-                return tensor.FromString(restored)
+                return part.FromString(restored)
             except DecodeError:
                 raise ReadError("has a damaged tensor. Download or export it again.") from None
+
+    def blocks(self, part: Proto) -> Iterator[bytes]:
+        """The binary form of `part` with its payloads, which are read a block at a time."""
+        pieces = self._pieces(part)
+        if len(pieces) == 1 and isinstance(pieces[0], bytes):
+            yield pieces[0]
+            return
+        with naming(self.name), self._source.open() as stream:
+            for piece in pieces:
+                if isinstance(piece, bytes):
+                    yield piece
+                    continue
+                for done in range(0, piece.length, _BLOCK):
+                    length = min(_BLOCK, piece.length - done)
+                    block = read_at(stream, piece.offset + done, length)
+                    if len(block) < length:
+                        raise ReadError(CHANGED)
+                    yield block
+
+    def size_of(self, part: Proto) -> int:
+        """The bytes in `blocks(part)`."""
+        return size_of(self._pieces(part))
+
+    def _pieces(self, part: Proto) -> list[bytes | Span]:
+        serialized = part.SerializeToString(deterministic=True)
+        return splice(serialized, self._markers) if self._markers else [serialized]
 
     def external_bytes(self, location: str, offset: int, length: int | None) -> bytes | None:
         """Bytes of a file beside the model, to its end if `length` is None.

@@ -8,7 +8,7 @@ from shapewright.schemas.wire import read_at
 
 def read_external(model: Path, location: str, offset: int, length: int | None) -> bytes | None:
     try:
-        path = _resolve(model, location)
+        path = resolve(model, location)
         if path is None or not path.is_file():
             return None
         available = path.stat().st_size - offset
@@ -21,7 +21,8 @@ def read_external(model: Path, location: str, offset: int, length: int | None) -
         return None
 
 
-def _resolve(model: Path, location: str) -> Path | None:
+def resolve(model: Path, location: str) -> Path | None:
+    """The real path, or None if it leaves the model's folder. It must exist."""
     relative = Path(os.path.normpath(location))
     if relative.anchor or os.pardir in relative.parts:
         return None

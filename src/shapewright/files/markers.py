@@ -7,7 +7,6 @@ restores the tensor. It also holds a token drawn for each document, which no fil
 
 import os
 import struct
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapewright.schemas import wire
@@ -37,13 +36,9 @@ class Markers:
     def encode(self, span: Span) -> bytes:
         return self._prefix + _SPAN.pack(*span)
 
-    def found_in(self, serialized: bytes) -> bool:
-        return self._prefix in serialized
+    def find(self, serialized: bytes, start: int = 0) -> int:
+        """The index of the next marker, or -1."""
+        return serialized.find(self._prefix, start)
 
-    def split(self, serialized: bytes) -> Iterator[bytes | Span]:
-        """The bytes in order, with each marker replaced by the span that it names."""
-        first, *others = serialized.split(self._prefix)
-        yield first
-        for other in others:
-            yield Span(*_SPAN.unpack_from(other))
-            yield other[_SPAN.size :]
+    def decode(self, marker: bytes) -> Span:
+        return Span(*_SPAN.unpack_from(marker, len(self._prefix)))

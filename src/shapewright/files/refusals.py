@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from shapewright.errors import ReadError
 
 FOLDER = "is a folder with no saved_model.pb. Give the model file or SavedModel inside it."
+CHANGED = "has changed since it was opened. Try again once it is written."
 NO_GRAPH = "holds no graph, so it may be truncated. Download or export it again."
 TOO_DEEP = "is nested too deeply: the limit is 100 messages. Check that it is the right file."
 

@@ -41,7 +41,7 @@ class _Skimmer:
             raise RecursionError
         if descriptor.full_name in PAYLOAD_FIELDS:
             return self._tensor(descriptor, start, end)
-        holders = _tensor_holders(descriptor)
+        holders = tensor_holders(descriptor)
         pieces = []
         copied = position = start
         while (position := self._after_small_fields(position, end)) < end:
@@ -142,7 +142,7 @@ def _payload_numbers(descriptor: Descriptor) -> frozenset[int]:
 
 
 @cache
-def _tensor_holders(descriptor: Descriptor) -> dict[int, Descriptor]:
+def tensor_holders(descriptor: Descriptor) -> dict[int, Descriptor]:
     """By tag, the types of the fields that can have a tensor somewhere inside."""
     return {
         wire.tag(field.number, wire.LENGTH): field.message_type

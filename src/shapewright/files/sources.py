@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from shapewright.errors import ReadError
-from shapewright.files.refusals import FOLDER
+from shapewright.files.refusals import CHANGED, FOLDER
 from shapewright.files.roots import SAVED_MODEL_FILES
 
 
@@ -43,7 +43,7 @@ def _from_file(path: Path, status: os.stat_result) -> Source:
     # Opened anew each time: a file held open could not be replaced on Windows.
     def reopen() -> IO[bytes]:
         if _version(path.stat()) != _version(status):
-            raise ReadError("has changed since it was opened. Try again once it is written.")
+            raise ReadError(CHANGED)
         return path.open("rb")
 
     return Source(reopen, status.st_size, path)
