@@ -32,6 +32,7 @@ FORMS = {
     "object": lambda message: message,
     "binary": lambda message: message.SerializeToString(),
     "text": lambda message: text_format.MessageToString(message).encode(),
+    "text with CR": lambda message: f"# a note\n{message}".replace("\n", "\r").encode(),
     "json": lambda message: json_format.MessageToJson(message).encode(),
 }
 

@@ -46,8 +46,8 @@ def _faithful(message: Proto, encoding: Encoding) -> str | None:
 
 def _losses(message: Proto, encoding: Encoding, place: str) -> Iterator[str]:
     """What a message that does not come back the same loses, and where."""
-    for unknown in unknown_fields.UnknownFieldSet(message):
-        yield f"the unknown field {unknown.field_number} of {place}"
+    if unknown := unknown_fields.UnknownFieldSet(message):
+        yield f"the unknown field {unknown[0].field_number} of {place}"
     if message.DESCRIPTOR.full_name == "google.protobuf.Any":
         try:
             packed = schemas.POOL.FindMessageTypeByName(message.TypeName())

@@ -31,7 +31,7 @@ def parse(stream: IO[bytes], size: int, head: bytes) -> tuple[schemas.Proto, Enc
             "Save the model in binary form."
         )
     try:
-        text = read_at(stream, 0, size).decode("utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", read_at(stream, 0, size).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"is text, but not UTF-8 (see line {line}). Save it as UTF-8."
