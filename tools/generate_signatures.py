@@ -24,7 +24,9 @@ def signature(op: Any) -> list[Any]:
         [out.name, out.type or out.type_attr or out.type_list_attr, out.number_attr]
         for out in op.output_arg
     ]
-    defaults = {a.name: plain_attribute(a.default_value) for a in op.attr if a.HasField("default_value")}
+    defaults = {
+        a.name: plain_attribute(a.default_value) for a in op.attr if a.HasField("default_value")
+    }
     kept = {name: value for name, value in defaults.items() if value is not None}
     return [outputs, kept, int(op.is_stateful)]
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.engine.settling import simplified
-from shapewright.graph.nodes import Node
+from shapewright.graph.nodes import HIDDEN, Node
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Collection, Either, Maybe, Tensor
 
@@ -34,7 +34,9 @@ def _rows(frame: Frame, inference: Inference) -> Iterator[Row]:
     for name in dict.fromkeys(
         (*(inference.bound.tensors if is_root else graph.inputs), *graph.constants)
     ):
-        if tensor := frame[name]:  # an input keeps its own names, so that they can be bound
+        if name[:1] != HIDDEN and (
+            tensor := frame[name]
+        ):  # an input keeps its own names, so that they can be bound
             yield prefix + name, tensor if is_root else finished(tensor), frame, None
     regions = frame.regions
     for node in graph.nodes:
@@ -42,7 +44,7 @@ def _rows(frame: Frame, inference: Inference) -> Iterator[Row]:
             for inner in regions[node].frames:
                 yield from _rows(inner, inference)
         for name in node.outputs:
-            if name:
+            if name and name[0] != HIDDEN:
                 tensor = frame[name]
                 yield prefix + name, final.get(tensor) or finished(tensor), frame, node
 

@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from shapewright.api.sources import Dims, Inputs, Source, Values, make_request, read_model
+from shapewright.api.sources import (
+    Dims,
+    Inputs,
+    Names,
+    Source,
+    Values,
+    make_request,
+    make_selection,
+    read_model,
+)
 from shapewright.engine.inference import infer_model
 from shapewright.files import load
 from shapewright.result.shapes import Shapes
@@ -14,6 +23,9 @@ def infer(
     dims: Dims | None = None,
     inputs: Inputs | None = None,
     values: Values | None = None,
+    outputs: Names | None = None,
+    signature: str | None = None,
+    tags: Names | None = None,
 ) -> Shapes:
     """Gives every tensor's shape as a formula of the input sizes.
 
@@ -22,9 +34,14 @@ def infer(
         dims: Numbers for free sizes: `{"height": 224}`.
         inputs: Whole shapes: `{"x": [1, 3, "height", None]}`. None or -1 leaves a dim free.
         values: The values of small inputs: `{"sr": 16000}`.
+        outputs: The tensors that count as outputs, in place of the file's.
+        signature: Which signature of a TensorFlow model; by default `serving_default`.
+        tags: Which graph of a SavedModel; by default that for `serve`.
 
     Raises:
         ReadError: The model cannot be read, or has no such size or input.
     """
     request = make_request(dims, inputs, values)
-    return Shapes(infer_model(read_model(load(model)), request))
+    return Shapes(
+        infer_model(read_model(load(model), make_selection(signature, tags, outputs)), request)
+    )

@@ -8,7 +8,7 @@ from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
-from shapewright.engine.inputs import Request
+from shapewright.engine.inputs import Request, Selection
 from shapewright.errors import ReadError
 from shapewright.files import Document
 from shapewright.graph.nodes import Model
@@ -19,13 +19,25 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | PathLike[str] | bytes | Message"
 Dims: TypeAlias = Mapping[str, SupportsIndex]
 Inputs: TypeAlias = Mapping[str, Sequence[SupportsIndex | str | None]]
+Names: TypeAlias = str | Iterable[str]
 Values: TypeAlias = Mapping[str, float | Iterable[float]]
 
 
-def read_model(document: Document) -> Model:
-    from shapewright.onnx import reader
+def read_model(document: Document, selection: Selection) -> Model:
+    if document.kind.startswith("onnx."):
+        from shapewright.onnx import reader as onnx
 
-    return reader.read_model(document)
+        return onnx.read_model(document, selection)
+    from shapewright.tensorflow import reader as tensorflow
+
+    return tensorflow.read_model(document, selection)
+
+
+def make_selection(signature: str | None, tags: Names | None, outputs: Names | None) -> Selection:
+    tags, outputs = (
+        [names] if isinstance(names, str) else [*(names or ())] for names in (tags, outputs)
+    )
+    return Selection(signature, tags, outputs)
 
 
 def make_request(dims: Dims | None, inputs: Inputs | None, values: Values | None) -> Request:

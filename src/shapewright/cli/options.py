@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import click
@@ -52,7 +52,33 @@ _value_option = _mapping_option(
 )
 
 
+def names_option(*flags: str, metavar: str, help_text: str) -> Callable[[Any], Any]:
+    """May be repeated, or hold several names with commas between them."""
+
+    def collect(_context: click.Context, _option: click.Parameter, texts: Iterable[str]) -> Any:
+        return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+    return click.option(*flags, metavar=metavar, multiple=True, callback=collect, help=help_text)
+
+
+def selection_options(command: _Command) -> _Command:
+    options = (
+        names_option("--tags", metavar="TAGS", help_text="Which graph of a SavedModel: serve,gpu."),
+        click.option("--signature", metavar="NAME", help="Which signature of a TensorFlow model."),
+        names_option(
+            "--outputs", metavar="TENSOR", help_text="The outputs, in place of the file's."
+        ),
+    )
+    for option in options:
+        command = option(command)
+    return command
+
+
+def sizes_given(given: Mapping[str, Any]) -> bool:
+    return any(given[name] for name in ("dims", "inputs", "values"))
+
+
 def size_options(command: _Command) -> _Command:
-    """Adds `dims`, `inputs` and `values`, as the public functions take them."""
-    decorated: _Command = _dim_option(_input_option(_value_option(command)))
+    """Adds `dims`, `inputs`, `values`, `outputs`, `signature` and `tags`, as the API takes them."""
+    decorated: _Command = _dim_option(_input_option(_value_option(selection_options(command))))
     return decorated

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import shapewright
-from shapewright.cli.options import json_option, model_argument, size_options
+from shapewright.cli.options import json_option, model_argument, size_options, sizes_given
 from shapewright.cli.output import print_message, print_result
 
 _EXAMPLES = """\b
@@ -37,7 +37,7 @@ def command(
     if as_json:
         _print_json(result, chosen)
     else:
-        _print_table(result, chosen, sizes_given=any(given.values()))
+        _print_table(result, chosen, sizes_given=sizes_given(given))
 
 
 def _choose(

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import shapewright
-from shapewright.cli.options import model_argument, size_options
+from shapewright.cli.options import model_argument, size_options, sizes_given
 from shapewright.cli.output import print_result
 from shapewright.views.overview import overview
 
@@ -23,4 +23,4 @@ Examples:
 def command(model: str, **given: Any) -> None:
     """Show a model's inputs, outputs and operators on one screen."""
     result = shapewright.infer(model, **given)
-    print_result(overview(model, result, sizes_given=any(given.values())))
+    print_result(overview(model, result, sizes_given=sizes_given(given)))

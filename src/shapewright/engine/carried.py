@@ -53,7 +53,9 @@ class Carried:
         if isinstance(start.held, Collection) and memory.contents:
             blank = start.held.blank and memory.contents.blank
             pattern = common_pattern(start.held, memory.contents)
-            return start._replace(held=Collection(start.held.length, pattern, None, blank))
+            return start._replace(
+                held=start.held._replace(pattern=pattern, items=None, blank=blank)
+            )
         return start
 
     def at(self, trip: Size, new_unknown: NewUnknown) -> Tensor:
@@ -127,7 +129,7 @@ class Carried:
         pattern = common_pattern(old, new)
         if pattern is not None:  # an unknown of the body differs from trip to trip
             pattern = tuple(None if any(map(is_inner, symbols_of(n))) else n for n in pattern)
-        joined = Collection(old.length, pattern, None, old.blank and new.blank)
+        joined = old._replace(pattern=pattern, items=None, blank=old.blank and new.blank)
         if joined == old:
             return False
         self._memory.contents = None if self._is_remembered else joined
@@ -162,7 +164,10 @@ def _lost_fields(before: Tensor, after: Tensor) -> set[str]:
         "values": keeps_counters or (before.dims, before.values) == (after.dims, after.values),
         "span": (before.dims, before.span) == (after.dims, after.span),
         "held": before.held == after.held
-        or all(isinstance(tensor.held, Collection) for tensor in (before, after)),
+        or (
+            len({getattr(tensor.held, "declared", tensor) for tensor in (before, after)}) == 1
+            and isinstance(after.held, Collection)
+        ),
     }
     return {
         field for field, stays in kept.items() if not stays and getattr(before, field) is not None

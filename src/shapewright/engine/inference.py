@@ -38,7 +38,7 @@ class Inference(NamedTuple):
 
     @property
     def outputs(self) -> dict[str, str]:
-        return {name: name for name in self.model.graph.outputs if name}
+        return self.model.outputs
 
     def premises(self) -> Iterator[str]:
         if self.nonempty:

@@ -31,6 +31,14 @@ class Request(NamedTuple):
     values: Mapping[str, Value] = {}
 
 
+class Selection(NamedTuple):
+    """Which part of a file is the model."""
+
+    signature: str | None = None
+    tags: Sequence[str] | None = None
+    outputs: Sequence[str] | None = None
+
+
 class Bound(NamedTuple):
     tensors: dict[str, Tensor]
     declared: dict[str, Declared]  # of each of them
@@ -81,6 +89,18 @@ def listed(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return ", ".join(names[:_LISTED]) + more
+
+
+def no_such(kind: str, name: str, known: Iterable[str]) -> ReadError:
+    """For a name among too many to list."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    close = [other for other in names if name in other][:3] or get_close_matches(
+        name, names[:20_000]
+    )
+    hint = f"Did you mean {listed(close)}?" if close else "`shapewright shapes` lists them."
+    return ReadError(f"The model has no {kind} named {name!r}. {hint}")
 
 
 def _refuse(kind: str, name: str, known: Names[str]) -> NoReturn:

@@ -45,7 +45,7 @@ class Joiner:
             return a
         dtype = a.dtype if a.dtype == b.dtype else None
         if isinstance(a.held, Collection) and isinstance(b.held, Collection):
-            return Tensor(dtype, held=self._collection(a.held, b.held))
+            return Tensor(dtype, a.dims, held=self._collection(a.held, b.held))
         if isinstance(a.held, Maybe) or isinstance(b.held, Maybe):
             return Tensor(dtype, held=self._maybe(a, b))
         known = all(case.dims is not None or isinstance(case.held, Either) for case in (a, b))
@@ -89,7 +89,10 @@ class Joiner:
         if a.items is not None and b.items is not None and len(a.items) == len(b.items):
             items = tuple(self.tensors(a.items, b.items))
         pattern = common_pattern(a, b)
-        return Collection(self.size(a.length, b.length), pattern, items, a.blank and b.blank)
+        declared = a.declared if a.declared == b.declared else None
+        return Collection(
+            self.size(a.length, b.length), pattern, items, a.blank and b.blank, declared
+        )
 
     def _maybe(self, *cases: Tensor) -> Maybe:
         a, b = (case.held if isinstance(case.held, Maybe) else Maybe(1, case) for case in cases)

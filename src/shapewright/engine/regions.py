@@ -34,6 +34,8 @@ def enter(
     frame.update(zip(graph.inputs, arguments, strict=True))  # type: ignore[arg-type]
     walk(frame, graph.nodes)
     scope.node, scope.frame = holder, frame.outer
+    if graph.keeps_names:
+        scope.frame.update(frame)
     return frame
 
 

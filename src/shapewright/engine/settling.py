@@ -45,6 +45,7 @@ def rewrite(
         held = held._replace(
             length=size(held.length),
             pattern=held.pattern and tuple(map(element, held.pattern)),
+            declared=held.declared and tuple(map(element, held.declared)),
             items=held.items and tuple(rewrite(item, size, condition) for item in held.items),
         )
     return Tensor(

@@ -21,7 +21,9 @@ _MAX_TRIES = 80
 
 
 def dtypes_only(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
-    for trial in () if scope.node.call.graphs else islice(_trials(arguments), _MAX_TRIES):
+    if scope.node.call.graphs or scope.node.call.dtypes is not None:
+        return []
+    for trial in islice(_trials(arguments), _MAX_TRIES):
         aside = Scope(Ledger(set(scope.ledger.origins)), Facts(), path="stand-in")
         aside.node, aside.learns = scope.node, False
         token = CURRENT.set(aside)

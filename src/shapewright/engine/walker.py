@@ -13,7 +13,7 @@ from shapewright.engine.standins import dtypes_only
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import BUG, NO_RULE, SKIPPED
 from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError
-from shapewright.graph.tensor import UNKNOWN, Either, Tensor
+from shapewright.graph.tensor import UNKNOWN, Collection, Either, Tensor
 
 
 def walk(frame: Frame, nodes: Iterable[Node]) -> None:
@@ -23,14 +23,16 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
     token = CURRENT.set(scope)
     # A network asks the same few questions in every layer, so most nodes are a look-up.
     results, read = scope.results, frame.__getitem__
+    learns = scope.learns
     try:
         for node in nodes:
             key: tuple[Any, ...] = (node.call, *map(read, node.inputs))
             outputs = results.get(key)
             if outputs is None:
                 scope.node, scope.is_pure, scope.made = node, True, 0
-                outputs = _apply(scope, key[1:])
-                if scope.is_pure:
+                scope.learns = learns and not node.call.is_idle
+                outputs = _typed(_apply(scope, key[1:]), node.call.dtypes)
+                if scope.is_pure and learns:
                     results[key] = outputs
             if len(outputs) == 1:
                 frame[node.outputs[0]] = outputs[0]
@@ -39,7 +41,20 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
             if "" in frame:
                 del frame[""]
     finally:
+        scope.learns = learns
         CURRENT.reset(token)
+
+
+def _typed(outputs: list[Tensor], dtypes: Sequence[str | None] | None) -> list[Tensor]:
+    """A list keeps the dtype of its elements."""
+    if dtypes is None:
+        return outputs
+    return [
+        y
+        if dtype in (None, y.dtype) or (y.dims is None and isinstance(y.held, Collection))
+        else y._replace(dtype=dtype)
+        for y, dtype in zip(outputs, dtypes, strict=False)
+    ]
 
 
 def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
@@ -54,7 +69,9 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
         # It follows a node that failed, so new unknowns would only hide the cause.
         return (_skipped(scope, arguments) + [UNKNOWN] * count)[:count]
     try:
-        outputs = [finish(output, scope) for output in _run(scope, arguments)[:count]]
+        outputs = [
+            finish(y, scope) for y in _typed([*_run(scope, arguments)[:count]], node.call.dtypes)
+        ]
     except FailsError:
         scope.is_pure = False
         outputs = dtypes_only(scope, arguments)

@@ -8,9 +8,17 @@ from math import prod
 from shapewright.graph.tensor import MAX_CONTENTS, Tensor
 
 STRUCT_CODES = {
-    **{"float32": "f", "float64": "d", "bool": "?"},
-    **{"int64": "q", "int32": "i", "int16": "h", "int8": "b"},
-    **{"uint64": "Q", "uint32": "I", "uint16": "H", "uint8": "B"},
+    "float32": "f",
+    "float64": "d",
+    "bool": "?",
+    "int64": "q",
+    "int32": "i",
+    "int16": "h",
+    "int8": "b",
+    "uint64": "Q",
+    "uint32": "I",
+    "uint16": "H",
+    "uint8": "B",
 }
 
 _MAX_FLOATS = 16  # scales and limits are short; more would only read biases
@@ -29,4 +37,6 @@ def constant(dtype: str, dims: tuple[int, ...], elements: Sequence[float]) -> Te
         return Tensor(dtype, dims)
     if len(elements) > MAX_CONTENTS:
         return Tensor(dtype, dims, None, (min(elements), max(elements)))
-    return Tensor(dtype, dims, tuple([int(v != 0) for v in elements] if dtype == "bool" else elements))
+    return Tensor(
+        dtype, dims, tuple([int(v != 0) for v in elements] if dtype == "bool" else elements)
+    )

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from shapewright.graph.tensor import Tensor
 
 MAX_NESTING = 32  # of branches, loops and function calls
+HIDDEN = "\0"  # starts the name of a tensor that only links a region to its graph
 
 
 class Node:
@@ -51,7 +52,7 @@ class Graph:
         self.constants = constants
         self.captures = captures  # the names that it, or a graph in it, reads from outside
         self.source = source
-        self.keeps_names = False  # whether its tensors' names are unique without a prefix
+        self.keeps_names = False  # its tensors need no prefix, and later nodes may read them
 
 
 class Declared(NamedTuple):
@@ -69,6 +70,7 @@ class Model(NamedTuple):
     graph: Graph
     inputs: dict[str, Declared]  # those that must be fed
     defaults: dict[str, Declared]  # those that may be fed
+    outputs: dict[str, str]  # the tensor of each
     details: dict[str, Any]  # for display: versions, producer and the like
     parameters: int
     operators: dict[str, int]  # the number of nodes of each

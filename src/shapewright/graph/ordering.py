@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _T = TypeVar("_T", bound=Hashable)
 
 
 class CycleError(Exception):
-    """Its argument is an item that rests on itself."""
+    def __init__(self, cycle: Sequence[Any]) -> None:
+        self.cycle = cycle  # items, each of which needs the next
 
 
 def in_order(items: Sequence[_T], needs: Callable[[_T], Iterable[_T]]) -> list[_T]:
@@ -29,7 +30,8 @@ def in_order(items: Sequence[_T], needs: Callable[[_T], Iterable[_T]]) -> list[_
                     stack.append((needed, iter(needs(needed))))
                     break
                 if not is_placed[needed]:
-                    raise CycleError(needed)
+                    path = [waiting for waiting, _ in stack]
+                    raise CycleError(path[path.index(needed) :])
             else:
                 stack.pop()
                 is_placed[item] = True

@@ -18,17 +18,35 @@ from shapewright.graph.tensor import Tensor, scalar, vector
 
 Rule: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 _R = TypeVar("_R", bound=Rule)
+_MAX_BRANCHES = 4096  # a longer list holds numbers, which need no look
 _VARIADIC = 0x04  # the flag in a code object for *args
 
 
 class Call:
     """An operator with its attributes. Nodes that agree in both share one."""
 
-    __slots__ = ("_inserted", "_keywords", "_most", "_needed", "attributes", "graphs", "op", "rule")
+    __slots__ = (
+        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle"),
+        *("_inserted", "_keywords", "_most", "_needed"),
+    )
 
-    def __init__(self, op: str, rule: Rule | None, attributes: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        op: str,
+        rule: Rule | None,
+        attributes: Mapping[str, Any],
+        dtypes: Sequence[str | None] | None = None,
+        is_idle: bool = False,
+    ) -> None:
         self.op, self.rule, self.attributes = op, rule, attributes
-        self.graphs = {name: g for name, g in attributes.items() if isinstance(g, Graph)}
+        self.dtypes = dtypes  # of the outputs, if the format says them
+        self.is_idle = is_idle  # the model's outputs do not need it, so it requires nothing
+        self.graphs = [
+            graph
+            for value in attributes.values()
+            for graph in (value if type(value) is tuple else (value,))[:_MAX_BRANCHES]
+            if isinstance(graph, Graph)
+        ]
         if rule is None:
             return
         code = rule.__code__

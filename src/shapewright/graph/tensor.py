@@ -122,6 +122,7 @@ class Collection(NamedTuple):
     pattern: tuple[Size | None, ...] | None = None  # None where they may differ, or are not known
     items: tuple[Tensor, ...] | None = None  # each of them, if they are few
     blank: bool = False  # nothing has been put in, so the pattern says nothing yet
+    declared: tuple[Size | None, ...] | None = None  # what the runtime holds each of them to
 
 
 class Columns(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple, NoReturn
 
+from shapewright.engine.inputs import Selection, no_such
 from shapewright.engine.regions import call
 from shapewright.errors import ReadError
 from shapewright.files import Document
@@ -35,8 +36,22 @@ class _Context(NamedTuple):
     depth: int = 0
 
 
-def read_model(document: Document) -> Model:
-    return _Reader(document).model()
+def read_model(document: Document, selection: Selection) -> Model:
+    if selection.signature or selection.tags:
+        raise ReadError("An ONNX model has no signatures or tags.")
+    model = _Reader(document).model()
+    if not selection.outputs:
+        return model
+    graph = model.graph
+    known = {
+        *model.inputs,
+        *graph.constants,
+        *(name for node in graph.nodes for name in node.outputs),
+    } - {""}
+    for name in selection.outputs:
+        if name not in known:
+            raise no_such("tensor", name, known)
+    return model._replace(outputs={name: name for name in selection.outputs})
 
 
 def opsets_of(proto: Proto) -> dict[str, int]:
@@ -76,8 +91,10 @@ class _Reader:
         }
         inputs = {name: d for name, d in declared.items() if name not in weights}
         defaults = weights if proto.ir_version >= 4 else {}
+        outputs = {name: name for name in graph.outputs if name}
+        operators = dict(self._operators)
         return Model(
-            "ONNX", graph, inputs, defaults, details, self._parameters, dict(self._operators), {}
+            "ONNX", graph, inputs, defaults, outputs, details, self._parameters, operators, {}
         )
 
     def _require_closed(self, graph: Graph) -> None:
@@ -128,7 +145,7 @@ class _Reader:
         try:
             return in_order(nodes, lambda node: (makers[n] for n in _reads(node) if n in makers))
         except CycleError as error:
-            self._refuse(f"has a cycle through the node {error.args[0].name!r}")
+            self._refuse(f"has a cycle through the node {error.cycle[0].name!r}")
 
     def _nodes(self, protos: Iterable[Proto], context: _Context) -> list[Node]:
         nodes: list[Node] = []
@@ -210,7 +227,7 @@ class _Reader:
 
 
 def _reads(node: Node) -> list[str]:
-    return [*node.inputs, *(name for graph in node.call.graphs.values() for name in graph.captures)]
+    return [*node.inputs, *(name for graph in node.call.graphs for name in graph.captures)]
 
 
 def _call_function(*arguments: Tensor | None, body: Graph) -> list[Tensor]:

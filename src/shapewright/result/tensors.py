@@ -70,7 +70,7 @@ def public_tensor(tensor: internal.Tensor, facts: Facts) -> Tensor:
     if isinstance(held, Maybe):
         return public_tensor(held.value, facts)
     result = Tensor(dtype, _wrapped(dims, facts))
-    if isinstance(held, Collection):
+    if isinstance(held, Collection) and dims is None:
         result.length = wrap(held.length, facts)
         result.element = Tensor(dtype, _wrapped(held.pattern, facts))
     return result
@@ -89,7 +89,7 @@ def tensor_json(tensor: internal.Tensor) -> dict[str, Any]:
     if isinstance(held, Maybe):
         return {**tensor_json(held.value), "optional": True}
     entry: dict[str, Any] = {"dtype": dtype, "shape": _shape_json(dims)}
-    if isinstance(held, Collection):
+    if isinstance(held, Collection) and dims is None:
         entry["length"] = size_json(held.length)
         entry["element"] = {"dtype": dtype, "shape": _shape_json(held.pattern)}
     return entry
@@ -103,6 +103,6 @@ def sizes_in(tensor: internal.Tensor) -> Iterable[algebra.Size | None]:
     """The sizes that a user sees of a tensor."""
     if isinstance(tensor.held, Maybe):
         return sizes_in(tensor.held.value)
-    if isinstance(tensor.held, Collection):
+    if isinstance(tensor.held, Collection) and tensor.dims is None:
         return (tensor.held.length, *(tensor.held.pattern or ()))
     return tensor.dims or ()

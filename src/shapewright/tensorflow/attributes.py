@@ -75,6 +75,10 @@ def read_constant(document: Document, proto: Proto) -> Tensor:
     proto = document.whole(proto)
     if raw := proto.tensor_content:
         layout = f"<{count}{STRUCT_CODES[dtype]}"
-        return constant(dtype, dims, struct.unpack(layout, raw) if len(raw) == struct.calcsize(layout) else ())
-    given = list(getattr(proto, _TYPED_FIELDS.get(dtype, "int_val"))) or [0.0 if dtype[0] == "f" else 0]
+        return constant(
+            dtype, dims, struct.unpack(layout, raw) if len(raw) == struct.calcsize(layout) else ()
+        )
+    given = list(getattr(proto, _TYPED_FIELDS.get(dtype, "int_val"))) or [
+        0.0 if dtype[0] == "f" else 0
+    ]
     return constant(dtype, dims, (given + given[-1:] * (count - len(given)))[:count])

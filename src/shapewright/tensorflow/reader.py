@@ -1,0 +1,132 @@
+"""Turns a GraphDef, MetaGraphDef or SavedModel into the neutral graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from math import prod
+from typing import Any, NamedTuple
+
+from shapewright.engine.inputs import Selection
+from shapewright.files import Document
+from shapewright.graph.nodes import Declared, Graph, Model, Node
+from shapewright.graph.registry import Call
+from shapewright.schemas import Proto
+from shapewright.tensorflow import interface
+from shapewright.tensorflow.attributes import read_pattern
+from shapewright.tensorflow.interface import PLACEHOLDERS
+from shapewright.tensorflow.lowering import Functions, Lowering, needed_by
+from shapewright.tensorflow.operations import Library, Op, node_of, port_of
+from shapewright.tensorflow.ops import control_flow
+from shapewright.tensorflow.regions import Tree
+
+_LAST_AMBIGUOUS_PRODUCER = 21  # up to it, a placeholder's shape of [] means an unknown rank
+_FORMATS = {"GraphDef": "GraphDef", "MetaGraphDef": "MetaGraph", "SavedModel": "SavedModel"}
+_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+
+
+class Source(NamedTuple):
+    """What an edit needs to know of the graph that was read."""
+
+    meta: Proto | None
+    library: Library
+    tree: Tree
+    fed: dict[str, str]  # the name of each input, by its tensor
+
+
+def read_model(document: Document, selection: Selection) -> Model:
+    meta = interface.choose_meta(document, selection.tags)
+    library = Library(document, meta.graph_def if meta else document.message)
+    tree = Tree(library.main())
+    body, is_old = tree.body, library.graph.versions.producer <= _LAST_AMBIGUOUS_PRODUCER
+    signature = interface.choose_signature(meta, selection)
+    infos: dict[str, Proto | None] = {}
+    fed: dict[str, str] = {}
+    outputs: dict[str, str] = {}
+    if meta is not None and signature is not None:
+        for key, name, info in interface.signature_tensors(meta.signature_def[signature].inputs):
+            tensor = body.resolve(name, signature)[1]
+            fed[tensor], infos[tensor] = key, info
+        for key, name, _ in interface.signature_tensors(meta.signature_def[signature].outputs):
+            outputs[key] = body.resolve(name, signature)[1]
+    if selection.outputs:
+        chosen = [n if n in outputs else interface.find_tensor(body, n) for n in selection.outputs]
+        outputs = {name: outputs.get(name, name) for name in chosen}
+    elif signature is None:
+        outputs = {tensor: tensor for tensor in interface.guess_outputs(tree.placement.ops)}
+    needed = needed_by((body[tensor.partition(":")[0]] for tensor in outputs.values()), fed)
+    for op in body.values():
+        if op.kind.op in PLACEHOLDERS and (op in needed or signature is None):
+            fed.setdefault(op.outputs[0], op.outputs[0])
+    inputs = {key: _declared(body[node_of(t)], t, infos.get(t), is_old) for t, key in fed.items()}
+    optional = (op for op in body.values() if op.kind.op == "PlaceholderWithDefault")
+    defaults = {
+        t: _declared(op, t, None, is_old) for op in optional if (t := op.outputs[0]) not in fed
+    }
+    functions = Functions(library)
+    nodes = Lowering(functions, tree, needed, outputs.values(), fed).top()
+    for key, tensor in outputs.items():
+        if ":" not in key and key not in inputs:  # it is a tensor too, under the signature's key
+            nodes.append(
+                Node(key, Call("output", control_flow.passed_on, {}), [tensor], [key], None)
+            )
+            outputs[key] = key
+    graph = Graph([*inputs], [*outputs.values()], nodes, {}, (), Source(meta, library, tree, fed))
+    every = {**fed, **{tensor: tensor for tensor in defaults}}
+    aliases = {name: key for t, key in every.items() for name in (t, t.removesuffix(":0"))}
+    ops = [op for part in (body, *functions.bodies.values()) for op in part.values() if op.proto]
+    return Model(
+        f"TensorFlow {_FORMATS[document.kind.partition('.')[2]]}",
+        graph,
+        inputs,
+        defaults,
+        outputs,
+        _details(document, meta, library.graph, signature),
+        _parameters(ops),
+        dict(Counter(op.kind.op for op in ops)),
+        aliases,
+    )
+
+
+def _declared(op: Op, tensor: str, info: Proto | None, is_old: bool) -> Declared:
+    dtype = op.kind.dtypes[port_of(tensor)] if op.kind.dtypes else None
+    shapes = (
+        [op.proto.attr["shape"].shape]
+        if "Placeholder" in op.kind.op and "shape" in op.proto.attr
+        else []
+    )
+    if shapes and is_old and op.kind.op == "Placeholder" and not shapes[0].dim:
+        shapes = []
+    shapes += [info.tensor_shape] if info is not None and info.HasField("tensor_shape") else []
+    shape = next((shape for shape in shapes if read_pattern(shape) is not None), None)
+    if shape is None:
+        return Declared(dtype, None)
+    return Declared(dtype, tuple(d.size if d.size >= 0 else d.name or None for d in shape.dim))
+
+
+def _details(
+    document: Document, meta: Proto | None, graph: Proto, signature: str | None
+) -> dict[str, Any]:
+    version = meta.meta_info_def.tensorflow_version if meta else ""
+    details: dict[str, Any] = {
+        "graph_version": graph.versions.producer,
+        "producer": f"TensorFlow {version}" if version else "",
+    }
+    if signature is not None:
+        details |= {"signature": signature, "signatures": interface.signature_names(meta)}
+    if document.kind == "tensorflow.SavedModel":
+        every = [interface.tags_of(each) for each in document.message.meta_graphs]
+        details |= {"tags": interface.tags_of(meta), "tag_sets": every}
+    return details
+
+
+def _parameters(ops: Iterable[Op]) -> int:
+    """The elements of the variables, and of the constants that are not just sizes or settings."""
+    count = 0
+    for kind, times in Counter(op.kind for op in ops).items():
+        if kind.op in _VARIABLES:
+            count += times * prod(dim or 0 for dim in kind.attributes.get("shape", (0,)))
+        elif kind.op == "Const" and (value := kind.attributes.get("value")) and value.dims:
+            is_weight = value.dtype != "string" and (value.values is None or "float" in value.dtype)
+            count += times * prod(value.dims) * is_weight
+    return count
