@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from shapewright.algebra import product, total
+from shapewright.algebra import Size, product, total
 from shapewright.graph.axes import along, independent
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
 from shapewright.graph.scope import choose, divide_exactly, proves, require, same, unknown
@@ -33,6 +33,13 @@ def one_axis(axis: Tensor) -> int:
     found = axis.ints()
     require(len(found) == 1, "needs one axis, not {}", len(found))
     return found[0]
+
+
+def one_size(size: Tensor, low: int = 0) -> Size:
+    """The only element of a tensor that gives a count."""
+    found = size.scalar(low)
+    require(found >= low, "is given a size of {}", found)
+    return found
 
 
 def per_axis(entries: Tensor, count: int, low: int | None = None) -> Shape:

@@ -185,6 +185,10 @@ def where(x: Tensor) -> Tensor:
     return Tensor("int64", (reducing.count_nonzero(x), x.rank))
 
 
+def count_distinct(x: Tensor) -> Size:
+    return len(set(x.elements())) if x.is_constant else _distinct(x.size)
+
+
 def _distinct(size: Size) -> Size:
     return unknown("it counts distinct elements", smaller(size, 1), size)
 
@@ -192,7 +196,7 @@ def _distinct(size: Size) -> Size:
 @op("Unique", "UniqueWithCounts")
 def unique(x: Tensor) -> list[Tensor]:
     (size,) = x.unpack(1)
-    count = len(set(x.elements())) if x.is_constant else _distinct(size)
+    count = count_distinct(x.viewed([size]))
     return [x.reshaped(count), Tensor(None, (size,)), Tensor(None, (count,))]
 
 
@@ -237,7 +241,7 @@ def unravel_index(indices: Tensor, sizes: Tensor) -> Tensor:
     return indices.reshaped(*sizes.unpack(1), *([indices.size] if indices.rank else []))
 
 
-def _after(x: Tensor, indices: Tensor) -> Shape:
+def sizes_after(x: Tensor, indices: Tensor) -> Shape:
     """The sizes of `x` after those of `indices`, with which it must start."""
     require(indices.rank <= x.rank, "has indices of rank {} for rank {}", indices.rank, x.rank)
     for pair in zip(indices.shape, x.shape, strict=False):
@@ -247,7 +251,7 @@ def _after(x: Tensor, indices: Tensor) -> Shape:
 
 @op("DynamicPartition")
 def dynamic_partition(x: Tensor, groups: Tensor, *, output_count: int) -> list[Tensor]:
-    rest = _after(x, groups)
+    rest = sizes_after(x, groups)
     if groups.is_constant:
         return [x.reshaped(groups.ints().count(at), *rest) for at in range(output_count)]
     reason = "the data picks each element's part"
@@ -276,7 +280,7 @@ def dynamic_stitch(*inputs: Tensor) -> Tensor:
     indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     pairs = list(zip(indices, parts, strict=True))
     ranked = [(at, x) for at, x in pairs if at.dims is not None and x.dims is not None] or pairs
-    rests = slicing.same_rank([Tensor(None, _after(x, at)) for at, x in ranked])
+    rests = slicing.same_rank([Tensor(None, sizes_after(x, at)) for at, x in ranked])
     rest = rests[0].shape
     for other in rests[1:]:
         rest = tuple(map(same, rest, other.shape))

@@ -336,22 +336,6 @@ def batch_mat_mul_unbroadcast(a: Tensor, b: Tensor, *, adj_x: bool, adj_y: bool)
     return batch_mat_mul(a, b, adj_x=adj_x, adj_y=adj_y)
 
 
-@op("Bincount")
-def bincount(x: Tensor, size: Tensor, weights: Tensor) -> Tensor:
-    return weights.reshaped(*generating.as_shape(size.viewed((1,))))
-
-
-@op("DenseBincount")
-def dense_bincount(x: Tensor, size: Tensor, weights: Tensor) -> Tensor:
-    require(x.rank <= 2, "counts in a vector or a matrix, not at rank {}", x.rank)
-    return weights.reshaped(*x.shape[:-1], *bincount(x, size, weights).shape)
-
-
-@op("HistogramFixedWidth")
-def histogram(x: Tensor, ends: Tensor, bins: Tensor) -> Tensor:
-    return lin_space(x, ends, bins)
-
-
 @op("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "Dequantize")
 @op("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
 @op("QuantizeAndDequantizeV4", "UniformQuantize", "UniformDequantize", "UniformRequantize")
