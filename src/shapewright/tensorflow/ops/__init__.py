@@ -13,6 +13,8 @@ op = RULES.op
 
 # An operator is looked for in these in turn, so the common ones need only the first few.
 RULES.families[""] = (
-    *("basic", "math", "arrays", "indexing", "nn", "control_flow", "variables", "lists", "stacks"),
+    *("basic", "math", "arrays", "indexing", "nn", "convolution", "pooling"),
+    *("control_flow", "variables", "lists", "stacks"),
     *("random", "image", "linalg", "signal", "segments", "strings", "data", "sparse", "recurrent"),
+    *("training",),
 )
