@@ -42,6 +42,11 @@ def graph(write, *inputs):
     return Built(built, {p.name: x for p, x in zip(placeholders, inputs, strict=True)}, outputs)
 
 
+def veiled(x):
+    """`x`, with its shape hidden from TensorFlow's own inference, which refuses some that run."""
+    return tf.placeholder_with_default(x, None)
+
+
 def session(graph):
     """Runs the graph as it is written, with no optimiser."""
     config = tf.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)

@@ -4,9 +4,10 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from support.onnx_models import fed, grid
-from support.tf_graphs import check, graph
+from support.tf_graphs import check, graph, veiled
 
 raw = tf.raw_ops
+SIZES = grid(n=[1, 2, 4], m=[1, 2, 3, 4])
 MATRIX, IMAGE = fed("n", "m"), fed("n", "m", 4, 4)
 
 CASES = {
@@ -33,10 +34,14 @@ CASES = {
     "reverse": (lambda x: tf.ones(tf.reverse(tf.shape(x), [0])), IMAGE),
     "roll": (lambda x: tf.ones(tf.roll(tf.shape(x), 1, 0)), IMAGE),
     "ensure": (lambda x: tf.ensure_shape(x, [None, 2]), MATRIX),
-    "to_batch": (lambda x: tf.space_to_batch_nd(x, [2, 3], [[1, 0], [1, 1]]), IMAGE),
-    "from_batch": (lambda x: tf.batch_to_space_nd(x, [2], [[1, 2]]), IMAGE),
-    "to_space": (lambda x: tf.depth_to_space(x, 2), IMAGE),
-    "to_depth": (lambda x: tf.space_to_depth(x, 2), IMAGE),
+    "size_and_rank": (lambda x: tf.ones([raw.Size(input=x), raw.Rank(input=x)]), MATRIX),
+    "concat_axis_first": (lambda x: raw.Concat(concat_dim=0, values=[x, x[:, :2]]), MATRIX),
+    "reverse_flagged": (lambda x: tf.ones(raw.Reverse(tensor=tf.shape(x), dims=[True])), IMAGE),
+    "reverse_sequence": (lambda x: tf.reverse_sequence(x, [1, 0], 1, 0), MATRIX),
+    "empty": (lambda x: raw.Empty(shape=tf.shape(x) - 1, dtype="float32"), MATRIX),
+    "tile_gradient": (lambda x: tf.gradients(tf.tile(x, [2, 3]), x), MATRIX),
+    "mirror_one_axis": (lambda x: tf.pad(x, [[0, 0], [1, 1]], "REFLECT"), MATRIX),
+    "squeeze_all": (lambda x: tf.squeeze(x[:, :1]), MATRIX),
     "mean_gradient": (lambda x: tf.gradients(tf.reduce_mean(x, 1), x), IMAGE),
     "prod_gradient": (lambda x: tf.gradients(tf.reduce_prod(x, 1), x), IMAGE),
 }
@@ -44,4 +49,35 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_operator(name):
-    check(graph(*CASES[name]), grid(n=[1, 2, 4], m=[1, 2, 3, 4]))
+    check(graph(*CASES[name]), SIZES)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_operator_on_an_empty_input(name):
+    write, given = CASES[name]
+    check(graph(lambda x: write(x[1:, 1:]), given), SIZES, must_run=False)
+
+
+@pytest.mark.parametrize("target", [(0, -1), (0, 2, -1), (-1, 3), (2, 0, 5), (-1,)], ids=str)
+def test_reshape_of_what_may_be_empty(target):
+    check(graph(lambda x: tf.reshape(veiled(x[1:]), target), MATRIX), SIZES)
+
+
+def test_reshape_rounds_down_beside_a_computed_zero():
+    check(graph(lambda x: tf.reshape(x[1:], [tf.shape(x)[0] - 1, 2, -1]), MATRIX), SIZES)
+
+
+BY_DATA = {
+    "expand": lambda x, at: tf.expand_dims(x, at),
+    "concat": lambda x, at: tf.concat([x, x], at),
+    "split": lambda x, at: [tf.split(x, 1, at), tf.split(x, [-1, at], 1)],
+    "transpose": lambda x, at: tf.transpose(x, [1 - at, at]),
+    "pad": lambda x, at: tf.pad(x, [[at, 1], [0, 0]]),
+    "tile": lambda x, at: tf.tile(x, [at, 2]),
+    "reshape": lambda x, at: tf.reshape(x, [at - 1, 1]),
+}
+
+
+@pytest.mark.parametrize("name", BY_DATA)
+def test_size_that_rests_on_the_data_is_not_guessed(name):
+    check(graph(BY_DATA[name], MATRIX, fed(dtype="int32")), SIZES, exact=False)

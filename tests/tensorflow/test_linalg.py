@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from support.onnx_models import fed, grid
-from support.tf_graphs import check, graph
+from support.tf_graphs import check, graph, veiled
 
 raw = tf.raw_ops
 SIZES = grid(b=[1, 2], n=[1, 2, 4], m=[1, 2, 3])
@@ -43,7 +43,7 @@ OF_MATRICES = {
 SOLVERS = {
     "general": (tf.linalg.solve, SQUARES),
     "triangular": (tf.linalg.triangular_solve, SQUARES),
-    "banded": (tf.linalg.banded_triangular_solve, regular("b", 1, "n")),
+    "banded": (lambda a, b: raw.BandedTriangularSolve(matrix=a, rhs=b), regular("b", 1, "n")),
     "least_squares": (
         lambda a, b: raw.MatrixSolveLs(matrix=a, rhs=b, l2_regularizer=1.0, fast=False),
         regular("b", "n", 3),
@@ -60,8 +60,8 @@ EQUATIONS = {
     "...ij,...kj->...ik": [("b", 3, "m"), (4, "n", 5, "m")],
     "a...,a->...": [("n", "b", 2), ("m",)],
     "bii->ib": [("b", "n", "m")],
-    "i,j->ji": [("n",), ("m",)],
-    "ij->": [("n", "m")],
+    "i,jk->kji": [("n",), ("m", "b")],
+    "ijk->": [("b", "n", "m")],
 }
 
 BANDS = [0, 1, -2, [1], (-1, 1), (1, 2), (-3, -1), (2, 2)]
@@ -93,7 +93,7 @@ def test_einsum(equation):
 @pytest.mark.parametrize("k", BANDS, ids=str)
 def test_band_is_taken_and_put_back(k):
     def write(x):
-        band = tf.linalg.diag_part(x, k=k)
+        band = veiled(tf.linalg.diag_part(x, k=k))
         return [band, tf.linalg.set_diag(x, band, k=k), tf.linalg.diag(band, k=k)]
 
     check(graph(write, MATRICES), SIZES)
@@ -102,5 +102,7 @@ def test_band_is_taken_and_put_back(k):
 @pytest.mark.parametrize(("rows", "columns"), [(4, -1), (-1, 4), (4, 5), (-1, -1)])
 @pytest.mark.parametrize("k", [1, (-2, -1)], ids=str)
 def test_diagonals_in_a_matrix_of_a_given_size(k, rows, columns):
-    built = graph(lambda x: tf.linalg.diag(x, k=k, num_rows=rows, num_cols=columns), fed("n", "m"))
-    check(built, grid(n=[1, 2], m=range(1, 6)))
+    def write(x):
+        return tf.linalg.diag(veiled(x), k=k, num_rows=rows, num_cols=columns)
+
+    check(graph(write, fed("n", "m")), grid(n=[1, 2], m=range(1, 6)))

@@ -15,6 +15,7 @@ op = RULES.op
 RULES.families[""] = (
     *("basic", "math", "arrays", "indexing", "nn", "convolution", "pooling"),
     *("control_flow", "variables", "lists", "stacks"),
-    *("random", "image", "linalg", "signal", "segments", "strings", "data", "sparse", "recurrent"),
+    *("random", "image", "blocks", "linalg", "signal", "segments"),
+    *("strings", "data", "sparse", "ragged", "recurrent", "quantized"),
     *("training",),
 )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from shapewright.algebra import Size, product, total
+from shapewright.algebra import Size, total
 from shapewright.graph.axes import along, independent
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
 from shapewright.graph.scope import choose, divide_exactly, proves, require, same, unknown
@@ -186,7 +186,7 @@ def split_unevenly(x: Tensor, lengths: Tensor, axis: Tensor, *, output_count: in
     return slicing.split(x, at, [choose(length >= 0, length, rest) for length in given])
 
 
-def _margins(pads: Tensor, rank: int) -> tuple[Shape, Shape]:
+def margins(pads: Tensor, rank: int) -> tuple[Shape, Shape]:
     """What goes before and after each axis."""
     amounts = per_axis(pads, 2 * rank, 0)
     for amount in amounts:
@@ -201,7 +201,7 @@ def _padded_shape(x: Tensor, pads: Tensor) -> Shape:
 @op("Pad", "PadV2")
 def pad(x: Tensor, pads: Tensor, fill: Tensor | None = None) -> Tensor:
     dims = _padded_shape(x, pads)
-    shape = slicing.padded(dims, *_margins(pads, len(dims)))
+    shape = slicing.padded(dims, *margins(pads, len(dims)))
     if len(dims) == 1 and x.values is not None and pads.is_constant and is_small(shape):
         before, after = pads.ints()
         edge = (_number(x.dtype, 0) if fill is None else fill.uniform,)
@@ -212,7 +212,7 @@ def pad(x: Tensor, pads: Tensor, fill: Tensor | None = None) -> Tensor:
 @op("MirrorPad")
 def mirror_pad(x: Tensor, pads: Tensor, *, mode: str) -> Tensor:
     dims = _padded_shape(x, pads)
-    before, after = _margins(pads, len(dims))
+    before, after = margins(pads, len(dims))
     for size, *sides in zip(dims, before, after, strict=True):
         for side in sides:
             fits = side < size if mode == "REFLECT" else side <= size
@@ -223,7 +223,7 @@ def mirror_pad(x: Tensor, pads: Tensor, *, mode: str) -> Tensor:
 @op("MirrorPadGrad")
 def mirror_pad_gradient(x: Tensor, pads: Tensor) -> Tensor:
     dims = _padded_shape(x, pads)
-    before, after = _margins(pads, len(dims))
+    before, after = margins(pads, len(dims))
     return x.reshaped(*(n - a - b for n, a, b in zip(dims, before, after, strict=True)))
 
 
@@ -324,61 +324,3 @@ def roll(x: Tensor, shifts: Tensor, axes: Tensor) -> Tensor:
         start = -sum(shifts.ints()) % len(x.values)
         return vector(x.values[start:] + x.values[:start], x.dtype)
     return result
-
-
-def _blocked(x: Tensor, blocks: Tensor) -> tuple[Shape, Shape, Shape]:
-    """The block's sizes, the sizes that they apply to, and those that follow."""
-    sizes = blocks.sizes(1)
-    for size in sizes:
-        require(size >= 1, "has a block of {}", size)
-    require(x.rank > len(sizes), "has {} block sizes for rank {}", len(sizes), x.rank)
-    return sizes, x.shape[1 : 1 + len(sizes)], x.shape[1 + len(sizes) :]
-
-
-@op("SpaceToBatchND")
-def space_to_batch(x: Tensor, blocks: Tensor, pads: Tensor) -> Tensor:
-    sizes, space, rest = _blocked(x, blocks)
-    padded = map(total, zip(space, *_margins(pads, len(sizes)), strict=True))
-    independent(rest)
-    return x.reshaped(x.shape[0] * product(sizes), *map(divide_exactly, padded, sizes), *rest)
-
-
-@op("BatchToSpaceND")
-def batch_to_space(x: Tensor, blocks: Tensor, crops: Tensor) -> Tensor:
-    sizes, space, rest = _blocked(x, blocks)
-    rows = zip(space, sizes, *_margins(crops, len(sizes)), strict=True)
-    cropped = [size * block - before - after for size, block, before, after in rows]
-    for size in cropped:
-        require(size >= 0, "crops an axis to {}", size)
-    independent(rest)
-    return x.reshaped(divide_exactly(x.shape[0], product(sizes)), *cropped, *rest)
-
-
-@op("SpaceToBatch")
-def image_to_batch(x: Tensor, pads: Tensor, *, block_size: int) -> Tensor:
-    return space_to_batch(x.reshaped(*x.unpack(4)), vector([block_size] * 2), pads)
-
-
-@op("BatchToSpace")
-def batch_to_image(x: Tensor, crops: Tensor, *, block_size: int) -> Tensor:
-    return batch_to_space(x.reshaped(*x.unpack(4)), vector([block_size] * 2), crops)
-
-
-@op("DepthToSpace")
-def depth_to_space(x: Tensor, *, block_size: int, data_format: str) -> Tensor:
-    return _in_format(reshaping.depth_to_space, x, block_size, data_format)
-
-
-@op("SpaceToDepth")
-def space_to_depth(x: Tensor, *, block_size: int, data_format: str) -> Tensor:
-    return _in_format(reshaping.space_to_depth, x, block_size, data_format)
-
-
-def _in_format(
-    move: Callable[[Tensor, int, int], Tensor], x: Tensor, block: int, data_format: str
-) -> Tensor:
-    if data_format != "NCHW_VECT_C":
-        return move(x, block, 3 if data_format == "NHWC" else 1)
-    batch, groups, height, width, lanes = x.unpack(5)
-    batch, depth, *space = move(x.reshaped(batch, groups * lanes, height, width), block, 1).shape
-    return x.reshaped(batch, divide_exactly(depth, lanes), *space, lanes)

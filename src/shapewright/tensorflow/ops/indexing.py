@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shapewright.algebra import Expr, Size, any_of, equal, total
+from shapewright.algebra import Expr, Size, all_of, any_of, equal, negate, total
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import choose, fail, larger, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, is_small, scalar, unknown_dims, vector
 from shapewright.rules import generating, indexing, reducing, slicing
 from shapewright.rules.contents import extremes, subset
-from shapewright.rules.indexing import fixed
+from shapewright.rules.indexing import fixed, is_empty
 from shapewright.rules.reshaping import replaced
 from shapewright.rules.slicing import Cut
 from shapewright.tensorflow.ops import op
@@ -60,6 +60,7 @@ def _strided(x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: _Mas
         elif is_set.new_axis:
             layout.append(None)
         elif is_set.shrink:
+            require(step >= 1, "takes one index with a step of {}", step)
             indices[axis] = start
             axis += 1
         else:
@@ -133,33 +134,43 @@ def gather(x: Tensor, indices: Tensor, axis: Tensor, *, batch_dims: int) -> Tens
 
 
 @op("GatherNd")
-def gather_nd(x: Tensor, indices: Tensor, *, bad_indices_policy: str = "") -> Tensor:
+def gather_nd(x: Tensor, indices: Tensor, *, bad_indices_policy: str) -> Tensor:
+    takes_nothing = is_empty(indices.shape[:-1])
+    require(any_of(takes_nothing, negate(is_empty(x.shape))), "reads from an empty tensor")
     if bad_indices_policy == "IGNORE":
         return x.reshaped(*indices.shape[:-1], *x.shape[fixed(indices.shape[indices.axis(-1)]) :])
     return indexing.gather_nd(x, indices, from_back=False)
 
 
-def _require_updates(shape: Shape, indices: Tensor, updates: Tensor) -> None:
+def _require_updates(shape: Shape, indices: Tensor, updates: Tensor, policy: str) -> None:
     if indices.dims is None or updates.dims is None or indices.rank < 2:
         return
+    empty = [is_empty(own) for own in (indices.shape, updates.shape, shape)]
+    fits = any_of(all_of(*empty[:2]), negate(any_of(*empty)))
+    require(fits, "has an empty input, but indices or updates to apply")
     for pair in zip(indices.shape[:-1], updates.shape, strict=False):
         same(*pair, "has {} indices for {} updates")
     depth, slices = indices.shape[-1], updates.shape[indices.rank - 1 :]
     for pair in zip(shape[depth:], slices, strict=False) if isinstance(depth, int) else ():
         same(*pair, "has slices of {} and updates of {}")
+    if isinstance(depth, int) and policy != "IGNORE":
+        require(depth <= len(shape), "has {} coordinates for rank {}", depth, len(shape))
+        indexing.require_coordinates(indices, shape[:depth], from_back=False)
 
 
 @op("ScatterNd")
-def scatter_nd(indices: Tensor, updates: Tensor, sizes: Tensor) -> Tensor:
+def scatter_nd(
+    indices: Tensor, updates: Tensor, sizes: Tensor, *, bad_indices_policy: str
+) -> Tensor:
     shape = generating.as_shape(sizes)
-    _require_updates(shape, indices, updates)
+    _require_updates(shape, indices, updates, bad_indices_policy)
     return updates.reshaped(*shape)
 
 
 @op("TensorScatterAdd", "TensorScatterSub", "TensorScatterMax", "TensorScatterMin")
 @op("TensorScatterUpdate", "ScatterNdNonAliasingAdd")
-def scatter_into(x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    _require_updates(x.shape, indices, updates)
+def scatter_into(x: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_policy: str) -> Tensor:
+    _require_updates(x.shape, indices, updates, bad_indices_policy)
     return x.alike()
 
 

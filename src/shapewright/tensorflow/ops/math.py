@@ -300,10 +300,20 @@ _scan(arithmetic.multiply, "Cumprod")
 _scan(None, "CumulativeLogsumexp")
 
 
+def _float_range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    step = delta.uniform
+    if isinstance(step, float):
+        require(step != 0, "has a step of 0")
+        is_ordered = arithmetic.is_at_most if step > 0 else arithmetic.is_at_least
+        fits = compute(is_ordered, start.dtype or "float32", start.uniform, limit.uniform)
+        require(fits is None or truth(fits), "counts away from its limit, by {}", step)
+    return generating.counted_range([start, limit, delta])
+
+
 @op("Range")
 def counted(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
     if start.dtype not in INTEGER_RANGES:
-        return generating.counted_range([start, limit, delta])
+        return _float_range(start, limit, delta)
     first, last, step = start.scalar(), limit.scalar(), delta.scalar()
     for fits in (any_of(step <= 0, first <= last), any_of(step >= 0, first >= last)):
         require(fits, "cannot count from {} to {} by {}", first, last, step)
@@ -334,48 +344,3 @@ def batch_mat_mul_unbroadcast(a: Tensor, b: Tensor, *, adj_x: bool, adj_y: bool)
     for pair in zip(a.shape[:-2], b.shape[:-2], strict=True):
         same(*pair, "has batches of {} and {}")
     return batch_mat_mul(a, b, adj_x=adj_x, adj_y=adj_y)
-
-
-@op("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "Dequantize")
-@op("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
-@op("QuantizeAndDequantizeV4", "UniformQuantize", "UniformDequantize", "UniformRequantize")
-@op("UniformQuantizedClipByValue")
-def rescaled(x: Tensor, *ranges: Tensor) -> Tensor:
-    return x.alike()
-
-
-@op("FakeQuantWithMinMaxVarsGradient", "FakeQuantWithMinMaxVarsPerChannelGradient")
-@op("QuantizeAndDequantizeV4Grad")
-def rescaled_gradient(gradient: Tensor, x: Tensor, low: Tensor, high: Tensor) -> list[Tensor]:
-    return [x.alike(), low.alike(), high.alike()]
-
-
-def _with_range(x: Tensor) -> list[Tensor]:
-    return [x.alike(), Tensor("float32", ()), Tensor("float32", ())]
-
-
-@op("QuantizeV2")
-def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Tensor]:
-    return _with_range(x) if axis == -1 else [x.alike(), low.alike(), high.alike()]
-
-
-@op("Requantize", "RequantizePerChannel", "QuantizeDownAndShrinkRange")
-def requantize(x: Tensor, *ranges: Tensor) -> list[Tensor]:
-    return _with_range(x)
-
-
-@op("RequantizationRange", "RequantizationRangePerChannel")
-def requantization_range(x: Tensor, *ranges: Tensor) -> list[Tensor]:
-    return _with_range(x)[1:]
-
-
-@op("QuantizedAdd", "QuantizedMul")
-def quantized_pairs(a: Tensor, b: Tensor, *ranges: Tensor) -> list[Tensor]:
-    return _with_range(Tensor(None, broadcast_shapes(a.shape, b.shape)))
-
-
-@op("QuantizedMatMul")
-def quantized_mat_mul(
-    a: Tensor, b: Tensor, *ranges: Tensor, transpose_a: bool, transpose_b: bool
-) -> list[Tensor]:
-    return _with_range(mat_mul(a, b, transpose_a=transpose_a, transpose_b=transpose_b))

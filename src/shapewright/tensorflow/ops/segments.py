@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapewright.algebra import Condition, Size, all_of, any_of, equal
 from shapewright.graph.axes import independent
-from shapewright.graph.scope import choose, require, same, smaller, unknown
+from shapewright.graph.scope import choose, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.rules.contents import extremes
 from shapewright.rules.indexing import is_empty, require_within
@@ -21,6 +21,8 @@ def _row(x: Tensor) -> Shape:
 
 def _segment_count(ids: Tensor, length: Size) -> Size:
     """One more than the last of these sorted ids."""
+    if proves(length <= 0):
+        return 0
     span = extremes(ids)
     if span is None or span[1] is None:
         return unknown("its last segment rests on the data", smaller(length, 1))

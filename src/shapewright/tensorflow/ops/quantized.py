@@ -1,0 +1,53 @@
+"""Operators that quantise a tensor, or compute on a quantised one and its range."""
+
+from __future__ import annotations
+
+from shapewright.graph.tensor import Tensor
+from shapewright.rules.elementwise import broadcast_shapes
+from shapewright.tensorflow.ops import op
+from shapewright.tensorflow.ops.math import mat_mul
+
+
+@op("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "Dequantize")
+@op("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
+@op("QuantizeAndDequantizeV4", "UniformQuantize", "UniformDequantize", "UniformRequantize")
+@op("UniformQuantizedClipByValue")
+def rescaled(x: Tensor, *ranges: Tensor) -> Tensor:
+    return x.alike()
+
+
+@op("FakeQuantWithMinMaxVarsGradient", "FakeQuantWithMinMaxVarsPerChannelGradient")
+@op("QuantizeAndDequantizeV4Grad")
+def rescaled_gradient(gradient: Tensor, x: Tensor, low: Tensor, high: Tensor) -> list[Tensor]:
+    return [x.alike(), low.alike(), high.alike()]
+
+
+def _with_range(x: Tensor) -> list[Tensor]:
+    return [x.alike(), Tensor("float32", ()), Tensor("float32", ())]
+
+
+@op("QuantizeV2")
+def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Tensor]:
+    return _with_range(x) if axis == -1 else [x.alike(), low.alike(), high.alike()]
+
+
+@op("Requantize", "RequantizePerChannel", "QuantizeDownAndShrinkRange")
+def requantize(x: Tensor, *ranges: Tensor) -> list[Tensor]:
+    return _with_range(x)
+
+
+@op("RequantizationRange", "RequantizationRangePerChannel")
+def requantization_range(x: Tensor, *ranges: Tensor) -> list[Tensor]:
+    return _with_range(x)[1:]
+
+
+@op("QuantizedAdd", "QuantizedMul")
+def quantized_pairs(a: Tensor, b: Tensor, *ranges: Tensor) -> list[Tensor]:
+    return _with_range(Tensor(None, broadcast_shapes(a.shape, b.shape)))
+
+
+@op("QuantizedMatMul")
+def quantized_mat_mul(
+    a: Tensor, b: Tensor, *ranges: Tensor, transpose_a: bool, transpose_b: bool
+) -> list[Tensor]:
+    return _with_range(mat_mul(a, b, transpose_a=transpose_a, transpose_b=transpose_b))
