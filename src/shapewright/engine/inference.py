@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -54,19 +54,22 @@ class Inference(NamedTuple):
 def infer_model(model: Model, request: Request) -> Inference:
     bound = bind(model, request)
     may_be_empty: set[Symbol] = set()
+    hindsight: dict[Hashable, object] = {}
     while True:
         nonempty = [size for size in bound.free if size not in may_be_empty]
         assumed = Facts().given(*(size >= 1 for size in nonempty))
         ledger = Ledger({size.name for size in bound.free}, bound.tensors)
+        ledger.hindsight.update(hindsight)
         frame = Frame(model.graph, Scope(ledger, Facts(assumed)), None)
         for name, tensor in bound.tensors.items():
             frame[name] = _fed(name, tensor, bound.declared[name], ledger)
         # Which sizes may be 0 shows only on the way. Most models have none and most others one,
         # so the first attempt stops at the first.
         walk(frame, model.graph.nodes if may_be_empty else _until_joined(model, ledger))
-        if ledger.joined <= may_be_empty:
+        if ledger.joined <= may_be_empty and ledger.hindsight == hindsight:
             return Inference(model, request, bound, frame, assumed, nonempty)
         may_be_empty |= ledger.joined
+        hindsight = ledger.hindsight
 
 
 def _until_joined(model: Model, ledger: Ledger) -> Iterator[Node]:

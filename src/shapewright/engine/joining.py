@@ -24,7 +24,7 @@ from shapewright.algebra import (
 from shapewright.algebra.evaluation import weaken
 from shapewright.graph.records import SKIPPED, Requirement
 from shapewright.graph.scope import FailsError, Scope
-from shapewright.graph.tensor import UNKNOWN, Collection, Either, Element, Maybe, Tensor
+from shapewright.graph.tensor import UNKNOWN, Collection, Either, Element, Handle, Maybe, Tensor
 from shapewright.rules.collections import common_pattern
 
 _MAX_EITHER_DEPTH = 3
@@ -59,7 +59,7 @@ class Joiner:
                 return Tensor(dtype, dims, held=either)
             return Tensor(dtype, dims, tuple(map(self._element, a.values, b.values)))
         span = a.span if a.span == b.span else None
-        return Tensor(dtype, dims, None, span, a.held if a.held == b.held else None)
+        return Tensor(dtype, dims, None, span, _common_held(a.held, b.held))
 
     def size(self, a: Size, b: Size) -> Size:
         if (agreed := self._agreed(a, b)) is not None:
@@ -98,6 +98,12 @@ class Joiner:
         a, b = (case.held if isinstance(case.held, Maybe) else Maybe(1, case) for case in cases)
         present = [case.value for case in (a, b) if case.present != 0] or [a.value]
         return Maybe(self._element(a.present, b.present), self.tensor(present[0], present[-1]))
+
+
+def _common_held(a: object, b: object) -> object:
+    if isinstance(a, Handle) and isinstance(b, Handle) and a.declared == b.declared:
+        return Handle(a.names | b.names, a.declared)
+    return a if a == b else None
 
 
 def _depth(tensor: Tensor) -> int:

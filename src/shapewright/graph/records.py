@@ -66,6 +66,8 @@ class Ledger:
         self.joined: set[Symbol] = set()  # input sizes that may be 0, as a cache's at first
         self.computed: dict[Hashable, Size] = {}
         self.state: dict[Hashable, Any] = {}  # for rules that must remember across nodes
+        # What a late node says of earlier ones. Inference starts again until this stays the same.
+        self.hindsight: dict[Hashable, Any] = {}
         self.budget = MAX_NESTED_NODES
         self._taken = taken
         self._named: dict[Hashable, tuple[str, int]] = {}

@@ -24,7 +24,7 @@ class Tensor(NamedTuple):
     dims: Shape | None = None  # None if the rank is not known; rules read `shape`
     values: tuple[Element, ...] | None = None  # in row-major order; only with a fixed shape
     span: tuple[Element, Element] | None = None  # least and greatest element, both present
-    held: Any = None  # Collection, Columns, Maybe, Either, or a format's own handle
+    held: Any = None  # Collection, Columns, Maybe, Handle, Either, or a format's own handle
 
     @property
     def shape(self) -> Shape:
@@ -136,6 +136,13 @@ class Maybe(NamedTuple):
 
     present: Size  # 0 or 1
     value: Tensor
+
+
+class Handle(NamedTuple):
+    """Refers to something that outlives a run, such as a variable, a queue or a table."""
+
+    names: frozenset[str]  # it is one of these
+    declared: tuple[tuple[int | None, ...] | None, ...]  # the shape of each tensor of an entry
 
 
 class Either(NamedTuple):
