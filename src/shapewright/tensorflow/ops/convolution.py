@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from shapewright.algebra import Condition, any_of, equal, product
+from shapewright.algebra import Condition, Size, any_of, equal, product
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import UnknowableError, departs, proves, require, same
-from shapewright.graph.tensor import Shape, Tensor
+from shapewright.graph.scope import UnknowableError, current, proves, require, same
+from shapewright.graph.tensor import Either, Shape, Tensor
 from shapewright.rules.indexing import is_empty
 from shapewright.tensorflow.ops import op
 from shapewright.tensorflow.ops.arrays import mirror_pad
@@ -25,6 +25,17 @@ from shapewright.tensorflow.ops.layouts import (
 # From an input, a filter's shape and how it slides, to the result.
 _Forward: TypeAlias = Callable[[Image, Shape, Sliding], Image]
 _CHANNELS = "is given {} channels where its filter takes {}"
+_MAX_FILTERS = 4096  # whose divisors are listed
+
+
+def _shares(filters: Size, groups: Size) -> Condition:
+    """Whether the groups can share the filters. It never divides by a size that may be 0."""
+    if isinstance(groups, int):
+        return groups < 1 or equal(filters % groups, 0)
+    if not isinstance(filters, int) or not 0 < filters <= _MAX_FILTERS:
+        return True
+    divisors = [count for count in range(1, filters + 1) if filters % count == 0]
+    return any_of(*(equal(groups, count) for count in (0, *divisors)))
 
 
 def _convolved(x: Image, kernel: Shape, sliding: Sliding) -> Image:
@@ -33,25 +44,16 @@ def _convolved(x: Image, kernel: Shape, sliding: Sliding) -> Image:
     require(depth >= 1, "has a filter for {} channels", depth)
     require(equal(x.channels % depth, 0), _CHANNELS, x.channels, depth)
     result = Image(x.batch, sliding.over(x.space, extents), filters)
-    groups = x.channels // depth
-    if groups != 1 and proves(groups >= 1):
-        fits = any_of(equal(filters % groups, 0), is_empty(result.laid_out()))
-        require(fits, "shares {} filters among {} groups", filters, groups)
+    if x.channels != depth:
+        fits = any_of(_shares(filters, x.channels // depth), is_empty(result.laid_out()))
+        require(fits, "shares {} filters among {} groups", filters, x.channels // depth)
     return result
 
 
 def _depthwise(x: Image, kernel: Shape, sliding: Sliding) -> Image:
     *extents, depth, multiplier = kernel
     channels = same(x.channels, depth, _CHANNELS)
-    space = sliding._replace(dilations=()).over(x.space, extents)
-    if sliding.padding != "SAME" and set(sliding.dilations) - {1}:
-        rates = image_of(sliding.dilations, sliding.data_format).space
-        strides = image_of(sliding.strides, sliding.data_format).space
-        space = tuple(
-            departs(size, size - (extent - 1) * (rate - 1) // stride, "ignoring its dilation")
-            for size, extent, rate, stride in zip(space, extents, rates, strides, strict=False)
-        )
-    return Image(x.batch, space, channels * multiplier)
+    return Image(x.batch, sliding.over(x.space, extents), channels * multiplier)
 
 
 def _apply(forward: _Forward, shape: Shape, kernel: Shape, sliding: Sliding) -> Shape:
@@ -130,7 +132,12 @@ def convolve_batches(
     sliding = Sliding(strides, padding, data_format, dilations, explicit_paddings)
     shape = _apply(_convolved, (product(batch), *rest), w.unpack(len(strides)), sliding)
     independent(batch)
-    return x.reshaped(*batch, *shape[1:])
+    result = x.reshaped(*batch, *shape[1:])
+    # An empty result keeps its batch axes folded into one.
+    is_folded = batch_dims != 1 and current().facts.reduce(is_empty(shape))
+    if isinstance(is_folded, bool):
+        return x.reshaped(*shape) if is_folded else result
+    return Tensor(x.dtype, held=Either(is_folded, x.reshaped(*shape), result))
 
 
 def _input_shape(sizes: Tensor, kernel: Shape, gradient: Tensor, data_format: str) -> Shape:

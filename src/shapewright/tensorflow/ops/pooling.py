@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import ceil, inf
+
 from shapewright.algebra import Size, equal
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import choose, divide_exactly, require, unknown
@@ -109,13 +111,13 @@ def indexed_second_gradient(x: Tensor, gradient: Tensor, indices: Tensor) -> Ten
 
 
 def _shrunk(size: Size, ratio: float) -> Size:
-    require(ratio >= 1, "has a pooling ratio of {}", ratio)
+    require(1 <= ratio < inf, "has a pooling ratio of {}", ratio)
+    require(size >= ceil(ratio), "cannot shrink a size of {} by {}", size, f"{ratio:g}")
     real = floats.cast(size, 32)
     quotient = None if real is None else floats.calculate("/", 32, real, ratio)
     count = None if quotient is None else floats.to_integer(quotient, "floor")
     if count is None:
         return unknown("no integer formula matches its ratio", 1, size)
-    require(count >= 1, "shrinks a size of {} by {}", size, ratio)
     return count
 
 
