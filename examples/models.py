@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from builder import BOOL, FLOAT, INT64, Graph
+from frozen import frozen_graph
 
 
 def unet() -> Graph:
@@ -100,6 +101,7 @@ def write_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for build in (unet, decoder, spotter):
         build().save(folder / f"{build.__name__}.onnx")
+    (folder / "frozen.pb").write_bytes(frozen_graph().to_byte_array())
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ from shapewright.errors import ModelError, ReadError
 if TYPE_CHECKING:
     from shapewright.api.convert import convert
     from shapewright.api.custom import op, require
+    from shapewright.api.flow import contexts, flow
     from shapewright.api.shapes import infer
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
+    from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Requirement, Summary, Unknown
     from shapewright.result.shapes import Shapes
     from shapewright.result.sizes import Condition, Size
@@ -19,16 +21,21 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Condition",
+    "Flow",
     "ModelError",
     "Note",
+    "Part",
     "ReadError",
+    "Region",
     "Requirement",
     "Shapes",
     "Size",
     "Summary",
     "Tensor",
     "Unknown",
+    "contexts",
     "convert",
+    "flow",
     "infer",
     "op",
     "require",
@@ -40,6 +47,8 @@ __all__ = [
 _MODULES = {
     "api.convert": ("convert",),
     "api.custom": ("op", "require"),
+    "api.flow": ("contexts", "flow"),
+    "result.flow": ("Flow", "Part", "Region"),
     "api.shapes": ("infer",),
     "result.bridge": ("shape_from_proto", "shape_to_proto"),
     "result.records": ("Note", "Requirement", "Summary", "Unknown"),

@@ -47,6 +47,9 @@ def condition_text(condition: conditions.Cond) -> str:
     if not left or 0 < len(right) < len(left):
         left, right, offset = right, left, -offset
         relation = relation.replace(">", "<")
+    if right and (relation, offset) in ((">=", -1), ("<=", 1)):
+        left, right = (right, left) if relation == ">=" else (left, right)
+        relation, offset = "<", 0
     if offset or not right:
         right.append((-offset, []))
     return f"{_wrap(_sum(left), _SUM)} {relation} {_wrap(_sum(right), _SUM)}"

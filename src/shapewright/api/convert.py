@@ -23,9 +23,11 @@ def convert(model: Source, output: str | PathLike[str]) -> None:
     document = files.load(model)
     message = document.message
     if document.kind == GRAPH_DEF.kind and promised_kind(output) == META_GRAPH.kind:
-        from shapewright.tensorflow.contexts import add_collections
+        from shapewright.engine.inputs import Selection
+        from shapewright.tensorflow.contexts import add_collections, contexts_of
+        from shapewright.tensorflow.reader import read_graph
 
         message = schemas.message_class(META_GRAPH.kind)()
         message.graph_def.CopyFrom(document.message)
-        add_collections(message)
+        add_collections(message, contexts_of(read_graph(document, Selection()).tree))
     files.write(document, message, output)

@@ -2,18 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.api.sources import (
-    Dims,
-    Inputs,
-    Names,
-    Source,
-    Values,
-    make_request,
-    make_selection,
-    read_model,
-)
-from shapewright.engine.inference import infer_model
-from shapewright.files import load
+from shapewright.api.sources import Dims, Inputs, Names, Opened, Source, Values
 from shapewright.result.shapes import Shapes
 
 
@@ -41,7 +30,13 @@ def infer(
     Raises:
         ReadError: The model cannot be read, or has no such size or input.
     """
-    request = make_request(dims, inputs, values)
-    return Shapes(
-        infer_model(read_model(load(model), make_selection(signature, tags, outputs)), request)
+    opened = Opened(
+        model,
+        dims=dims,
+        inputs=inputs,
+        values=values,
+        outputs=outputs,
+        signature=signature,
+        tags=tags,
     )
+    return Shapes(opened.infer())

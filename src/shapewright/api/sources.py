@@ -6,11 +6,12 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from os import PathLike
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypedDict
 
+from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection
 from shapewright.errors import ReadError
-from shapewright.files import Document
+from shapewright.files import Document, load
 from shapewright.graph.nodes import Model
 
 if TYPE_CHECKING:
@@ -21,6 +22,40 @@ Dims: TypeAlias = Mapping[str, SupportsIndex]
 Inputs: TypeAlias = Mapping[str, Sequence[SupportsIndex | str | None]]
 Names: TypeAlias = str | Iterable[str]
 Values: TypeAlias = Mapping[str, float | Iterable[float]]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `infer`, which every task takes."""
+
+    dims: Dims | None
+    inputs: Inputs | None
+    values: Values | None
+    outputs: Names | None
+    signature: str | None
+    tags: Names | None
+
+
+class Opened:
+    """A model that has been read, with what the user gave for its inputs."""
+
+    def __init__(
+        self,
+        model: Source,
+        *,
+        dims: Dims | None = None,
+        inputs: Inputs | None = None,
+        values: Values | None = None,
+        outputs: Names | None = None,
+        signature: str | None = None,
+        tags: Names | None = None,
+    ) -> None:
+        self.request = make_request(dims, inputs, values)
+        self.selection = make_selection(signature, tags, outputs)
+        self.document = load(model)
+        self.model = read_model(self.document, self.selection)
+
+    def infer(self) -> Inference:
+        return infer_model(self.model, self.request)
 
 
 def read_model(document: Document, selection: Selection) -> Model:

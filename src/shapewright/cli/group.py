@@ -12,7 +12,7 @@ import shapewright
 from shapewright.cli.output import print_message
 from shapewright.views.text import printable, red
 
-COMMANDS = ("show", "shapes", "convert")  # each is the `command` of the module of that name
+COMMANDS = ("show", "shapes", "flow", "convert")  # each is the `command` of the module of that name
 
 
 _OWN_OPTIONS = ("-h", "--help", "--version")

@@ -45,3 +45,4 @@ class Region(NamedTuple):
     frames: Sequence[Frame]
     conditions: Sequence[Condition] = ()  # for each arm to be taken, or for a loop to go on
     trips: Size | None = None
+    carried: Sequence[str] = ()  # the inputs of a loop's first frame that pass from trip to trip

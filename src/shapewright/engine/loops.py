@@ -28,6 +28,7 @@ from shapewright.graph.scope import CURRENT, Scope, current, fail, unknown
 from shapewright.graph.tensor import Tensor
 
 _T = TypeVar("_T")
+COUNTS_TRIPS = "it counts the trips before this one"
 
 
 class Trip:
@@ -37,9 +38,14 @@ class Trip:
         self.index = index  # the number of trips before this one
         self.state = state
         self.frames: list[Frame] = []
+        self.carried: list[str] = []  # the first graph's names for the state
         self.is_dead = False
 
     def run(self, label: str, graph: Graph, arguments: Sequence[Tensor | None]) -> list[Tensor]:
+        if not self.frames:
+            state = set(map(id, self.state))
+            pairs = zip(graph.inputs, arguments, strict=False)
+            self.carried = [name for name, x in pairs if id(x) in state]
         self.frames.append(enter(graph, arguments, current(), label, self.is_dead))
         return self.frames[-1].results
 
@@ -73,7 +79,7 @@ class _Solver:
         self.outer, self.initial = outer, initial
         self.path = outer.path_to("loop")
         self.is_inner = partial(outer.ledger.arose_under, self.path)
-        self.index = self._unknown("trip", "it counts the trips before this one", (), 0, None)
+        self.index = self._unknown("trip", COUNTS_TRIPS, (), 0, None)
         memories = outer.ledger.state.setdefault(self.path, [Memory() for _ in initial])
         self.carried = [Carried(*pair, self.index) for pair in zip(initial, memories, strict=True)]
 
@@ -110,7 +116,8 @@ class _Solver:
         first = self._first_trip(state)
         starts = self.outer.facts.reduce(substitute_in(goes_on, first))
         trips = 0 if is_stuck else count_trips(starts, goes_on, self.index, self.is_inner)
-        self.outer.frame.regions[self.outer.node] = Region("loop", trip.frames, [goes_on], trips)
+        region = Region("loop", trip.frames, [goes_on], trips, trip.carried)
+        self.outer.frame.regions[self.outer.node] = region
         self._lift(head, True, first, None)
         if not trip.is_dead:
             self._lift(body, trips >= 1 if not is_stuck else self._surely(starts), first, trips)

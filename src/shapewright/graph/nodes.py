@@ -13,6 +13,11 @@ MAX_NESTING = 32  # of branches, loops and function calls
 HIDDEN = "\0"  # starts the name of a tensor that only links a region to its graph
 
 
+def shown(name: str) -> str:
+    """A hidden name has one more mark, and then the name of the tensor that it stands for."""
+    return name[2:] if name[:1] == HIDDEN else name
+
+
 class Node:
     __slots__ = ("call", "inputs", "name", "outputs", "source")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -53,14 +53,7 @@ class Shapes:
     @cached_property
     def unknowns(self) -> Mapping[str, Unknown]:
         """Each name in a formula that is no input size: where it arose, and its bounds."""
-        found: dict[str, Symbol] = {}
-        pending = set(symbols_of(*(size for x in self._distinct for size in sizes_in(x))))
-        while pending:
-            symbol = pending.pop()
-            if not symbol.is_input and symbol.name not in found:
-                found[symbol.name] = symbol
-                pending |= symbols_of(symbol.low, symbol.high)
-        return {s.name: self._unknown(s) for s in sorted(found.values(), key=lambda s: s.order)}
+        return unknowns_in(self._inference, (size for x in self._distinct for size in sizes_in(x)))
 
     @cached_property
     def assumes(self) -> tuple[str, ...]:
@@ -158,12 +151,26 @@ class Shapes:
             result.lost = self._lost(name)
         return result
 
-    def _unknown(self, symbol: Symbol) -> Unknown:
-        _, site, reason = self._inference.scope.ledger.origins[symbol.name]
-        facts = self._inference.scope.facts
-        low, high = (
-            None if end is None else wrap(facts.simplify(end), facts)
-            for end in (symbol.low, symbol.high)
-        )
-        node, op = (site.name, site.node.op) if site else (None, None)
-        return Unknown(node=node, op=op, reason=reason, min=low, max=high)
+
+def unknowns_in(inference: Inference, formulas: Iterable[object]) -> dict[str, Unknown]:
+    """Those in the formulas, and in the bounds of those."""
+    found: dict[str, Symbol] = {}
+    pending = set(symbols_of(*formulas))
+    while pending:
+        symbol = pending.pop()
+        if not symbol.is_input and symbol.name not in found:
+            found[symbol.name] = symbol
+            pending |= symbols_of(symbol.low, symbol.high)
+    ordered = sorted(found.values(), key=lambda symbol: symbol.order)
+    return {symbol.name: _unknown(inference, symbol) for symbol in ordered}
+
+
+def _unknown(inference: Inference, symbol: Symbol) -> Unknown:
+    _, site, reason = inference.scope.ledger.origins[symbol.name]
+    facts = inference.scope.facts
+    low, high = (
+        None if end is None else wrap(facts.simplify(end), facts)
+        for end in (symbol.low, symbol.high)
+    )
+    node, op = (site.name, site.node.op) if site else (None, None)
+    return Unknown(node=node, op=op, reason=reason, min=low, max=high)

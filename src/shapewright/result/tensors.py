@@ -43,6 +43,24 @@ class Tensor:
             return self.element.is_known and _follows(self.length)
         return None not in (self.dtype, self.shape) and all(map(_follows, self.shape or ()))
 
+    @property
+    def names(self) -> frozenset[str]:
+        """The input sizes and unknowns that its shape rests on."""
+        dims = (self.length, *((self.element or self).shape or ()))
+        return frozenset(name for dim in dims if isinstance(dim, Size) for name in dim.names)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its dtype and shape as plain data."""
+        dims = None if self.shape is None else map(unwrap, self.shape)
+        entry = {"dtype": self.dtype, "shape": _shape_json(dims)}
+        if self.element is None:
+            return entry
+        return {
+            **entry,
+            "length": size_json(unwrap(self.length)),
+            "element": self.element.to_dict(),
+        }
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tensor) and str(self) == str(other)
 

@@ -23,6 +23,12 @@ _MONOTONE = (
     arithmetic.least,
     arithmetic.greatest,
 )
+_ORDERINGS = (
+    arithmetic.is_less,
+    arithmetic.is_at_most,
+    arithmetic.is_greater,
+    arithmetic.is_at_least,
+)
 
 
 def broadcast_size(a: Size, b: Size) -> Size:
@@ -89,6 +95,11 @@ def elementwise(operation: Operation | None, *inputs: Tensor, dtype: str | None 
     shared = [x.uniform for x in inputs]
     if None not in shared:
         return filled(dtype, shape, compute(operation, own, *shared))
+    if operation is arithmetic.select and shared[0] in (0, 1):
+        return Tensor(dtype, shape, None, inputs[2 - shared[0]].span)
+    if operation in _ORDERINGS and own in INTEGER_RANGES and shared.count(None) == 1:
+        ends = set(_at_both_ends(operation, own, inputs, shared))
+        return filled(dtype, shape, ends.pop() if ends in ({0}, {1}) else None)
     if operation in _MONOTONE and own in INTEGER_RANGES and shared.count(None) == 1:
         return Tensor(dtype, shape, None, _moved_span(operation, own, inputs, shared))
     if operation is arithmetic.divide and own in INTEGER_RANGES and shared[1] is not None:
@@ -107,14 +118,19 @@ def compute(operation: Operation, dtype: str, *elements: Element) -> Element:
         return None
 
 
+def _at_both_ends(
+    operation: Operation, dtype: str, inputs: tuple[Tensor, ...], shared: list[Element]
+) -> list[Element]:
+    """The results for the least and greatest element of the one input that is not uniform."""
+    span = extremes(inputs[shared.index(None)]) or (None, None)
+    return [compute(operation, dtype, *(end if v is None else v for v in shared)) for end in span]
+
+
 def _moved_span(
     operation: Operation, dtype: str, inputs: tuple[Tensor, ...], shared: list[Element]
 ) -> tuple[Size, Size] | None:
-    span = extremes(inputs[shared.index(None)])
-    if span is None or dtype not in ("int32", "int64"):
-        return None
-    ends = [compute(operation, dtype, *(end if v is None else v for v in shared)) for end in span]
-    if None in ends:
+    ends = _at_both_ends(operation, dtype, inputs, shared)
+    if None in ends or dtype not in ("int32", "int64"):
         return None
     if operation is arithmetic.add:
         return ends[0], ends[1]

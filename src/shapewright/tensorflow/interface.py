@@ -20,6 +20,11 @@ _UPDATE = re.compile(
 )
 
 
+def is_gradient(name: str) -> bool:
+    """Whether the name lies in the scope that TensorFlow gives to gradients."""
+    return _GRADIENT.search(name) is not None
+
+
 def tags_of(meta: Proto) -> str:
     return ",".join(meta.meta_info_def.tags)
 
@@ -93,7 +98,7 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
         name = op.kind.op
         if name in PLACEHOLDERS or not fed.isdisjoint(op.needs):
             fed.add(op)
-        if "Summary" in name or _GRADIENT.search(op.name):
+        if "Summary" in name or is_gradient(op.name):
             passive.add(op)
         if op in passive or _UPDATE.match(name) or not aside.isdisjoint(op.sources):
             aside.add(op)

@@ -144,7 +144,7 @@ class Lowering:
                 return nodes
         if op.kind.role == "Merge":
             inputs = [self._reads[op]] if op in self._reads else inputs
-        elif op.kind.role == "Exit" and not (op.sources and is_loop_switch(op.sources[0])):
+        elif op.kind.role == "Exit" and op not in self._tree.placement.leaving:
             return [self._passing(op, "", outputs[0])]  # of which trip it is, nothing says
         call = self._functions.call(op, op not in self._needed, self._used)
         return [Node(op.name, call, inputs, outputs, op.proto), *nodes]
@@ -186,7 +186,7 @@ class Lowering:
                 for m in branch.merges
             ]
             arms.append(self._graph((), results, starts + self._nodes(items)))
-        joined = [HIDDEN + merge.name for merge in branch.merges]
+        joined = [f"{HIDDEN}={merge.outputs[0]}" for merge in branch.merges]
         self._reads.update(zip(branch.merges, joined, strict=True))
         if branch.is_case:
             call = self._holder(branch, "Case", control_flow.case, branches=tuple(arms))
@@ -199,7 +199,7 @@ class Lowering:
 
     def _loop(self, loop: Loop) -> list[Node]:
         merges = [variable.merge for variable in loop.variables]
-        before, after = ([f"{HIDDEN}{end}{m.name}" for m in merges] for end in "<>")
+        before, after = ([f"{HIDDEN}{end}{m.outputs[0]}" for m in merges] for end in "<>")
         self._reads.update(zip(merges, before, strict=True))
         test = loop.tests[0].outputs if len(loop.tests) == 1 else ()
         head = self._graph(before, test, self._nodes(loop.head))

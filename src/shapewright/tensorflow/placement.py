@@ -74,6 +74,9 @@ class Placement:
     def __init__(self, body: Body) -> None:
         self.top = Place()
         self.tangled: set[Op] = set()  # they rest on regions that do not nest
+        self.leaving: dict[
+            Op, Op
+        ] = {}  # they lie between a loop's Switch, given here, and its Exit
         self.joins: dict[Op, str] = {}  # each Merge that ends a branch, with the predicate
         self._body = body
         self._enters: dict[str, list[Op]] = defaultdict(list)
@@ -128,6 +131,8 @@ class Placement:
             self._enter(op)
         elif role == "Merge":
             self._merge(op)
+        elif switch := self._left_by(op):
+            self.leaving[op], op.place = switch, switch.place.outer
         elif op.kind.op == "ControlTrigger":  # it runs even if what it waits for is dead
             place = self._deepest(op, self._input_places(op))
             op.place = next(p for p in reversed(place.chain) if p.kind != ARM)
@@ -142,10 +147,18 @@ class Placement:
             self._output_places[op] = [
                 op.place.inner(ARM, key, at) for at in range(len(op.outputs))
             ]
-        elif role == "Exit" and op.sources and not is_loop_switch(op.sources[0]):
+        elif role == "Exit" and op not in self.leaving:
             self._output_places[op] = [(op.place.loop() or op.place).outer]
         if len(op.place.chain) > 2 * MAX_NESTING:
             raise self._body.refusal(f"nests branches and loops more than {MAX_NESTING} deep")
+
+    def _left_by(self, op: Op) -> Op | None:
+        if op.kind.op not in ("Identity", "Exit", "RefExit") or not op.sources:
+            return None
+        source = op.sources[0]
+        if is_loop_switch(source):
+            return source if op.inputs[0] == source.outputs[0] else None
+        return None if source.kind.role else self.leaving.get(source)
 
     def _enter(self, op: Op) -> None:
         frame = frame_of(op)

@@ -8,6 +8,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from shapewright.engine.inputs import Selection
+from shapewright.errors import ReadError
 from shapewright.files import Document
 from shapewright.graph.nodes import Declared, Graph, Model, Node
 from shapewright.graph.registry import Call
@@ -34,14 +35,19 @@ class Source(NamedTuple):
     fed: dict[str, str]  # the name of each input, by its tensor
 
 
-def read_model(document: Document, selection: Selection) -> Model:
+def read_graph(document: Document, selection: Selection) -> Source:
+    if not document.kind.startswith("tensorflow."):
+        raise ReadError(f"{document.name} is an ONNX model. This needs a TensorFlow graph.")
     meta = interface.choose_meta(document, selection.tags)
     library = Library(document, meta.graph_def if meta else document.message)
-    tree = Tree(library.main())
+    return Source(meta, library, Tree(library.main()), {})
+
+
+def read_model(document: Document, selection: Selection) -> Model:
+    meta, library, tree, fed = source = read_graph(document, selection)
     body, is_old = tree.body, library.graph.versions.producer <= _LAST_AMBIGUOUS_PRODUCER
     signature = interface.choose_signature(meta, selection)
     infos: dict[str, Proto | None] = {}
-    fed: dict[str, str] = {}
     outputs: dict[str, str] = {}
     if meta is not None and signature is not None:
         for key, name, info in interface.signature_tensors(meta.signature_def[signature].inputs):
@@ -71,7 +77,7 @@ def read_model(document: Document, selection: Selection) -> Model:
                 Node(key, Call("output", control_flow.passed_on, {}), [tensor], [key], None)
             )
             outputs[key] = key
-    graph = Graph([*inputs], [*outputs.values()], nodes, {}, (), Source(meta, library, tree, fed))
+    graph = Graph([*inputs], [*outputs.values()], nodes, {}, (), source)
     every = {**fed, **{tensor: tensor for tensor in defaults}}
     aliases = {name: key for t, key in every.items() for name in (t, t.removesuffix(":0"))}
     ops = [op for part in (body, *functions.bodies.values()) for op in part.values() if op.proto]

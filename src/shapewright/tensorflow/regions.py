@@ -69,11 +69,11 @@ class Loop:
         self.variables = []
         for op in ops:
             roles = {source.kind.role: source for source in op.sources}
-            if op.place is place and op.kind.role == "Merge" and len(op.sources) == 2:
-                if roles.keys() == {"Enter", "NextIteration"}:
-                    switch = switches.get(op)
-                    ends = roles["Enter"], op, roles["NextIteration"]
-                    self.variables.append(Variable(*ends, switch, tree.exits.get(switch)))
+            is_join = op.place is place and op.kind.role == "Merge" and len(op.sources) == 2
+            if is_join and roles.keys() == {"Enter", "NextIteration"}:
+                switch = switches.get(op)
+                ends = roles["Enter"], op, roles["NextIteration"]
+                self.variables.append(Variable(*ends, switch, tree.exits.get(switch)))
         self.variables.sort(key=lambda variable: tree.position[variable.merge])
         inside = place.inner(BODY)
         head = [op for op in ops if op.place.is_within(place) and not op.place.is_within(inside)]
@@ -111,8 +111,8 @@ class Tree:
             for op in reversed(ops):
                 if is_switch(op):
                     self.first_switch[op.place, origin(op, 1)[1]] = op
-                elif op.kind.role == "Exit" and op.sources:
-                    self.exits[op.sources[0]] = op
+                elif op.kind.role == "Exit" and op in self.placement.leaving:
+                    self.exits[self.placement.leaving[op]] = op
             self.items = self.nest(ops, self.placement.top)
 
     def predicate_of(self, op: Op, place: Place) -> str:
@@ -179,7 +179,7 @@ class Tree:
         return {op: (leader(op),) if op in keys else self.loop_of(op, place) or op for op in ops}
 
     def _predicate_copy(self, switch: Op) -> Hashable:
-        """`cond` gives all its Switches one copy of the predicate, except the one for the pivots."""
+        """`cond` gives all its Switches one copy of the predicate, except that of the pivots."""
         if switch.inputs[0] != switch.inputs[1]:
             return switch.inputs[1]
         return f"{switch.name.rpartition('/')[0]}/pred_id:0"

@@ -43,6 +43,10 @@ def _rows() -> dict[str, str]:
     return dict(line.split(" ", 1) for line in lines)
 
 
+def operator_names() -> list[str]:
+    return list(_rows())
+
+
 @cache
 def signature_of(op: str) -> Signature | None:
     if op not in _rows():

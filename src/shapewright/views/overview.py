@@ -11,7 +11,7 @@ from shapewright.result.records import Summary
 from shapewright.result.shapes import Shapes
 from shapewright.result.tensors import Tensor
 from shapewright.views.notes import warnings
-from shapewright.views.table import remark, unknown_lines
+from shapewright.views.table import names_in, remark, unknown_lines
 from shapewright.views.text import bold, columns, counted, cyan, faint, first, plain, printable
 
 _WIDTH = 80
@@ -32,7 +32,11 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
     sections = {
         **_inputs_and_outputs(result),
         "Unknown sizes": list(
-            first(unknown_lines(result, result.outputs.values()), _MOST_UNKNOWNS, _MORE)
+            first(
+                unknown_lines(result.unknowns, names_in(result.outputs.values())),
+                _MOST_UNKNOWNS,
+                _MORE,
+            )
         ),
         "Operators": list(_flowed(_operators(summary))),
     }
@@ -48,6 +52,12 @@ def _details(summary: Summary) -> Iterator[str]:
     for key, value in summary.details.items():
         if key == "opsets":
             yield from (f"{domain} opset {version}" for domain, version in value.items())
+        elif key in ("signatures", "tag_sets"):
+            continue
+        elif key in ("signature", "tags"):
+            every = summary.details["signatures" if key == "signature" else "tag_sets"]
+            others = "; ".join(other for other in every if other != value)
+            yield f"{key} {value}" + (f" (--{key} also takes {others})" if others else "")
         elif value:
             label = {"ir_version": "IR version", "producer": "made by"}.get(key, key)
             yield f"{label.replace('_', ' ')} {value}"

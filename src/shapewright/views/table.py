@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from shapewright.result.records import Unknown
 from shapewright.result.shapes import Shapes
-from shapewright.result.sizes import Dim, Size
+from shapewright.result.sizes import Size
 from shapewright.result.tensors import Tensor
 from shapewright.views.text import bold, columns, cyan, faint, plain, yellow
 
@@ -25,7 +25,7 @@ def tensor_table(result: Shapes, tensors: Mapping[str, Tensor]) -> Iterator[str]
     )
     header = ("Tensor", "Shape", "Operator", "Node", "")
     yield from columns(rows, (plain, cyan, plain, faint, yellow), header=header)
-    if lines := unknown_lines(result, tensors.values()):
+    if result.unknowns and (lines := unknown_lines(result.unknowns, names_in(tensors.values()))):
         yield from ("", bold("Unknown sizes"), *lines)
 
 
@@ -35,26 +35,19 @@ def remark(tensor: Tensor) -> str:
     return f"rank unknown: {tensor.lost}" if tensor.lost else ""
 
 
-def unknown_lines(result: Shapes, tensors: Iterable[Tensor]) -> list[str]:
-    """A line for each unknown in these tensors, and in the bounds of those."""
-    unknowns = result.unknowns
-    if not unknowns:
-        return []
+def names_in(tensors: Iterable[Tensor]) -> set[str]:
+    return {name for tensor in tensors for name in tensor.names}
+
+
+def unknown_lines(unknowns: Mapping[str, Unknown], names: set[str]) -> list[str]:
+    """A line for each unknown among these names, and in the bounds of those."""
     used: set[str] = set()
-    pending = _names(dim for tensor in tensors for dim in _dims(tensor))
-    while pending := {name for name in pending - used if name in unknowns}:
-        used |= pending
-        pending = _names(end for n in pending for end in (unknowns[n].min, unknowns[n].max))
+    while names := {name for name in names - used if name in unknowns}:
+        used |= names
+        ends = (end for name in names for end in (unknowns[name].min, unknowns[name].max))
+        names = {name for end in ends if isinstance(end, Size) for name in end.names}
     rows = ((_bounds(name, u), _origin(u)) for name, u in unknowns.items() if name in used)
     return list(columns(rows, (cyan, plain), indent="  "))
-
-
-def _dims(tensor: Tensor) -> Iterable[Dim | None]:
-    return (tensor.length, *_dims(tensor.element)) if tensor.element else tensor.shape or ()
-
-
-def _names(dims: Iterable[Dim | None]) -> set[str]:
-    return {name for dim in dims if isinstance(dim, Size) for name in dim.names}
 
 
 def _bounds(name: str, unknown: Unknown) -> str:
