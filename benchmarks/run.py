@@ -4,20 +4,24 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
-from timeit import repeat
-from typing import NamedTuple
+from time import perf_counter
+from typing import Any, NamedTuple
 
 from measure import Command, Cost, compare
 
 from shapewright.messages.onnx import TensorShapeProto
-from shapewright.schemas import message_class
+from shapewright.messages.tensorflow import ValuesDef
+from shapewright.schemas import Proto, message_class
 
 HERE = Path(__file__).parent
 PRODUCT = "shapewright"
 PEERS = {"onnx": "onnx_inference.py", "onnxruntime": "ort_symbolic.py"}
+
+Makers = tuple[Callable[[], object], Callable[[], object]]
 
 
 class Setup(NamedTuple):
@@ -75,20 +79,60 @@ def weights(setup: Setup) -> None:
 
 
 def messages(setup: Setup) -> None:
-    """Microseconds on a shape of 1,000 dims, beside protobuf's own class."""
+    """Microseconds on 1,000 dims or map entries, beside protobuf's own class."""
     ours, theirs = TensorShapeProto, message_class("onnx.TensorShapeProto")
-    data = theirs(dim=[{"dim_value": size} for size in range(1000)]).SerializeToString()
-    mutable, parsed = theirs.FromString(data), ours.parse_from(data)
-    built = parsed.to_builder().build()
-    rows: dict[str, tuple[Callable[[], object], ...]] = {
-        "parse": (lambda: ours.parse_from(data), lambda: theirs.FromString(data)),
-        "write a parsed one": (parsed.to_byte_array, mutable.SerializeToString),
-        "write a built one": (built.to_byte_array, mutable.SerializeToString),
-    }
-    print_row("", [PRODUCT, "protobuf", "ratio"])
-    for name, actions in rows.items():
-        a, b = (min(repeat(action, number=1000, repeat=setup.repeats)) * 1000 for action in actions)
+    their_values = message_class("tensorflow.ValuesDef")
+
+    def build_ours() -> TensorShapeProto:
+        return ours(dim=[ours.Dimension(dim_value=size) for size in range(1000)])
+
+    def build_theirs() -> Proto:
+        return theirs(dim=[theirs.Dimension(dim_value=size) for size in range(1000)])
+
+    def edit_ours() -> bytes:
+        builder = ours.parse_from(data).to_builder()
+        builder.get_dim_builder(0).set_dim_value(7)
+        return builder.build().to_byte_array()
+
+    def edit_theirs() -> object:
+        shape = theirs.FromString(data)
+        shape.dim[0].dim_value = 7
+        return shape.SerializeToString()
+
+    def row(name: str, *actions: Callable[[Any], object], makers: Makers = (tuple, tuple)) -> None:
+        a, b = (first_call(*pair, setup.repeats) for pair in zip(makers, actions, strict=True))
         print_row(name, [f"{a:.1f}", f"{b:.1f}", f"{a / b:.2f}"])
+
+    data = build_theirs().SerializeToString()
+    entries = ValuesDef(external_values={f"k{i}": f"v{i}" for i in range(1000)}).to_byte_array()
+    parsers = partial(ours.parse_from, data), partial(theirs.FromString, data)
+    writers = ours.to_byte_array, theirs.SerializeToString
+    print_row("", [PRODUCT, "protobuf", "ratio"])
+    row("parse", lambda _: ours.parse_from(data), lambda _: theirs.FromString(data))
+    row("first write of a parsed one", *writers, makers=parsers)
+    row("first write of a built one", *writers, makers=(build_ours, build_theirs))
+    row(
+        "build and write",
+        lambda _: build_ours().to_byte_array(),
+        lambda _: build_theirs().SerializeToString(),
+    )
+    row("parse, change one dim and write", lambda _: edit_ours(), lambda _: edit_theirs())
+    row(
+        "parse and write a map",
+        lambda _: ValuesDef.parse_from(entries).to_byte_array(),
+        lambda _: their_values.FromString(entries).SerializeToString(),
+    )
+
+
+def first_call(make: Callable[[], object], action: Callable[[Any], object], rounds: int) -> float:
+    """Median microseconds of an action, each time on a new subject, so that no cache answers."""
+    times = []
+    for _ in range(40 * rounds):
+        subject = make()
+        start = perf_counter()
+        action(subject)
+        times.append(perf_counter() - start)
+    return median(times) * 1e6
 
 
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {

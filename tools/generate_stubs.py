@@ -20,6 +20,7 @@ import builtins as _b
 import typing as _t
 from shapewright import messages as _m
 from shapewright.messages._values import Enum as _Enum
+from shapewright.messages._wire import Data as _Data
 _D = _t.TypeVar("_D")"""
 SCALARS = {"STRING": "str", "BYTES": "bytes", "BOOL": "bool", "FLOAT": "float", "DOUBLE": "float"}
 GENERICS = {"Mapping": "_t.Mapping", "Iterable": "_t.Iterable", "Union": "_t.Union"}
@@ -117,6 +118,10 @@ def message(raw: Any, readers: list[str]) -> list[str]:
         f"def {name}(self) -> {path}: ..."
         for name in ("build", "build_partial", "get_default_instance_for_type")
     ]
+    writers.append(
+        f"def merge_from(self, other: {path} | {builder} | _Data) -> {builder}: ..."
+        "  # type: ignore[override]"
+    )
     keywords = [
         f"{n}: {whole_type(f, True)} | None = ..." for n, f in zip(names, fields, strict=True)
     ]
@@ -125,7 +130,7 @@ def message(raw: Any, readers: list[str]) -> list[str]:
         f"__match_args__ = {names!r}",
         f"def __new__(cls{', '.join([', *', *keywords]) if keywords else ''}) -> {path}: ...",
         "@classmethod",
-        f"def new_builder(cls, prototype: {path} | None = ...) -> {builder}: ...",
+        f"def new_builder(cls, prototype: {path} = ...) -> {builder}: ...",
         *(f"def {name}(self) -> {builder}: ..." for name in ("to_builder", "new_builder_for_type")),
     ]
     return block(f"{raw.name}({reader}, _m.Message)", own)

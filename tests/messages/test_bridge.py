@@ -26,6 +26,27 @@ def test_one_format_turns_into_the_other_and_back():
     assert shape_to_proto(shape_from_proto(converted), "tensorflow") == Shape(dim=dims)
 
 
+@pytest.mark.parametrize("size", ['dim_param: "n"', "dim_value: 3", ""])
+def test_a_denotation_is_kept(size):
+    proto = onnx.TensorShapeProto.from_text(f'dim {{}} dim {{ {size} denotation: "DATA_BATCH" }}')
+    assert shape_to_proto(shape_from_proto(proto), "onnx") == proto
+
+
+def test_a_denotation_does_not_become_the_name_of_a_free_size():
+    text = 'dim { denotation: "DATA_BATCH" } dim { dim_param: "n" denotation: "DATA_TIME" }'
+    shape = shape_from_proto(onnx.TensorShapeProto.from_text(text))
+    assert shape == (None, "n")
+    assert shape_to_proto(shape, "tensorflow") == Shape(dim=[Dim(size=-1), Dim(size=-1, name="n")])
+
+
+def test_a_formula_keeps_its_spelling():
+    proto = Shape(dim=[Dim(size=-1, name="n+1")])
+    (size,) = shape_from_proto(proto)
+    assert size.evaluate(n=2) == 3
+    assert shape_to_proto([size], "tensorflow") == proto
+    assert [d.dim_param for d in shape_to_proto([size, size + 1], "onnx").dim] == ["n+1", "n + 2"]
+
+
 def test_an_unknown_rank_is_not_a_scalar():
     assert shape_to_proto(None, "tensorflow") == Shape(unknown_rank=True)
     assert shape_to_proto(None, "onnx") is None
@@ -45,6 +66,8 @@ def test_a_frameworks_own_message_is_taken():
         (lambda: shape_from_proto(Shape(dim=[Dim()], unknown_rank=True)), "unknown_rank"),
         (lambda: shape_from_proto(Dim()), "not a tensorflow.TensorShapeProto.Dim"),
         (lambda: shape_to_proto([-3], "onnx"), "size -3"),
+        (lambda: shape_to_proto("batch", "onnx"), "a list of dims, not 'batch'"),
+        (lambda: shape_to_proto(b"n", "tensorflow"), "a list of dims"),
         (lambda: shape_to_proto([1], "torch"), "'onnx' or 'tensorflow'"),
     ],
 )

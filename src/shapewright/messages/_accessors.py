@@ -31,6 +31,8 @@ READERS = _rows("""
     get_{}_list            | list            | get_field                | () -> tuple[T, ...]
     get_{}_count           | list            | get_repeated_field_count | () -> int
     get_{}_bytes           | list text       | _get_bytes_at            | (index: int) -> bytes
+    get_{}_value           | list enum       | _get_number_at           | (index: int) -> int
+    get_{}_value_list      | list enum       | _get_numbers             | () -> tuple[int, ...]
     get_{}_or_builder      | list message    | get_repeated_field       | (index: int) -> T
     get_{}_or_builder_list | list message    | get_field                | () -> tuple[T, ...]
     get_{}_map             | map             | get_field                | () -> Mapping[K, T]
@@ -51,6 +53,9 @@ WRITERS = _rows("""
     add_{}              | list         | _add | (value: I, /) -> S | (index: int, value: I, /) -> S
     add_all_{}          | list           | _add_all           | (values: Iterable[I]) -> S
     add_{}_bytes        | list text      | _add_bytes         | (value: bytes) -> S
+    set_{}_value        | list enum      | set_repeated_field | (index: int, value: int) -> S
+    add_{}_value        | list enum      | add_repeated_field | (value: int) -> S
+    add_all_{}_value    | list enum      | _add_all           | (values: Iterable[int]) -> S
     remove_{}           | list           | _remove            | (index: int) -> S
     add_{}_builder      | list message   | _add_builder       | (index: int = ...) -> B
     get_{}_builder      | list message   | get_repeated_field_builder | (index: int) -> B

@@ -31,7 +31,10 @@ class Builder(Readable):
     def build(self) -> Message:
         """An immutable snapshot. The builder stays usable."""
         fields = {field: _frozen(field, stored) for field, stored in self._fields.items()}
-        return self._message_class._of(None, (fields, self._unknown))  # type: ignore[no-any-return]
+        message: Message = self._message_class._of(None, (fields, self._unknown))
+        if self._descriptor._is_flat:  # a few bytes, and a list of such is then written by a join
+            message._delimit()
+        return message
 
     def build_partial(self) -> Message:
         return self.build()
@@ -58,10 +61,8 @@ class Builder(Readable):
             raise TypeError("cannot merge a {} into a {}".format(*names))
         fields, unknown = other._snapshot()._contents()
         for field, stored in fields.items():
-            if field._is_map:
-                self._put(field, {**self._stored(field), **stored})
-            elif field._is_repeated:
-                self._fields.setdefault(field, []).extend(stored)
+            if field._is_repeated:
+                self._extend(field, stored)
             elif field._type == "MESSAGE":
                 self._merge(field, stored)
             else:
@@ -83,9 +84,11 @@ class Builder(Readable):
         return self.set_unknown_fields(self._unknown + _wire.read_all(unknown))
 
     def set_field(self: _B, field: FieldDescriptor, value: Any) -> _B:
-        """A list replaces a repeated field, and a mapping a map."""
+        """A list replaces a repeated field, and a mapping or a list of entries a map."""
         if self._own(field)._is_map:
-            return self._put(field, _checked_entries(field, value))
+            if isinstance(value, Mapping):
+                return self._put(field, _checked_entries(field, value))
+            return self._put(field, dict(map(_pair, _values.checked_all(field, value))))
         check = _values.checked_all if field._is_repeated else _values.checked
         return self._put(field, check(field, value))
 
@@ -98,14 +101,22 @@ class Builder(Readable):
         return self if field is None else self.clear_field(field)
 
     def set_repeated_field(self: _B, field: FieldDescriptor, index: int, value: Any) -> _B:
-        return self._replace(field, index, _values.checked(self._own(field, repeated=True), value))
+        stored = _values.checked(self._own(field, repeated=True), value)
+        at = _values.checked_index(index, len(self._stored(field)))
+        if field._is_map:
+            pairs = list(self._fields[field].items())
+            pairs[at] = _pair(stored)
+            return self._put(field, dict(pairs))
+        self._fields[field][at] = stored
+        return self
 
     def add_repeated_field(self: _B, field: FieldDescriptor, value: Any) -> _B:
-        return self._insert(field, None, _values.checked(self._own(field, repeated=True), value))
+        stored = _values.checked(self._own(field, repeated=True), value)
+        return self._extend(field, [_pair(stored) if field._is_map else stored])
 
     def new_builder_for_field(self, field: FieldDescriptor) -> Builder:
-        """An empty builder of a message field's type, not linked to this one."""
-        if self._own(field)._type != "MESSAGE" or field._is_map:
+        """An empty builder of a message field's type or a map's entry, not linked to this one."""
+        if self._own(field)._type != "MESSAGE":
             raise TypeError(f"{field.get_full_name()} holds no message")
         builder: Builder = _classes.class_of(field._raw.message_type).Builder()
         return builder
@@ -117,6 +128,8 @@ class Builder(Readable):
         return live
 
     def get_repeated_field_builder(self, field: FieldDescriptor, index: int) -> Builder:
+        if self._own(field)._is_map:
+            raise TypeError(f"{field.get_full_name()} is a map, whose entries have no live builder")
         live = self._live(field, self._stored_at(field, index))
         self._fields[field][index] = live
         return live
@@ -149,8 +162,8 @@ class Builder(Readable):
         )
 
     def _put(self: _B, field: FieldDescriptor, stored: Any) -> _B:
-        if oneof := field.get_containing_oneof():
-            self.clear_oneof(oneof)
+        for rival in field._rivals:
+            self._fields.pop(rival, None)
         self._fields[field] = stored
         # Without presence a default is the same as nothing; -0.0 is not the default.
         if not field._has_presence and not stored and _values.comparable(stored) != (-0.0).hex():
@@ -165,41 +178,43 @@ class Builder(Readable):
         return self
 
     def _merge_bytes(self: _B, content: bytes) -> _B:
-        """Field by field, so that an explicit default overwrites and live builders stay linked."""
-        self._message_class.parse_from(content)  # damaged bytes must change nothing
-        unknown = []
-        for piece in _wire.fields_in(content):
+        """Singular fields go one by one: an explicit default overwrites, live builders stay."""
+        fields, unknown = self._message_class.parse_from(content)._contents()
+        for piece in list(_wire.fields_in(content)):  # damaged bytes must change nothing
             field = self._descriptor.find_field_by_number(piece.number)
-            alone = self._message_class.parse_from(piece.whole)
-            if field is None or (alone.get_unknown_fields() and not field._is_repeated):
-                unknown.append(piece.whole)
-            elif field._is_repeated:
-                self.merge_from(alone)
-            elif piece.wire_type == wire.LENGTH and field._type == "MESSAGE":
+            if field is None or field._is_repeated:
+                continue
+            if piece.wire_type == wire.LENGTH and field._type == "MESSAGE":
                 self.get_field_builder(field)._merge_bytes(piece.payload)
-            else:
+            elif not (alone := self._message_class.parse_from(piece.whole)).get_unknown_fields():
                 self._put(field, alone._stored(field))
-        return self.merge_unknown_fields(b"".join(unknown)) if unknown else self
+        for field, stored in fields.items():
+            if field._is_repeated:
+                self._extend(field, stored)
+        return self.merge_unknown_fields(unknown) if unknown else self
 
-    def _replace(self: _B, field: FieldDescriptor, index: int, stored: Any) -> _B:
-        self._stored_at(field, index)
-        self._fields[field][index] = stored
+    def _extend(self: _B, field: FieldDescriptor, stored: Any) -> _B:
+        if stored and field._is_map:
+            self._fields.setdefault(field, {}).update(stored)
+        elif stored:
+            self._fields.setdefault(field, []).extend(stored)
         return self
 
-    def _insert(self: _B, field: FieldDescriptor, index: int | None, stored: Any) -> _B:
-        count = len(self._stored(field))
-        at = count if index is None else _values.checked_index(index, count + 1)
+    def _insert(self: _B, field: FieldDescriptor, index: int, stored: Any) -> _B:
+        if index is _values.ABSENT:
+            return self._extend(field, (stored,))
+        at = _values.checked_index(index, len(self._stored(field)), inserting=True)
         self._fields.setdefault(field, []).insert(at, stored)
         return self
 
-    def _add(self: _B, field: FieldDescriptor, first: Any, *second: Any) -> _B:
-        index, value = (first + 0, *second) if second else (None, first)
+    def _add(self: _B, field: FieldDescriptor, first: Any, second: Any = _values.ABSENT, /) -> _B:
+        index, value = (second, first) if second is _values.ABSENT else (first, second)
         return self._insert(field, index, _values.checked(field, value))
 
     def _add_all(self: _B, field: FieldDescriptor, values: Iterable[Any]) -> _B:
-        return self._put(field, [*self._stored(field), *_values.checked_all(field, values)])
+        return self._extend(field, _values.checked_all(field, values))
 
-    def _add_builder(self, field: FieldDescriptor, index: int | None = None) -> Builder:
+    def _add_builder(self, field: FieldDescriptor, index: int = _values.ABSENT) -> Builder:
         live = self.new_builder_for_field(field)
         self._insert(field, index, live)
         return live
@@ -217,15 +232,13 @@ class Builder(Readable):
         return self._put(field, _values.text_from_bytes(field, value))
 
     def _add_bytes(self: _B, field: FieldDescriptor, value: bytes) -> _B:
-        return self._insert(field, None, _values.text_from_bytes(field, value))
+        return self._extend(field, [_values.text_from_bytes(field, value)])
 
     def _put_entry(self: _B, field: FieldDescriptor, key: Any, value: Any) -> _B:
         return self._put_entries(field, {key: value})
 
     def _put_entries(self: _B, field: FieldDescriptor, entries: Mapping[Any, Any]) -> _B:
-        if checked := _checked_entries(field, entries):
-            self._fields.setdefault(field, {}).update(checked)
-        return self
+        return self._extend(field, _checked_entries(field, entries))
 
     def _remove_entry(self: _B, field: FieldDescriptor, key: Any) -> _B:
         entries = self._stored(field)
@@ -238,6 +251,11 @@ def _checked_entries(field: FieldDescriptor, entries: Any) -> dict[Any, Any]:
         raise _values.refuse(field, "a mapping", entries)
     key, value = field._entry
     return {_values.checked(key, k): _values.checked(value, v) for k, v in entries.items()}
+
+
+def _pair(entry: Message) -> tuple[Any, Any]:
+    key, value = map(entry._stored, entry._descriptor.get_fields())
+    return key, value
 
 
 def _frozen(field: FieldDescriptor, stored: Any) -> Any:

@@ -45,6 +45,13 @@ def restore(full_name: str, data: bytes) -> Any:
     return class_of(schemas.message_class(full_name).DESCRIPTOR).parse_from(data)
 
 
+def assemble(full_name: str, stored: dict[int, Any], unknown: bytes) -> Any:
+    """Unpickles a built message, from its fields by number. The same holds as for `restore`."""
+    kind = class_of(schemas.message_class(full_name).DESCRIPTOR)
+    fields = {kind._descriptor._fields[number]: value for number, value in stored.items()}
+    return kind._of(None, (fields, unknown))
+
+
 def location(raw: Any) -> dict[str, str]:
     package = raw.file.package
     return {
@@ -97,7 +104,8 @@ def _make(raw: Any) -> Any:
     own |= {n.name: class_of(n) for n in raw.nested_types if not n.GetOptions().map_entry}
     own |= {nested.name: enum_class(nested) for nested in raw.enum_types}
     own["__doc__"] = schemas.documentation(raw.full_name) or f"An immutable {raw.full_name}."
-    own["__match_args__"] = tuple(map(property_name, fields))
+    own["_keywords"] = {property_name(field): field for field in fields}
+    own["__match_args__"] = tuple(own["_keywords"])
     writers |= {"__qualname__": f"{place['qualname']}.Builder", "__doc__": Builder.__doc__}  # type: ignore[dict-item]
     own["Builder"] = builder = type("Builder", (Builder,), shared | writers)
     message = type(raw.name, (Message,), shared | own | {"__qualname__": place["qualname"]})

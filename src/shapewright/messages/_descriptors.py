@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor as _Raw
 
 from shapewright.messages._storage import is_proto3
+from shapewright.schemas import wire
 
 _TYPE_NAMES = {code: name[5:] for name, code in vars(_Raw).items() if name.startswith("TYPE_")}
 
@@ -54,13 +55,20 @@ class Descriptor(_Named):
                     pending.append(inner)
         return False
 
+    @cached_property
+    def _is_flat(self) -> bool:
+        return not any(f._is_repeated or f._type in ("MESSAGE", "BYTES") for f in self.get_fields())
+
     def get_fields(self) -> tuple[FieldDescriptor, ...]:
         return tuple(self._fields.values())
 
-    def find_field_by_name(self, name: str) -> FieldDescriptor | None:
+    # `Any` stands for None here, so that a caller who names a real field need not rule it out.
+    def find_field_by_name(self, name: str) -> FieldDescriptor | Any:
+        """None if there is no such field."""
         return next((field for field in self.get_fields() if field.get_name() == name), None)
 
-    def find_field_by_number(self, number: int) -> FieldDescriptor | None:
+    def find_field_by_number(self, number: int) -> FieldDescriptor | Any:
+        """None if there is no such field."""
         return self._fields.get(number)
 
     def get_oneofs(self) -> tuple[OneofDescriptor, ...]:
@@ -81,8 +89,14 @@ class FieldDescriptor(_Named):
         # protobuf 7 has only the first of these, and protobuf 4 only the second.
         self._is_repeated: bool = getattr(raw, "is_repeated", None) or getattr(raw, "label", 0) == 3
         self._is_map: bool = bool(raw.message_type and raw.message_type.GetOptions().map_entry)
-        self._has_presence: bool = raw.has_presence
+        self._has_presence: bool = raw.has_presence or raw.containing_type.GetOptions().map_entry
         self._is_lenient_text = self._type == "STRING" and not is_proto3(raw.containing_type.file)
+        self._length_tag = wire.encode_varint(wire.tag(raw.number, wire.LENGTH))
+        self._varint_tag = wire.encode_varint(wire.tag(raw.number, wire.VARINT))
+
+    def get_index(self) -> int:
+        """Its place among the fields of its type, in the order of the schema."""
+        return int(self._raw.index)
 
     def get_number(self) -> int:
         return self._number
@@ -107,6 +121,12 @@ class FieldDescriptor(_Named):
     def get_containing_oneof(self) -> OneofDescriptor | None:
         oneof = self._raw.containing_oneof
         return oneof and describe(self._raw.containing_type)._oneofs.get(oneof.name)
+
+    @cached_property
+    def _rivals(self) -> tuple[FieldDescriptor, ...]:
+        """The other members of its oneof."""
+        oneof = self.get_containing_oneof()
+        return tuple(field for field in oneof.get_fields() if field is not self) if oneof else ()
 
     @cached_property
     def _entry(self) -> tuple[FieldDescriptor, ...]:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from google.protobuf import message as protobuf
-from google.protobuf import text_format
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from shapewright import schemas
-from shapewright.messages import _classes, _values, _wire
+from shapewright.messages import _classes, _encoding, _values, _wire
 from shapewright.messages._descriptors import FieldDescriptor
 from shapewright.messages._reading import Readable
 from shapewright.messages._storage import storage_class
@@ -24,6 +22,7 @@ if TYPE_CHECKING:
 _M = TypeVar("_M", bound="Message")
 _P = TypeVar("_P", bound=protobuf.Message)
 _store = object.__setattr__
+_LONGEST_KEPT = 1 << 16  # or each level around a weight would keep a copy of it
 
 
 class Message(Readable):
@@ -32,21 +31,28 @@ class Message(Readable):
     It starts either from parsed bytes or from its fields, and works out the other on demand.
     """
 
-    __slots__ = ("_decoded", "_encoded", "_hash", "_parsed")
+    __slots__ = ("_decoded", "_delimited", "_hash", "_parsed", "_views")
 
+    _keywords: ClassVar[Mapping[str, FieldDescriptor]]
     _parsed: Proto | None
     _decoded: tuple[Mapping[FieldDescriptor, Any], bytes] | None
-    _encoded: Proto | None  # ready to write; a parsed map may still hold a key twice
-    _hash: int | None
+    _delimited: bytes | None  # the wire form after its length, once a parent has asked for it
+    # Unset until first used, which makes a message quicker to make.
+    _hash: int
+    _views: dict[object, Any]
 
-    def __new__(cls: type[_M], **fields: Any) -> _M:
+    def __new__(cls: type[_M], /, **fields: Any) -> _M:
         builder = cls.new_builder()
         for name, value in fields.items():
-            field = cls._descriptor.find_field_by_name(name.removesuffix("_"))
+            field = cls._keywords.get(name)
             if field is None:
                 raise TypeError(f"{cls.__qualname__} has no field {name!r}")
-            if value is not None:
-                builder.set_field(field, value)
+            if value is None:
+                continue
+            for rival in field._rivals:
+                if rival in builder._fields:
+                    raise ValueError(f"{cls.__qualname__} takes {rival._name} or {name}, not both")
+            builder.set_field(field, value)
         return builder.build()  # type: ignore[return-value]
 
     @classmethod
@@ -54,8 +60,7 @@ class Message(Readable):
         message = object.__new__(cls)
         _store(message, "_parsed", parsed)
         _store(message, "_decoded", decoded)
-        _store(message, "_encoded", None if cls._descriptor._holds_map else parsed)
-        _store(message, "_hash", None)
+        _store(message, "_delimited", None)
         return message
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -73,10 +78,12 @@ class Message(Readable):
         return self.get_default_instance()
 
     @classmethod
-    def new_builder(cls, prototype: Any = None) -> Builder:
+    def new_builder(cls, prototype: Any = _values.ABSENT) -> Builder:
         """An empty builder, or one that starts as a copy of `prototype`."""
         builder: Builder = cls._message_class.Builder()
-        return builder if prototype is None else builder.merge_from(prototype)
+        if prototype is None:
+            raise TypeError(f"expected a {cls._descriptor.get_full_name()} to copy, not None")
+        return builder if prototype is _values.ABSENT else builder.merge_from(prototype)
 
     def new_builder_for_type(self) -> Builder:
         return self.new_builder()
@@ -109,7 +116,11 @@ class Message(Readable):
 
     def to_byte_array(self) -> bytes:
         """The wire form: known fields by number, then unknown ones."""
-        return (self._encoded or self._encode()).SerializeToString()  # type: ignore[no-any-return]
+        if self._parsed is not None:
+            data: bytes = self._parsed.SerializeToString()
+            if not self._descriptor._holds_map or _encoding.has_tidy_maps(self._descriptor, data):
+                return data
+        return _encoding.encode(*self._contents())
 
     def to_byte_string(self) -> bytes:
         return self.to_byte_array()
@@ -118,10 +129,10 @@ class Message(Readable):
         return len(self.to_byte_array())
 
     def write_to(self, stream: IO[bytes]) -> None:
-        _require_stream(stream).write(self.to_byte_array())
+        _wire.write_all(stream, self.to_byte_array())
 
     def write_delimited_to(self, stream: IO[bytes]) -> None:
-        _require_stream(stream).write(_wire.delimited(self.to_byte_array()))
+        _wire.write_all(stream, self._delimited or self._delimit())
 
     @classmethod
     def from_proto(cls: type[_M], message: protobuf.Message) -> _M:
@@ -132,35 +143,34 @@ class Message(Readable):
     def to_proto(self, message_class: type[_P]) -> _P:
         """A mutable copy, of a class such as `onnx.TensorShapeProto`."""
         self._require_same_type(message_class)
-        return message_class.FromString(self.to_byte_array())
+        try:
+            return message_class.FromString(self.to_byte_array())
+        except protobuf.DecodeError as error:
+            raise DecodeError(str(error)) from None
 
     @classmethod
     def from_text(cls: type[_M], text: str) -> _M:
-        return cls._read(text, text_format.Parse, text_format.ParseError)
+        return cls._read(text, as_json=False)
 
     def to_text(self) -> str:
         """protobuf's text form. Unlike `str()`, it leaves out unknown fields, so it reads back."""
-        return text_format.MessageToString(self._mutable(), descriptor_pool=schemas.POOL)
+        return self._write(as_json=False)
 
     @classmethod
     def from_json(cls: type[_M], text: str) -> _M:
-        from google.protobuf import json_format
-
-        return cls._read(text, json_format.Parse, json_format.ParseError)
+        return cls._read(text, as_json=True)
 
     def to_json(self) -> str:
         """protobuf's JSON form, which leaves out unknown fields."""
-        from google.protobuf import json_format
-
-        return json_format.MessageToJson(self._mutable(), descriptor_pool=schemas.POOL)
+        return self._write(as_json=True)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and (self is other or self._key() == other._key())
 
     def __hash__(self) -> int:
-        if self._hash is None:
+        if not hasattr(self, "_hash"):
             _store(self, "_hash", hash((self._descriptor.get_full_name(), self._key())))
-        return self._hash  # type: ignore[return-value]
+        return self._hash
 
     def __repr__(self) -> str:
         parts = [
@@ -172,7 +182,12 @@ class Message(Readable):
         return f"{type(self).__name__}({', '.join(parts)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _classes.restore, (self._descriptor.get_full_name(), self.to_byte_array())
+        name = self._descriptor.get_full_name()
+        if self._parsed is not None:
+            return _classes.restore, (name, self.to_byte_array())
+        # The bytes of a built one need not parse back: it may be nested too deeply, for one.
+        fields, unknown = self._contents()
+        return _classes.assemble, (name, {f._number: v for f, v in fields.items()}, unknown)
 
     def __copy__(self: _M) -> _M:
         return self
@@ -183,16 +198,29 @@ class Message(Readable):
     def _snapshot(self: _M) -> _M:
         return self
 
-    def _mutable(self) -> Proto:
-        return self.to_proto(schemas.message_class(self._descriptor.get_full_name()))
+    def _view(self, field: FieldDescriptor, make: Callable[[FieldDescriptor, Any], Any]) -> Any:
+        if not hasattr(self, "_views"):
+            _store(self, "_views", {})
+        if (view := self._views.get((field, make))) is None:
+            view = self._views[field, make] = make(field, self._stored(field))
+        return view
+
+    def _delimit(self) -> bytes:
+        data = _wire.delimited(self.to_byte_array())
+        if len(data) <= _LONGEST_KEPT:
+            _store(self, "_delimited", data)
+        return data
+
+    def _write(self, *, as_json: bool) -> str:
+        from shapewright.messages import _formats
+
+        return _formats.write(self, as_json=as_json)
 
     @classmethod
-    def _read(cls: type[_M], text: str, parse: Callable[..., Any], failure: type[Exception]) -> _M:
-        target = schemas.message_class(cls._descriptor.get_full_name())()
-        try:
-            return cls.from_proto(parse(text, target, descriptor_pool=schemas.POOL))
-        except (failure, RecursionError, protobuf.EncodeError) as error:
-            raise DecodeError(str(error)) from None
+    def _read(cls: type[_M], text: str, *, as_json: bool) -> _M:
+        from shapewright.messages import _formats
+
+        return cls.parse_from(_formats.read(cls._descriptor, text, as_json=as_json))
 
     @classmethod
     def _require_same_type(cls, other: object) -> None:
@@ -220,43 +248,10 @@ class Message(Readable):
             _store(self, "_decoded", (fields, _unknown_in(parsed)))
         return self._decoded  # type: ignore[return-value]
 
-    def _encode(self) -> Proto:
-        target = storage_class(self._descriptor._raw)()
-        self._write_into(target)
-        _store(self, "_encoded", target)
-        return target
-
-    def _write_into(self, target: Proto) -> None:
-        if self._encoded is not None:
-            target.CopyFrom(self._encoded)
-            return
-        fields, unknown = self._contents()
-        for field, stored in fields.items():
-            if field._is_map:
-                for pair in stored.items():
-                    entry = getattr(target, field._name).add()
-                    for part, value in zip(field._entry, pair, strict=True):
-                        _write_one(entry, part, value)
-            elif not field._is_repeated:
-                _write_one(target, field, stored)
-            elif field._type == "MESSAGE":
-                for item in stored:
-                    item._write_into(getattr(target, field._name).add())
-            else:
-                getattr(target, field._name).extend(stored)
-        if unknown:
-            target.MergeFromString(unknown)
-
 
 @cache
 def _empty(cls: Any) -> Any:
     return cls._of(None, ({}, b""))
-
-
-def _require_stream(stream: IO[bytes]) -> IO[bytes]:
-    if not hasattr(stream, "write"):
-        raise TypeError(f"expected a binary stream, not {type(stream).__name__}")
-    return stream
 
 
 def _shown(value: Any) -> str:
@@ -265,15 +260,6 @@ def _shown(value: Any) -> str:
     if isinstance(value, _values.Enum):
         return f"{type(value).__name__}.{value.name}"
     return repr(dict(value) if isinstance(value, Mapping) else value)
-
-
-def _write_one(target: Proto, field: FieldDescriptor, stored: Any) -> None:
-    if field._type == "MESSAGE":
-        inner = getattr(target, field._name)
-        inner.SetInParent()
-        stored._write_into(inner)
-    else:
-        setattr(target, field._name, stored)
 
 
 def _decoded(field: FieldDescriptor, value: Any) -> Any:

@@ -16,6 +16,8 @@ from shapewright.messages._descriptors import FieldDescriptor
 
 _E = TypeVar("_E", bound="Enum")
 
+ABSENT: Any = object()  # an argument that was left out; None is refused, as null is in Java
+
 _INT32, _INT64 = range(-(1 << 31), 1 << 31), range(-(1 << 63), 1 << 63)
 _RANGES = {
     **dict.fromkeys(("INT32", "SINT32", "SFIXED32", "ENUM"), _INT32),
@@ -42,8 +44,18 @@ def enum_class(raw: Any) -> Any:
     return Enum(raw.name, members, **_classes.location(raw))  # type: ignore[call-arg]
 
 
+def type_name(value: object) -> str:
+    """With its module, as NumPy has a `bool` too, and both schemas a `TensorShapeProto`."""
+    name = f"{type(value).__module__}.{type(value).__qualname__}"
+    return name.removeprefix("builtins.").removeprefix("shapewright.messages.")
+
+
 def refuse(field: FieldDescriptor, wanted: str, value: object) -> TypeError:
-    return TypeError(f"{field.get_full_name()} takes {wanted}, not {type(value).__qualname__}")
+    return TypeError(f"{field.get_full_name()} takes {wanted}, not {type_name(value)}")
+
+
+def _is_bool(value: object) -> bool:
+    return type(value).__name__ in ("bool", "bool_")  # NumPy's too, without importing it
 
 
 def checked(field: FieldDescriptor, value: Any) -> Any:
@@ -51,11 +63,11 @@ def checked(field: FieldDescriptor, value: Any) -> Any:
     kind = field._type
     if kind == "MESSAGE":
         wanted = _classes.class_of(field._raw.message_type)
-        if not isinstance(value, wanted | wanted.Builder):
-            raise refuse(field, wanted.__qualname__, value)
+        if not isinstance(value, (wanted, wanted.Builder)):
+            raise refuse(field, field._raw.message_type.full_name, value)
         return value._snapshot()
     if kind in _RANGES:
-        if isinstance(value, bool) or not hasattr(value, "__index__"):
+        if _is_bool(value) or not hasattr(value, "__index__"):
             raise refuse(field, "an integer", value)
         number = operator.index(value) + 0
         is_closed = kind == "ENUM" and field._raw.enum_type.is_closed
@@ -68,10 +80,12 @@ def checked(field: FieldDescriptor, value: Any) -> Any:
         return float(value) if kind == "DOUBLE" else as_float32(float(value))
     if kind == "BYTES":
         return as_bytes(field, value)
-    if not isinstance(value, bool if kind == "BOOL" else str):
-        raise refuse(field, "a bool" if kind == "BOOL" else "a str", value)
-    if isinstance(value, bool):
-        return value
+    if kind == "BOOL":
+        if not _is_bool(value):
+            raise refuse(field, "a bool", value)
+        return bool(value)
+    if not isinstance(value, str):
+        raise refuse(field, "a str", value)
     encoded = value.encode()  # refuses a lone surrogate
     return encoded if field._is_lenient_text else encoded.decode()
 
@@ -121,7 +135,9 @@ def comparable(stored: Any) -> Any:
     return stored.hex() if isinstance(stored, float) else stored
 
 
-def checked_index(index: int, count: int) -> int:
-    if not 0 <= operator.index(index) < count:
-        raise IndexError(f"index {index} is not between 0 and {count - 1}")
-    return index
+def checked_index(index: int, count: int, *, inserting: bool = False) -> int:
+    if not hasattr(index, "__index__"):
+        raise TypeError(f"an index must be an integer, not {type_name(index)}")
+    if not 0 <= operator.index(index) < count + inserting:
+        raise IndexError(f"index {index} is out of range for a list of length {count}")
+    return operator.index(index)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import io
 from collections.abc import Iterator
 from typing import IO, NamedTuple, TypeAlias
 
@@ -56,6 +58,21 @@ def read_delimited(stream: IO[bytes]) -> bytes | None:
             raise DecodeError(f"the stream ends {left:,} bytes before its message does")
         left -= len(blocks[-1])
     return b"".join(blocks)
+
+
+def write_all(stream: IO[bytes], data: bytes) -> None:
+    """A raw stream may take only a part of what it is given."""
+    if not hasattr(stream, "write"):
+        raise TypeError(f"expected a binary stream, not {type(stream).__name__}")
+    rest: bytes | memoryview = data
+    while rest:
+        count: int | None = stream.write(rest)
+        if count is None and not isinstance(stream, io.RawIOBase):
+            return  # a writer that does not count takes everything
+        if not count:
+            done = len(data) - len(rest)
+            raise BlockingIOError(errno.EAGAIN, f"the stream took only {done:,} bytes", done)
+        rest = memoryview(rest)[count:]
 
 
 def fields_in(data: bytes) -> Iterator[Field]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Iterable
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from shapewright.algebra import Symbol, symbol
@@ -21,10 +22,23 @@ Dims: TypeAlias = Iterable[Dim | str | None]
 _HYPHENATED = re.compile(r"[^\W\d]\w*(-[^\W\d]\w*)+")  # `batch-size` is a name, not a difference
 
 
+# What a message says beyond the sizes travels with them, so that it can be written back.
 class _Labelled(int):
     """A fixed size that keeps the name of its axis."""
 
     label = ""
+
+
+class _Spelled(Size):
+    """A free size that keeps its name as it was written, and ONNX's denotation."""
+
+    spelling = label = ""
+
+
+class _LabelledShape(tuple[Dim | None, ...]):
+    """A shape that keeps the denotations of its unknown dims, as None cannot."""
+
+    labels: tuple[str, ...] = ()
 
 
 @overload
@@ -45,26 +59,31 @@ def shape_to_proto(shape: Dims | None, format: str) -> Message | None:
         raise ReadError(f"The format must be 'onnx' or 'tensorflow', not {format!r}.")
     if shape is None:
         return None if format == "onnx" else tensorflow.TensorShapeProto(unknown_rank=True)
-    dims = [_size_and_name(dim) for dim in shape]
+    if isinstance(shape, str | bytes) or not isinstance(shape, Iterable):
+        raise ReadError(f"A shape is a list of dims, not {shape!r}.")
+    labels = shape.labels if isinstance(shape, _LabelledShape) else repeat("")
+    dims = list(map(_parts, shape, labels))
     if format == "onnx":
         return onnx.TensorShapeProto(dim=[_onnx_dim(*dim) for dim in dims])
     dim_class = tensorflow.TensorShapeProto.Dim
-    return tensorflow.TensorShapeProto(dim=[dim_class(size=size, name=name) for size, name in dims])
+    return tensorflow.TensorShapeProto(
+        dim=[dim_class(size=size, name=name if size < 0 else label) for size, name, label in dims]
+    )
 
 
-def _size_and_name(dim: Dim | str | None) -> tuple[int, str]:
+def _parts(dim: Dim | str | None, label: str) -> tuple[int, str, str]:
+    """The size, the name of a free size, and the label of the axis."""
+    if isinstance(dim, _Spelled):
+        return -1, dim.spelling, dim.label
     if dim is None or isinstance(dim, Size | str):
-        return -1, "" if dim is None else str(dim)
-    return _checked(operator.index(dim)), dim.label if isinstance(dim, _Labelled) else ""
+        return -1, "" if dim is None else str(dim), label
+    return _checked(operator.index(dim)), "", dim.label if isinstance(dim, _Labelled) else ""
 
 
-def _onnx_dim(size: int, name: str) -> onnx.TensorShapeProto.Dimension:
-    dim = onnx.TensorShapeProto.Dimension.new_builder()
-    if size >= 0:
-        dim.set_dim_value(size)
-    if name:
-        (dim.set_denotation if size >= 0 else dim.set_dim_param)(name)
-    return dim.build()
+def _onnx_dim(size: int, name: str, label: str) -> onnx.TensorShapeProto.Dimension:
+    return onnx.TensorShapeProto.Dimension(
+        dim_value=size if size >= 0 else None, dim_param=name or None, denotation=label or None
+    )
 
 
 def shape_from_proto(proto: Message | FrameworkMessage | None) -> tuple[Dim | None, ...] | None:
@@ -85,17 +104,23 @@ def shape_from_proto(proto: Message | FrameworkMessage | None) -> tuple[Dim | No
     names: dict[str, Symbol] = {}
     if kind == "onnx.TensorShapeProto":
         message = message if is_ours else onnx.TensorShapeProto.from_proto(message)
-        return tuple(
-            _dim(dim.dim_value, dim.denotation if dim.dim_value >= 0 else "", names)
-            if dim.has_dim_value()
-            else _dim(-1, dim.dim_param, names)
+        shape = tuple(
+            _dim(dim.dim_value if dim.has_dim_value() else -1, dim.dim_param, dim.denotation, names)
             for dim in message.dim
         )
+        labels = tuple(dim.denotation for dim in message.dim)
+        if not any(label for label, size in zip(labels, shape, strict=True) if size is None):
+            return shape
+        labelled = _LabelledShape(shape)
+        labelled.labels = labels
+        return labelled
     if kind != "tensorflow.TensorShapeProto":
         raise ReadError(f"Expected a TensorShapeProto, not a {kind or type(proto).__name__}.")
     if message.unknown_rank and message.dim:
         raise ReadError("A shape with unknown_rank cannot also have dims.")
-    return None if message.unknown_rank else tuple(_dim(d.size, d.name, names) for d in message.dim)
+    if message.unknown_rank:
+        return None
+    return tuple(_dim(d.size, d.name, d.name if d.size >= 0 else "", names) for d in message.dim)
 
 
 def _checked(size: int) -> int:
@@ -104,15 +129,17 @@ def _checked(size: int) -> int:
     return size
 
 
-def _dim(size: int, name: str, names: dict[str, Symbol]) -> Dim | None:
+def _dim(size: int, name: str, label: str, names: dict[str, Symbol]) -> Dim | None:
     def named(text: str) -> Symbol:
         return names.setdefault(text, symbol(text, order=len(names)))
 
-    if _checked(size) >= 0 and name:
+    if _checked(size) >= 0 and label:
         labelled = _Labelled(size)
-        labelled.label = name
+        labelled.label = label
         return labelled
     if size >= 0 or not name:
         return size if size >= 0 else None
     formula = None if _HYPHENATED.fullmatch(name) else parse_size(name, named)
-    return Size(named(name) if formula is None or isinstance(formula, int) else formula)
+    free = _Spelled(named(name) if formula is None or isinstance(formula, int) else formula)
+    free.spelling, free.label = name, label
+    return free
