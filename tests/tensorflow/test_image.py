@@ -92,6 +92,7 @@ DECODERS = {
     "gif_as_png": (lambda png, jpeg: tf.image.decode_png(GIF, 3), "3]"),
     "still": (lambda png, jpeg: tf.image.decode_image(GIF, 3, expand_animations=False), "3]"),
     "animated": (lambda png, jpeg: [tf.image.decode_image(f, 3) for f in (GIF, png)], ""),
+    "png_as_webp": (lambda png, jpeg: raw.DecodeWebP(contents=png, channels=3), ""),
     "shape": (lambda png, jpeg: tf.image.extract_jpeg_shape(jpeg), "[3]"),
 }
 

@@ -49,6 +49,23 @@ def permuted(x):
     ]
 
 
+def uniformly_quantised(x):
+    def options(*sides):
+        ends = {
+            "scales": 1.0,
+            "zero_points": 0,
+            "quantization_min_val": -9,
+            "quantization_max_val": 9,
+        }
+        return {f"{side}_{name}": value for side in sides for name, value in ends.items()}
+
+    codes = tf.bitcast(tf.cast(x, tf.int32), tf.qint32)
+    total = raw.UniformQuantizedAdd(lhs=codes, rhs=codes[:1], **options("lhs", "rhs", "output"))
+    w = tf.bitcast(tf.ones([2, 5], tf.int8), tf.qint8)
+    product = raw.UniformQuantizedDotHybrid(lhs=x, rhs=w, Tout=tf.float32, **options("rhs"))
+    return [tf.bitcast(total, tf.int32), product]
+
+
 ACTIVATIONS = ("relu", "relu6", "elu", "selu", "leaky_relu", "softplus", "softsign", "l2_loss")
 CASES = {
     **{name: (with_gradient(getattr(tf.nn, name)), MATRIX) for name in ACTIVATIONS},
@@ -82,6 +99,7 @@ CASES = {
         lambda x: tf.random.uniform_candidate_sampler(x, 2, 3, True, 9),
         fed("n", "m", dtype="int64"),
     ),
+    "uniformly_quantised": (uniformly_quantised, MATRIX),
     "data_formats": (permuted, IMAGE),
 }
 

@@ -105,7 +105,8 @@ def _fused(forward: _Forward, name: str) -> None:
             raise UnknowableError("its layout is one of a GPU's own")
         sliding = Sliding(strides, padding, data_format, dilations, explicit_paddings)
         shape = _apply(forward, x.unpack(4), w.unpack(4), sliding)
-        along(shape[0], *(added.shape[0] for added in operands if len(added.dims or ()) == 4))
+        if all(len(operand.dims or ()) == 1 for operand in operands):
+            independent(shape[:1])
         return x.reshaped(*shape)
 
 
@@ -233,14 +234,16 @@ _quantized(
 )
 
 
+def _dilated(shape: Shape, kernel: Shape, sliding: Sliding) -> Shape:
+    return _apply(_depthwise, shape, (*kernel, 1), sliding)
+
+
 @op("Dilation2D")
 def dilate(x: Tensor, w: Tensor, *, strides: Ints, rates: Ints, padding: str) -> Tensor:
-    image, (*extents, depth) = image_of(x.unpack(4)), w.unpack(3)
-    channels = same(image.channels, depth, _CHANNELS)
-    space = Sliding(strides, padding, dilations=rates).over(image.space, extents)
-    independent([image.batch])
-    along(image.channels, depth)
-    return x.reshaped(image.batch, *space, channels)
+    shape, kernel = x.unpack(4), w.unpack(3)
+    independent(shape[:1])
+    along(shape[3], kernel[2])
+    return x.reshaped(*_dilated(shape, kernel, Sliding(strides, padding, dilations=rates)))
 
 
 @op("Dilation2DBackpropInput")
@@ -248,8 +251,8 @@ def dilation_input_gradient(
     x: Tensor, w: Tensor, gradient: Tensor, *, strides: Ints, rates: Ints, padding: str
 ) -> Tensor:
     x = x.reshaped(*x.unpack(4))
-    dilated = dilate(x, w, strides=strides, rates=rates, padding=padding)
-    require_shape(gradient, dilated.shape, "gradient")
+    dilated = _dilated(x.shape, w.unpack(3), Sliding(strides, padding, dilations=rates))
+    require_shape(gradient, dilated, "gradient")
     return x
 
 

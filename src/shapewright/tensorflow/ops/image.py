@@ -65,7 +65,6 @@ def project(x: Tensor, transforms: Tensor, size: Tensor | None = None, *fill: Te
     fits = any_of(equal(count, image.batch), equal(count, 1))
     require(fits, "has {} transforms for {} images", count, image.batch)
     same(width, 8, "has transforms of {} numbers, and needs {}")
-    along(image.batch, *(() if count == 1 else (count,)))
     independent([image.channels])
     space = image.space if size is None else _target(size)
     return x.reshaped(image.batch, *space, image.channels)
@@ -81,8 +80,7 @@ def _count_boxes(boxes: Tensor, owners: Tensor) -> Size:
     require(
         any_of(fits, excused), "has {} boxes of {} numbers for {} indices", count, corners, length
     )
-    along(count, length)
-    return count if corners == 4 and owners.dims is None else length
+    return count if owners.dims is None else length
 
 
 @op("CropAndResize")
@@ -90,6 +88,7 @@ def crop_and_resize(x: Tensor, boxes: Tensor, owners: Tensor, size: Tensor) -> T
     image = image_of(x.unpack(4))
     _require_pixels(image.space)
     independent([image.channels])
+    along(*(boxes.dims or ())[:1], *(owners.dims or ()))
     return x.reshaped(_count_boxes(boxes, owners), *_target(size), image.channels)
 
 
@@ -167,14 +166,17 @@ def decode_picture(file: Tensor, *, channels: int) -> Tensor:
     return Tensor(None, _decoded(channels))
 
 
-@op("DecodeGif", "DecodeWebP")
-def decode_frames(file: Tensor, *, channels: int = 3) -> Tensor:
+@op("DecodeGif")
+def decode_frames(file: Tensor) -> Tensor:
     file.unpack(0)
-    return Tensor(None, (unknown(_IN_FILE, 1), *_decoded(channels)))
+    return Tensor(None, (unknown(_IN_FILE, 1), *_decoded(3)))
 
 
-@op("DecodeImage")
-def decode_any(file: Tensor, *, channels: int, expand_animations: bool, dtype: str) -> Tensor:
+@op("DecodeImage", "DecodeWebP")
+def decode_any(
+    file: Tensor, *, channels: int, dtype: str, expand_animations: bool = True
+) -> Tensor:
+    """Both take any kind of file, and its kind sets the rank."""
     still = decode_picture(file, channels=channels).retyped(dtype)
     if not expand_animations:
         return still

@@ -53,17 +53,22 @@ def _channel_axis(x: Tensor, data_format: str) -> int:
 def _per_channel(x: Tensor, axis: int, name: str, *vectors: Tensor) -> Shape:
     """The shape of `x`, for each of whose channels the vectors hold one element."""
     channels = x.shape[axis]
-    lengths = [each.unpack(1)[0] for each in vectors]
-    along(channels, *lengths)
-    for length in lengths:
-        channels = same(channels, length, "has {} channels and {} {}", name)
+    for each in vectors:
+        channels = same(channels, each.unpack(1)[0], "has {} channels and {} {}", name)
     return replaced(x.shape, axis, channels)
+
+
+def _state_lanes(x: Tensor, axis: int, *vectors: Tensor) -> None:
+    """Each element is computed from itself and from its channel's entries in the vectors."""
+    if x.dims is not None:
+        independent(replaced(x.dims, axis))
+        along(x.dims[axis], *(length for each in vectors for length in each.dims or ()))
 
 
 @op("BiasAdd", "BiasAddV1")
 def add_bias(x: Tensor, bias: Tensor, *, data_format: str = "NHWC") -> Tensor:
     axis = _channel_axis(x, data_format)
-    independent(replaced(x.shape, axis))
+    _state_lanes(x, axis, bias)
     return x.reshaped(*_per_channel(x, axis, "biases", bias))
 
 
@@ -86,8 +91,21 @@ def multiply_and_more(
     rows, left = a.unpack(2)[:: -1 if transpose_a else 1]
     right, columns = b.unpack(2)[:: -1 if transpose_b else 1]
     same(left, right, "multiplies {} columns with {} rows")
-    along(rows, *(added.shape[0] for added in operands if len(added.dims or ()) == 2))
+    if all(operand.dims is not None and operand.rank <= 1 for operand in operands):
+        independent([rows])
     return a.reshaped(rows, columns)
+
+
+@op("UniformQuantizedDot", "UniformQuantizedDotHybrid")
+def multiply_uniform_codes(a: Tensor, b: Tensor, *scales: Tensor) -> Tensor:
+    (rows, left), (right, columns) = a.unpack(2), b.unpack(2)
+    same(left, right, "multiplies {} columns with {} rows")
+    return Tensor(None, (rows, columns))
+
+
+@op("UniformQuantizedAdd")
+def add_uniform_codes(a: Tensor, b: Tensor, *scales: Tensor) -> Tensor:
+    return a.reshaped(*broadcast_shapes(a.shape, b.shape))
 
 
 @op("QuantizedMatMulWithBias", "QuantizedMatMulWithBiasAndRelu")
@@ -126,7 +144,7 @@ def batch_norm(
     moments = () if is_training and exponential_avg_factor == 1 else (mean, variance)
     y, channels = _normalized(x, data_format, scale, offset, *moments)
     if not is_training and not side_inputs:
-        independent(replaced(y.shape, _channel_axis(y, data_format)))
+        _state_lanes(x, _channel_axis(y, data_format), scale, offset, *moments)
     # The last is room for cuDNN, which on a CPU is one number.
     return [y, *[channels] * 4, scale.reshaped()][:output_count]
 
@@ -142,7 +160,7 @@ def batch_norm_gradient(
 @op("BatchNormWithGlobalNormalization")
 def global_norm(x: Tensor, mean: Tensor, *parameters: Tensor) -> Tensor:
     y, _ = _normalized(x, "NHWC", mean, *parameters)
-    independent(y.shape[:-1])
+    _state_lanes(x, y.rank - 1, mean, *parameters)
     return y
 
 
@@ -216,6 +234,11 @@ def approximate_top_k(
     count = k if aggregate_to_topk else unknown("the device picks how many candidates it keeps")
     independent(replaced(x.shape, axis))
     return [x.reshaped(*replaced(x.shape, axis, count))] * 2
+
+
+@op("TopKUnique", "TopKWithUnique")
+def top_k_of_rows(x: Tensor, *, k: int) -> list[Tensor]:
+    return [x.reshaped(x.unpack(2)[0], k)] * 2
 
 
 @op("IsotonicRegression")

@@ -16,6 +16,7 @@ from shapewright.tensorflow.ops.layouts import (
     Image,
     Ints,
     Sliding,
+    has_channels_first,
     image_of,
     listed_shape,
     require_shape,
@@ -33,7 +34,6 @@ def _pooled(x: Tensor, ksize: Tensor, strides: Tensor, sliding: Sliding) -> Shap
         require(extent >= 1, "has a window of {}", extent)
     space = sliding._replace(strides=per_axis(strides, rank, 1)).over(image.space, window.space)
     channels = image.channels
-    independent([image.batch, channels] if window.channels == 1 else [image.batch])
     if window.channels != 1:  # a pool over channels leaves the other axes as they are
         is_spatial = equal(window.channels, 1)
         space = tuple(choose(is_spatial, *pair) for pair in zip(space, image.space, strict=True))
@@ -52,7 +52,11 @@ def pool(
     explicit_paddings: Ints = (),
 ) -> Tensor:
     sliding = Sliding((), padding, data_format, pads=explicit_paddings)
-    return x.reshaped(*_pooled(x, ksize, strides, sliding))
+    shape = _pooled(x, ksize, strides, sliding)
+    axis = 1 if has_channels_first(data_format) else -1
+    keeps_channels = x.dims is not None and shape[axis] == x.dims[axis]
+    independent([shape[0], shape[axis]] if keeps_channels else shape[:1])
+    return x.reshaped(*shape)
 
 
 @op("MaxPoolWithArgmax")

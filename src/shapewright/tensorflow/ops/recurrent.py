@@ -15,7 +15,6 @@ _CUDNN = "cuDNN sets it"
 def _state(batch: Size, *states: Tensor) -> tuple[Size, Size]:
     """The batch and the number of cells, on which the states must agree."""
     shapes = [state.unpack(2) for state in states]
-    along(batch, *(rows for rows, _ in shapes))
     cells = shapes[0][1]
     for rows, columns in shapes:
         batch = same(batch, rows, "has a batch of {} and a state for {}")
@@ -35,6 +34,7 @@ def lstm_cell(
     rows, features = x.unpack(2)
     batch, cells = _state(rows, c, h)
     _require_gates(w, b, features, cells, 4)
+    along(rows, *(c.dims or ())[:1], *(h.dims or ())[:1])
     return [x.reshaped(batch, cells)] * 7
 
 
@@ -75,6 +75,7 @@ def gru_cell(
     batch, cells = _state(rows, h)
     _require_gates(w_ru, b_ru, features, cells, 2)
     _require_gates(w_c, b_c, features, cells, 1)
+    along(rows, *(h.dims or ())[:1])
     return [x.reshaped(batch, cells)] * 4
 
 
