@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from support.onnx_models import fed, grid
+import shapewright
+from support.onnx_models import check_value, fed, grid
 from support.tf_graphs import check, graph
 
 raw = tf.raw_ops
@@ -203,3 +204,19 @@ def test_restoring_is_taken_to_keep_the_shape():
     built = graph(write, MATRIX)
     check(built, SIZES)
     assert KEEP_SHAPES in built.infer().assumes
+
+
+def test_a_saved_model_hands_its_variables_to_its_signature(tmp_path):
+    module = tf.Module()
+    module.weights, module.log = resource(3, 5), resource(2, 5, shape=[None, 5])
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 3], name="x")])
+    def serve(x):
+        module.log.assign(tf.concat([module.log, x @ module.weights], 0))
+        return {"y": x @ module.weights, "log": module.log.read_value()}
+
+    tf.saved_model.save(module, str(tmp_path), serve)
+    outputs = shapewright.infer(tmp_path, inputs={"x": ["n", 3]}).outputs
+    for name, value in serve(tf.ones([4, 3])).items():
+        check_value(name, outputs[name], value.numpy(), {"n": 4}, exact=name == "y")
+    assert outputs["log"].shape[1] == 5

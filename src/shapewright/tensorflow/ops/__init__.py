@@ -17,5 +17,5 @@ RULES.families[""] = (
     *("control_flow", "variables", "lists", "stacks"),
     *("random", "image", "blocks", "linalg", "signal", "segments"),
     *("strings", "data", "sparse", "ragged", "recurrent", "quantized"),
-    *("training",),
+    *("training", "tables", "queues", "parsing", "clustering"),
 )

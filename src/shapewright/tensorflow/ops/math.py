@@ -155,7 +155,8 @@ def cross(a: Tensor, b: Tensor) -> Tensor:
 
 @op("Betainc")
 def betainc(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
-    return elementwise(None, a, b, x)
+    """Only a scalar broadcasts."""
+    return one_shape(*([part for part in (a, b, x) if part.rank] or [a]))[0].alike()
 
 
 @op("AddN", "AccumulateNV2")
@@ -202,7 +203,7 @@ def cast_to(x: Tensor, *, DstT: str, Truncate: bool) -> Tensor:  # noqa: N803
     return pointwise(x, DstT) if Truncate else cast(x, DstT)
 
 
-def _bits(dtype: str | None) -> int:
+def bits_of(dtype: str | None) -> int:
     digits = "".join(filter(str.isdigit, (dtype or "").partition("_")[0]))
     if not digits and dtype != "bool":
         raise UnknowableError("the width of a dtype is not known")
@@ -211,7 +212,7 @@ def _bits(dtype: str | None) -> int:
 
 @op("Bitcast")
 def bitcast(x: Tensor, *, T: str, type: str) -> Tensor:  # noqa: N803
-    old, new = _bits(T), _bits(type)
+    old, new = bits_of(T), bits_of(type)
     if old == new:
         return pointwise(x, type)
     if old > new:

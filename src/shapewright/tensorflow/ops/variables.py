@@ -12,7 +12,13 @@ from shapewright.graph.tensor import UNKNOWN, Handle, Tensor
 from shapewright.rules import indexing, reshaping
 from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.ops import op
-from shapewright.tensorflow.ops.handles import held_by, require_fit, scalars, some_tensor
+from shapewright.tensorflow.ops.handles import (
+    common_shape,
+    held_by,
+    require_fit,
+    scalars,
+    some_tensor,
+)
 from shapewright.tensorflow.ops.indexing import gather_nd as tensor_gather_nd
 
 _KEEP_SHAPES = "variables keep their declared shapes"
@@ -27,12 +33,6 @@ def _variable(shape: Pattern, shared_name: str) -> Handle:
     return Handle(frozenset([name]), (shape,))
 
 
-def _common(a: Pattern, b: Pattern) -> Pattern:
-    if a is None or b is None or len(a) != len(b):
-        return None
-    return tuple(first if first == second else None for first, second in zip(a, b, strict=True))
-
-
 def lasting_shape(variable: Tensor) -> Pattern:
     """What is left of the declared shape after every assignment."""
     held, hindsight = variable.held, current().ledger.hindsight
@@ -40,7 +40,7 @@ def lasting_shape(variable: Tensor) -> Pattern:
         return None
     (pattern,) = held.declared
     for name in held.names if hindsight else ():
-        pattern = _common(pattern, hindsight.get(("variable", name), pattern))
+        pattern = common_shape(pattern, hindsight.get(("variable", name), pattern))
     return pattern
 
 
@@ -49,7 +49,7 @@ def _loosen(variable: Tensor, pattern: Pattern) -> None:
     if pattern != lasting_shape(variable):
         for name in held_by(variable).names:
             key = "variable", name
-            hindsight[key] = _common(pattern, hindsight.get(key, pattern))
+            hindsight[key] = common_shape(pattern, hindsight.get(key, pattern))
 
 
 def _kept_by(value: Tensor, pattern: tuple[int | None, ...], *, trusts: bool) -> Pattern:
@@ -164,7 +164,7 @@ def gather(handle: Tensor, indices: Tensor, *, batch_dims: int) -> Tensor:
     if batch_dims == 0:
         return indexing.gather(x, indices, 0, from_back=False)
     require(0 < batch_dims < x.rank, "has {} batch axes at rank {}", batch_dims, x.rank)
-    # Unlike GatherV2, it does not compare the two batches.
+    # Unlike GatherV2, it lets an index reach into the next sample.
     batch, rest = x.shape[:batch_dims], x.shape[batch_dims + 1 :]
     return x.reshaped(*batch, *indices.shape[batch_dims:], *rest)
 
