@@ -75,6 +75,13 @@ def test_an_array_that_grows_has_the_length_of_its_last_write(style):
     check(graph(write, fed("n", 2)), SIZES)
 
 
+@pytest.mark.parametrize("width", [2, "m"])
+def test_no_tensors_stack_only_if_their_shape_is_declared(style, width):
+    built = graph(lambda x: tf.map_fn(tf.tanh, x[2:]), fed("n", width))
+    sizes = grid(n=range(1, 5), **({"m": [2]} if width == "m" else {}))
+    assert check(built, sizes).refused == (2 if width == "m" else 0)
+
+
 def test_the_gradient_of_a_loop_has_the_shape_of_its_input(style):
     def write(x):
         return tf.gradients(repeat(tf.shape(x)[0], lambda y: tf.tanh(y) * x, x), x)

@@ -87,13 +87,14 @@ class _Builder:
             for switch in used:
                 external[switch.inputs[0]] = switch.inputs[0]
                 external[_captured(switch)] = switch.outputs[port]
+            brought = (tensor for switch in used for tensor in self._used_outputs(switch))
             yield ControlFlowContextDef(
                 cond_ctxt=CondContextDef(
                     context_name=self._unused(f"{scope}/cond_text{suffix}"),
                     pred_name=predicate,
                     pivot_name=pivot_name,
                     branch=port,
-                    values_def=self._values(ops, first.sides[port], external, pivot_name),
+                    values_def=self._values(ops, first.sides[port], external, pivot_name, *brought),
                     nested_contexts=self.contexts(arms[port]),
                 )
             )
@@ -130,12 +131,19 @@ class _Builder:
         values = {*more, *external, *external.values()}
         for op in ops:
             if is_switch(op) and not is_loop_switch(op) and op.inputs[0] != op.inputs[1]:
-                values.update(tensor for tensor in op.outputs if tensor in self._readers)
-            elif op.place.kind == ARM or (
-                op.place.loop() is place.loop() and op.kind.role != "Enter"
+                values.update(self._used_outputs(op))
+            elif op.kind.role == "Exit":
+                values.update(op.outputs if op.place.loop() is place.loop() else ())
+            elif op.kind.role != "Enter" and (
+                op.place.kind == ARM or op.place.loop() is place.loop()
             ):
                 values.update(op.outputs)
         return ValuesDef(values=sorted(values), external_values=external)
+
+    def _used_outputs(self, switch: Op) -> list[str]:
+        """A Switch that hands a value straight to a Merge counts with both its outputs."""
+        used = [tensor for tensor in switch.outputs if tensor in self._readers]
+        return switch.outputs if any(self._readers[t].kind.role == "Merge" for t in used) else used
 
     def _unused(self, name: str) -> str:
         while name in self._names:

@@ -96,7 +96,8 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
     passive: set[Op] = set()  # gradients and summaries, which leave what they read an output
     for op in ops:
         name = op.kind.op
-        if name in PLACEHOLDERS or not fed.isdisjoint(op.needs):
+        waits_for = [control for control in op.controls if control not in aside]
+        if name in PLACEHOLDERS or not fed.isdisjoint(op.sources + waits_for):
             fed.add(op)
         if "Summary" in name or is_gradient(op.name):
             passive.add(op)

@@ -13,13 +13,35 @@ from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.ops import op
 
 Sizes = tuple[Size | None, ...] | None
+_OPEN = -1  # in a declared shape, where None is a size that we do not know
+_ANY_RANK = (-2,)
+_NO_SHAPE = "stacks no tensors, and their shape is not fully declared"
 
 
 def _declared(shape: Tensor | None) -> Sizes:
     """An element shape that is given as a tensor: a scalar for any rank, and -1 for any size."""
-    if shape is None or shape.values is None or shape.dims == ():
+    if shape is None or shape.values is None:
         return None
-    return tuple(size if size is not None and proves(size >= 0) else None for size in shape.values)
+    if shape.dims == ():
+        return _ANY_RANK
+    return tuple(
+        size if size == _OPEN or (size is not None and proves(size >= 0)) else None
+        for size in shape.values
+    )
+
+
+def _sizes(declared: Sizes) -> Sizes:
+    if declared is None or declared == _ANY_RANK:
+        return None
+    return tuple(None if size == _OPEN else size for size in declared)
+
+
+def _is_open(*declared: Sizes) -> bool:
+    """Whether the declarations are sure to leave some size unsaid."""
+    if None in declared:
+        return False
+    ranked = [sizes or () for sizes in declared if sizes != _ANY_RANK]
+    return not ranked or any(set(column) == {_OPEN} for column in zip(*ranked, strict=False))
 
 
 def _overlay(first: Sizes, second: Sizes) -> Sizes:
@@ -33,7 +55,7 @@ def _pattern(held: Collection, *declared: Sizes) -> Sizes:
     """An element that was never written is read as zeros, in the shape of the others."""
     pattern = None if held.blank else held.pattern
     for other in (held.declared, *declared):
-        pattern = _overlay(pattern, other)
+        pattern = _overlay(pattern, _sizes(other))
     return pattern
 
 
@@ -170,12 +192,17 @@ def stack(items: Tensor, shape: Tensor, *, element_dtype: str, num_elements: int
         if num_elements < 0
         else same(held.length, num_elements, "stacks {} tensors, not {}")
     )
+    if _is_open(held.declared, _declared(shape)):
+        require(count >= 1, _NO_SHAPE)
     return _stacked(element_dtype, held, count, _declared(shape))
 
 
 @op("TensorListGather")
 def gather(items: Tensor, indices: Tensor, shape: Tensor, *, element_dtype: str) -> Tensor:
-    return _stacked(element_dtype, collection_in(items), indices.size, _declared(shape))
+    held = collection_in(items)
+    if _is_open(held.declared, _declared(shape)):
+        require(indices.size >= 1, _NO_SHAPE)
+    return _stacked(element_dtype, held, indices.size, _declared(shape))
 
 
 @op("TensorListConcat", "TensorListConcatV2")
@@ -196,6 +223,8 @@ def resize(items: Tensor, size: Tensor) -> Tensor:
 @op("TensorListElementShape")
 def element_shape(items: Tensor, *, shape_type: str) -> Tensor:
     declared = collection_in(items).declared
+    if declared == _ANY_RANK:
+        return scalar(_OPEN, shape_type)
     return Tensor(shape_type) if declared is None else vector(declared, shape_type)
 
 
@@ -298,6 +327,8 @@ def read(handle: Tensor, index: Tensor, flow: Tensor, *, dtype: str) -> Tensor:
 def gather_rows(
     handle: Tensor, indices: Tensor, flow: Tensor, *, dtype: str, element_shape: Pattern = None
 ) -> Tensor:
+    if element_shape is None or None in element_shape:
+        require(indices.size >= 1, _NO_SHAPE)
     return _stacked(dtype, _contents(handle, flow), indices.size, element_shape)
 
 
