@@ -41,7 +41,6 @@ CASES = {
     "empty": (lambda x: raw.Empty(shape=tf.shape(x) - 1, dtype="float32"), MATRIX),
     "tile_gradient": (lambda x: tf.gradients(tf.tile(x, [2, 3]), x), MATRIX),
     "mirror_one_axis": (lambda x: tf.pad(x, [[0, 0], [1, 1]], "REFLECT"), MATRIX),
-    "squeeze_all": (lambda x: tf.squeeze(x[:, :1]), MATRIX),
     "mean_gradient": (lambda x: tf.gradients(tf.reduce_mean(x, 1), x), IMAGE),
     "prod_gradient": (lambda x: tf.gradients(tf.reduce_prod(x, 1), x), IMAGE),
 }
@@ -67,8 +66,12 @@ def test_reshape_rounds_down_beside_a_computed_zero():
     check(graph(lambda x: tf.reshape(x[1:], [tf.shape(x)[0] - 1, 2, -1]), MATRIX), SIZES)
 
 
+def test_squeeze_follows_both_ranks():
+    check(graph(lambda x: tf.ones([tf.rank(tf.squeeze(x))]), fed("n", 1, 3)), grid(n=[1, 2]))
+
+
 BY_DATA = {
-    "expand": lambda x, at: tf.expand_dims(x, at),
+    "expand": tf.expand_dims,
     "concat": lambda x, at: tf.concat([x, x], at),
     "split": lambda x, at: [tf.split(x, 1, at), tf.split(x, [-1, at], 1)],
     "transpose": lambda x, at: tf.transpose(x, [1 - at, at]),

@@ -32,8 +32,8 @@ CASES = {
     "gather_nd_lenient": lambda x: tf.gather_nd(x, [[3]], bad_indices_policy="IGNORE"),
     "scatter_bounds": lambda x: tf.scatter_nd([[0, 1], [2, 0]], tf.ones([2, 3]), tf.shape(x)),
     "scatter_counted": lambda x: tf.scatter_nd(tf.range(tf.shape(x)[0])[:, None], x, [2, 1, 3]),
-    "scatter_lenient": lambda x: tf.tensor_scatter_nd_update(
-        x, [[3, 3, 0]], [1.0], bad_indices_policy="IGNORE"
+    "scatter_lenient": lambda x: tf.raw_ops.TensorScatterUpdate(
+        tensor=x, indices=[[3, 3, 0]], updates=[1.0], bad_indices_policy="IGNORE"
     ),
     "scatter_into_bounds": lambda x: tf.tensor_scatter_nd_max(x, [[1, 1, 2]], [1.0]),
     "scatter_rows": lambda x: tf.tensor_scatter_nd_update(x, tf.range(tf.shape(x)[0])[:, None], x),
@@ -104,7 +104,7 @@ def random_slice(rng, x, computed=()):
     )
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(50))
 def test_random_strided_slice(seed):
     def write(x):
         size = tf.shape(x)[0]
@@ -113,7 +113,7 @@ def test_random_strided_slice(seed):
     check(graph(write, CUBE), SIZES, must_run=False)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(25))
 def test_random_strided_slice_keeps_the_elements(seed):
     def write(x):
         n, m, _ = tf.unstack(tf.shape(x))

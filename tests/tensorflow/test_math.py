@@ -28,7 +28,6 @@ CASES = {
     "batch": (lambda a, b: raw.BatchMatMul(x=a, y=b), fed("n", 2, 3), fed("m", 3, 4)),
     "batch_v2": (lambda a, b: raw.BatchMatMulV2(x=a, y=b), fed("n", 2, 3), fed("m", 3, 4)),
     "batch_adjoint": (lambda a, b: tf.matmul(a[None], b[None], adjoint_b=True), MATRIX, COLUMN),
-    "misfit": (lambda a, b: raw.NotEqual(x=a, y=b, incompatible_shape_error=False), fed("n"), ROW),
     "approximate": (lambda a, b: raw.ApproximateEqual(x=a, y=b), fed("n"), ROW),
     "cross": (lambda x: tf.linalg.cross(x, x), fed("m", "n")),
     "betainc": (lambda a, b: tf.math.betainc(a, 1.0, b), fed("n"), ROW),
@@ -100,3 +99,10 @@ def test_axes_that_rest_on_the_data_are_not_guessed(keep):
         return [tf.reduce_sum(x, axis, keep), tf.reduce_max(x, [axis, 1], keep), tf.argmin(x, axis)]
 
     check(graph(write, MATRIX, fed(dtype="int32")), SIZES, exact=False)
+
+
+def test_lenient_comparison_of_misfits_is_a_scalar():
+    def write(a, b):
+        return tf.ones([tf.size(raw.NotEqual(x=a, y=b, incompatible_shape_error=False))])
+
+    check(graph(write, fed("n"), ROW), SIZES)

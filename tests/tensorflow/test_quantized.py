@@ -23,7 +23,10 @@ def restored(result):
 def per_channel(x):
     ends = tf.ones(tf.shape(x)[1:])
     y, low, high = tf.quantize(x, -ends, ends, tf.qint8, "SCALED", axis=1)
-    return [tf.quantization.dequantize(y, low, high, "SCALED", axis=1), low, high]
+    return [
+        tf.quantization.dequantize(y, low, high, "SCALED", axis=1),
+        tf.ones([tf.rank(low), tf.size(high)]),
+    ]
 
 
 def narrowed(x):

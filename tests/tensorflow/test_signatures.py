@@ -15,7 +15,13 @@ MODULES = [import_module(f"{ops.__name__}.{found.name}") for found in iter_modul
 ENTRIES = {name: entries for (_, name), entries in ops.RULES._entries.items()}
 DEFINITIONS = {name: op_def_registry.get(name) for name in ENTRIES}
 
-REMOVED = set()  # in old graphs only
+# From tf.contrib, from Addons, or known only to some builds.
+UNDEFINED = {
+    "Addons>GatherTree",
+    "GatherTree",
+    "ImageProjectiveTransform",
+    "_FusedDepthwiseConv2dNative",
+}
 
 
 def parameters(name, *kinds):
@@ -34,7 +40,7 @@ def test_table_is_up_to_date():
 
 
 def test_every_rule_is_of_a_known_operator():
-    assert {name for name in ENTRIES if signatures.signature_of(name) is None} == REMOVED
+    assert {name for name in ENTRIES if signatures.signature_of(name) is None} <= UNDEFINED
 
 
 def test_no_operator_has_two_rules():
@@ -42,8 +48,8 @@ def test_no_operator_has_two_rules():
 
 
 def test_every_module_with_rules_is_searched():
-    modules = {entries[0].rule.__module__.rpartition(".")[2] for entries in ENTRIES.values()}
-    assert modules - set(ops.RULES.families[""]) == set()
+    modules = [module.__name__.rpartition(".")[2] for module in MODULES if hasattr(module, "op")]
+    assert sorted(modules) == sorted(ops.RULES.families[""])
 
 
 def test_rules_take_only_attributes_that_exist():

@@ -43,7 +43,7 @@ EXACT = {
     "reorder": lambda s, x: tf.sparse.reorder(s),
     "transpose": lambda s, x: tf.sparse.to_dense(tf.sparse.transpose(s)),
     "softmax": lambda s, x: tf.sparse.softmax(s),
-    "scaled": lambda s, x: [s * x, s / x[0]],
+    "scaled": lambda s, x: [s * x, s / (x[0] + 1)],
     "reshape": lambda s, x: tf.sparse.to_dense(tf.sparse.reshape(s, [2, 1, -1])),
     "concat": lambda s, x: [y := tf.sparse.concat(-1, [s, column(tf.transpose(x))]), densified(y)],
     "split": lambda s, x: [densified(y) for y in tf.sparse.split(sp_input=s, num_split=2, axis=1)],
@@ -54,7 +54,7 @@ EXACT = {
     "add": lambda s, x: densified(tf.sparse.add(s, column(tf.transpose(x)))),
     "add_gradient": lambda s, x: tf.gradients(tf.sparse.add(s, column(x)).values, s.values),
     "add_dense": lambda s, x: tf.sparse.add(s, tf.transpose(x)),
-    "product": lambda s, x: tf.sparse.sparse_dense_matmul(s, x),
+    "product": tf.sparse.sparse_dense_matmul,
     "product_adjoint": lambda s, x: [
         tf.sparse.sparse_dense_matmul(s, x, adjoint_a=a, adjoint_b=not a) for a in (True, False)
     ],
@@ -67,6 +67,7 @@ EXACT = {
     )[2:],
     "fill_gradient": lambda s, x: tf.gradients(tf.sparse.fill_empty_rows(s, 0.0)[0].values, x),
     "cross_dense": lambda s, x: [y := tf.sparse.cross_hashed([whole(x[1:])] * 2), densified(y)],
+    "edit_distance": lambda s, x: tf.edit_distance(whole(s), whole(column(tf.transpose(x)))),
     "set_size": lambda s, x: tf.sets.size(whole(s)),
     "serialize": lambda s, x: [tf.serialize_sparse(s), tf.serialize_many_sparse(s)],
     "store": lambda s, x: [
@@ -75,7 +76,7 @@ EXACT = {
     ],
 }
 
-# Each gives a sparse tensor, of which the last number of leading dense sizes must be known.
+# Each gives a sparse tensor, and how many of its leading dense sizes must be known.
 BY_DATA = {
     "split": (lambda s, x: tf.sparse.split(sp_input=s, num_split=1, axis=0)[0], 2),
     "slice": (lambda s, x: tf.sparse.slice(s, [0, 1], [2, 2]), 2),
@@ -134,3 +135,13 @@ def test_entries_are_not_guessed_but_the_dense_shape_is_followed(name):
 @pytest.mark.parametrize("name", OPAQUE)
 def test_opaque_contents_are_not_guessed(name):
     check(graph(lambda x: OPAQUE[name](column(x), x), MATRIX), SIZES, exact=False)
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_dense_shape_that_is_fed_is_not_guessed(name):
+    def write(x, sizes):
+        s = column(x)
+        return EXACT[name](tf.SparseTensor(s.indices, s.values, sizes), x)
+
+    sizes = fed(2, dtype="int64", data=lambda _, given: [given["n"], given["m"]])
+    check(graph(write, MATRIX, sizes), [{"n": 2, "m": 2}], exact=False)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from shapewright.graph.tensor import Tensor
+from shapewright.algebra import equal
+from shapewright.graph.scope import current
+from shapewright.graph.tensor import Either, Tensor
 from shapewright.rules.elementwise import broadcast_shapes
 from shapewright.tensorflow.ops import op
 from shapewright.tensorflow.ops.math import mat_mul
@@ -28,7 +30,17 @@ def _with_range(x: Tensor) -> list[Tensor]:
 
 @op("QuantizeV2")
 def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Tensor]:
-    return _with_range(x) if axis == -1 else [x.alike(), low.alike(), high.alike()]
+    """A range for each index of `axis`, unless there is only one."""
+    if axis == -1:
+        return _with_range(x)
+    count = x.shape[x.axis(axis)]
+    is_single = current().facts.reduce(equal(count, 1))
+    single, each = low.reshaped(), low.reshaped(count)
+    if isinstance(is_single, bool):
+        ends = single if is_single else each
+    else:
+        ends = Tensor(low.dtype, held=Either(is_single, single, each))
+    return [x.alike(), ends, ends]
 
 
 @op("Requantize", "RequantizePerChannel", "QuantizeDownAndShrinkRange")

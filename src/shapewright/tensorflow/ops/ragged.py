@@ -91,7 +91,7 @@ def encode_gradient(gradient: Tensor, splits: Tensor, sizes: Tensor) -> Tensor:
 
 @op("RaggedFillEmptyRows")
 def fill_empty_rows(ids: Tensor, values: Tensor, rows: Tensor, fill: Tensor) -> list[Tensor]:
-    entries = same(*ids.unpack(1), *values.unpack(1), "has {} row ids for {} values")
+    entries = same(ids.unpack(1)[0], values.unpack(1)[0], "has {} row ids for {} values")
     count, marks = filled_rows(entries, one_size(rows))
     return [ids.reshaped(count), values.reshaped(count), *marks]
 
@@ -111,4 +111,6 @@ def cross(*inputs: Tensor, input_order: str) -> list[Tensor]:
 
 @op("RaggedCountSparseOutput")
 def count_values(splits: Tensor, values: Tensor, weights: Tensor) -> list[Tensor]:
-    return counts_by_row((_rows(splits),))
+    rows = _rows(splits)
+    require(rows >= 1, "has no rows")
+    return counts_by_row((rows,))

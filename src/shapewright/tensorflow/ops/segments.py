@@ -39,17 +39,22 @@ def _require_segments(ids: Tensor, count: Size, unless: Condition) -> None:
 @op("SegmentSum", "SegmentMean", "SegmentProd", "SegmentMax", "SegmentMin")
 def sorted_segments(x: Tensor, ids: Tensor) -> Tensor:
     row = _row(x)
-    length = same(x.shape[0], *ids.unpack(1), "has {} rows and {} segment ids")
+    length = same(x.shape[0], ids.unpack(1)[0], "has {} rows and {} segment ids")
     return x.reshaped(_segment_count(ids, length), *row)
 
 
 @op("UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMax", "UnsortedSegmentMin")
-@op("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2")
 def unsorted_segments(x: Tensor, ids: Tensor, segments: Tensor) -> Tensor:
-    row, count = sizes_after(x, ids), one_size(segments)
+    result = counted_segments(x, ids, segments)
+    _require_segments(ids, result.shape[0], is_empty(x.shape))
+    return result
+
+
+@op("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2")
+def counted_segments(x: Tensor, ids: Tensor, segments: Tensor) -> Tensor:
+    row = sizes_after(x, ids)
     independent(row)
-    _require_segments(ids, count, is_empty(x.shape))
-    return x.reshaped(count, *row)
+    return x.reshaped(one_size(segments), *row)
 
 
 def _picked_rows(indices: Tensor, ids: Tensor) -> Size:

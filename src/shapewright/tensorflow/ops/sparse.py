@@ -18,7 +18,7 @@ _WIDTH = "the data decides how long its longest row is"
 
 
 def _entries(indices: Tensor, values: Tensor) -> Size:
-    return same(indices.unpack(2)[0], *values.unpack(1), "has {} indices for {} values")
+    return same(indices.unpack(2)[0], values.unpack(1)[0], "has {} indices for {} values")
 
 
 def _dense(indices: Tensor, sizes: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def to_dense(indices: Tensor, sizes: Tensor, values: Tensor, default: Tensor) ->
         count, depth = (*indices.dims, 1, 1)[:2]
         same(depth, len(shape), "has {} coordinates for rank {}")
         if values.dims:
-            same(count, *values.unpack(1), "has {} indices for {} values")
+            same(count, values.unpack(1)[0], "has {} indices for {} values")
         require_coordinates(indices.viewed((count, len(shape))), shape, from_back=False)
     return values.reshaped(*shape)
 
@@ -233,6 +233,14 @@ def sparse_sets(*inputs: Tensor) -> list[Tensor]:
 @op("SetSize")
 def set_size(indices: Tensor, values: Tensor, sizes: Tensor) -> Tensor:
     return Tensor("int32", _dense(indices, sizes).shape[:-1])
+
+
+@op("EditDistance")
+def edit_distance(*inputs: Tensor) -> Tensor:
+    """The last axis holds each sequence."""
+    a, _, a_sizes, b, _, b_sizes = inputs
+    first = _dense(a, a_sizes).shape
+    return Tensor("float32", tuple(map(larger, first[:-1], _dense(b, b_sizes).unpack(len(first)))))
 
 
 def counts_by_row(rows: Shape) -> list[Tensor]:
