@@ -6,45 +6,66 @@ from typing import TYPE_CHECKING, Any
 from shapewright.errors import ModelError, ReadError
 
 if TYPE_CHECKING:
+    from shapewright.api.check import check
     from shapewright.api.convert import convert
     from shapewright.api.custom import op, require
+    from shapewright.api.export import export
     from shapewright.api.flow import contexts, flow
     from shapewright.api.shapes import infer
+    from shapewright.api.why import why
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
+    from shapewright.result.check import Check, Failure, Finding, Operand, Trial
     from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Requirement, Summary, Unknown
     from shapewright.result.shapes import Shapes
     from shapewright.result.sizes import Condition, Size
     from shapewright.result.tensors import Tensor
+    from shapewright.result.why import Step, Trace, Why
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Check",
     "Condition",
+    "Failure",
+    "Finding",
     "Flow",
     "ModelError",
     "Note",
+    "Operand",
     "Part",
     "ReadError",
     "Region",
     "Requirement",
     "Shapes",
     "Size",
+    "Step",
     "Summary",
     "Tensor",
+    "Trace",
+    "Trial",
     "Unknown",
+    "Why",
+    "check",
     "contexts",
     "convert",
+    "export",
     "flow",
     "infer",
     "op",
     "require",
     "shape_from_proto",
     "shape_to_proto",
+    "why",
 ]
 
 # Each task loads on first use, so that none pays for another's start-up.
 _MODULES = {
+    "api.check": ("check",),
+    "api.export": ("export",),
+    "api.why": ("why",),
+    "result.check": ("Check", "Failure", "Finding", "Operand", "Trial"),
+    "result.why": ("Step", "Trace", "Why"),
     "api.convert": ("convert",),
     "api.custom": ("op", "require"),
     "api.flow": ("contexts", "flow"),

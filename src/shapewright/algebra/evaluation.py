@@ -31,7 +31,8 @@ def evaluate(formula: Size | Condition, sizes: Mapping[str, int]) -> int:
             return formula.compute(sizes)
         return sizes[formula.name]
     if isinstance(formula, Floor):
-        return evaluate(formula.dividend, sizes) // evaluate(formula.divisor, sizes)
+        divisor = evaluate(formula.divisor, sizes)
+        return divisor and evaluate(formula.dividend, sizes) // divisor  # as in `substitute`
     if isinstance(formula, Extreme):
         return (max if formula.sign > 0 else min)(evaluate(o, sizes) for o in formula.options)
     if isinstance(formula, Choice):

@@ -26,7 +26,7 @@ class Made(NamedTuple):
 
     @property
     def site(self) -> Site | None:
-        return self.node and Site(self.frame.scope.prefix, self.node)
+        return Site(self.frame.scope.prefix, self.node) if self.node else None
 
 
 class Dataflow(dict[str, Made]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypedDict
@@ -19,20 +20,26 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | PathLike[str] | bytes | Message"
 Dims: TypeAlias = Mapping[str, SupportsIndex]
+Ranges: TypeAlias = Mapping[str, SupportsIndex | tuple[SupportsIndex, ...] | range]
 Inputs: TypeAlias = Mapping[str, Sequence[SupportsIndex | str | None]]
 Names: TypeAlias = str | Iterable[str]
 Values: TypeAlias = Mapping[str, float | Iterable[float]]
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `infer`, which every task takes."""
+class OtherOptions(TypedDict, total=False):
+    """The keywords of `infer` other than `dims`."""
 
-    dims: Dims | None
     inputs: Inputs | None
     values: Values | None
     outputs: Names | None
     signature: str | None
     tags: Names | None
+
+
+class Options(OtherOptions, total=False):
+    """The keywords of `infer`, which every task takes."""
+
+    dims: Dims | None
 
 
 class Opened:
@@ -57,6 +64,10 @@ class Opened:
     def infer(self) -> Inference:
         return infer_model(self.model, self.request)
 
+    def module(self, name: str) -> Any:
+        """The format's own module for a task. Both formats give it the same names."""
+        return import_module(f"shapewright.{self.document.kind.partition('.')[0]}.{name}")
+
 
 def read_model(document: Document, selection: Selection) -> Model:
     if document.kind.startswith("onnx."):
@@ -66,6 +77,21 @@ def read_model(document: Document, selection: Selection) -> Model:
     from shapewright.tensorflow import reader as tensorflow
 
     return tensorflow.read_model(document, selection)
+
+
+def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[str, list[int]]]:
+    """The sizes that are given as one number, and those with up to `most` rising ones."""
+    single, ranges = {}, {}
+    for name, given in (dims or {}).items():
+        ends = (given.start, given.stop - 1) if isinstance(given, range) else given
+        if not isinstance(ends, tuple | list):
+            single[name] = ends
+            continue
+        ranges[name] = numbers = [_whole(name, end) for end in ends]
+        if not 2 <= len(numbers) <= most or numbers != sorted(numbers) or numbers[0] < 0:
+            form = "LOW..HIGH" if most == 2 else "LOW..HIGH or LOW..USUAL..HIGH"
+            raise ReadError(f"The range of {name} must rise from 0 or more, as {form}.")
+    return single, ranges
 
 
 def make_selection(signature: str | None, tags: Names | None, outputs: Names | None) -> Selection:

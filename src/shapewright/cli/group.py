@@ -10,9 +10,18 @@ import click
 
 import shapewright
 from shapewright.cli.output import print_message
+from shapewright.errors import ExplainedError
 from shapewright.views.text import printable, red
 
-COMMANDS = ("show", "shapes", "flow", "convert")  # each is the `command` of the module of that name
+COMMANDS = (
+    "show",
+    "shapes",
+    "check",
+    "why",
+    "flow",
+    "export",
+    "convert",
+)  # each is the `command` of the module of that name
 
 
 _OWN_OPTIONS = ("-h", "--help", "--version")
@@ -22,6 +31,7 @@ Examples:
   shapewright model.onnx --dim height=224         the same at a given size
   shapewright shapes model.onnx --op Concat       a table of tensors
   shapewright shapes model.onnx --json            everything, for a script
+  shapewright check model.onnx --dim height=500   whether that size runs, and why not
 
 \b
 Exit status: 0 fine; 1 the model has a problem, or the request is refused;
@@ -74,6 +84,8 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(2, str(error))
     except OSError as error:  # a failure to read is a ReadError
         return _fail(2, f"Cannot write {error.filename or 'the result'}: {error.strerror}.")
+    except ExplainedError as error:
+        return _fail(1, *error.lines)
     except shapewright.ModelError as error:
         return _fail(1, str(error))
     except MemoryError:
@@ -82,6 +94,6 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(1, f"This is a bug in shapewright. Please report it: {error!r}")
 
 
-def _fail(status: int, message: str) -> int:
-    print_message([f"{red('error:')} {printable(message)}"])
+def _fail(status: int, message: str, *more: str) -> int:
+    print_message([f"{red('error:')} {printable(message)}", *map(printable, more)])
     return status

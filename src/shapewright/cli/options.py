@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from shapewright.cli.spellings import parse_dims, parse_inputs, parse_values
+from shapewright.cli.spellings import parse_dims, parse_inputs, parse_ranges, parse_values
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -39,6 +39,12 @@ def _mapping_option(
 
 _dim_option = _mapping_option(
     "--dim", "NAME=SIZE", parse_dims, "A number for a free size: height=224."
+)
+_range_option = _mapping_option(
+    "--dim", "NAME=SIZE", parse_ranges, "A number or a range for a free size: height=32..1024."
+)
+data_option = click.option(
+    "--data", metavar="FEEDS.npz", type=click.Path(readable=False), help="The inputs for --run."
 )
 _input_option = _mapping_option(
     "--input",
@@ -81,4 +87,10 @@ def sizes_given(given: Mapping[str, Any]) -> bool:
 def size_options(command: _Command) -> _Command:
     """Adds `dims`, `inputs`, `values`, `outputs`, `signature` and `tags`, as the API takes them."""
     decorated: _Command = _dim_option(_input_option(_value_option(selection_options(command))))
+    return decorated
+
+
+def range_options(command: _Command) -> _Command:
+    """As `size_options`, where a size may also be a range."""
+    decorated: _Command = _range_option(_input_option(_value_option(selection_options(command))))
     return decorated

@@ -11,11 +11,20 @@ _NUMBER = r"\s*(?:[-+]?[0-9]+|\?)\s*"
 
 def parse_dims(text: str) -> Iterator[tuple[str, int]]:
     """`height=224`, or several with commas."""
-    for item in _items(text, r"[^,]+[=:]\s*[0-9]+\s*"):
+    for name, size in parse_ranges(text):
+        if isinstance(size, tuple):
+            raise ValueError("Only `check` and `export` take a range.")
+        yield name, size
+
+
+def parse_ranges(text: str) -> Iterator[tuple[str, int | tuple[int, ...]]]:
+    """As `parse_dims`, and also `height=32..1024` or `batch=1..8..32`."""
+    for item in _items(text, r"[^,]+[=:][0-9.\s]+"):
         name, size = _named(item)
-        if not name or not re.fullmatch(r"[-+]?[0-9]+", size):
+        ends = [end.strip() for end in size.split("..")]
+        if not name or not all(re.fullmatch(r"[-+]?[0-9]{1,30}", end) for end in ends):
             raise ValueError("Give a name and a whole number, as in height=224.")
-        yield name, int(size)
+        yield name, tuple(map(int, ends)) if ends[1:] else int(size)
 
 
 def parse_inputs(text: str) -> Iterator[tuple[str, list[int | str | None]]]:

@@ -85,6 +85,14 @@ def resolve_input(model: Model, name: str) -> str:
     return name
 
 
+def free_size(bound: Bound, name: str) -> Symbol:
+    """By any name that a user may type for it."""
+    size = bound.names.get(name)
+    if not isinstance(size, Symbol):
+        _refuse("free size", name, [size.name for size in bound.free])
+    return size
+
+
 def listed(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""

@@ -65,7 +65,7 @@ def _elements(document: Document, proto: Proto, dtype: str, count: int) -> Seque
     return struct.unpack(layout, raw) if len(raw) == length else ()
 
 
-def read_declared(proto: Proto) -> Declared:
+def read_declared(proto: Proto, nameless: Sequence[str] = _NAMELESS) -> Declared:
     """What a TypeProto says."""
     kind = proto.WhichOneof("value")
     if kind in ("sequence_type", "optional_type"):
@@ -80,12 +80,12 @@ def read_declared(proto: Proto) -> Declared:
         return Declared(None, None, "map" if kind == "map_type" else "tensor")
     tensor = getattr(proto, kind)
     has_rank = tensor.HasField("shape") and len(tensor.shape.dim) <= MAX_RANK
-    dims = tuple(map(_declared_dim, tensor.shape.dim)) if has_rank else None
+    dims = tuple([_declared_dim(dim, nameless) for dim in tensor.shape.dim]) if has_rank else None
     return Declared(DTYPES.get(tensor.elem_type), dims)
 
 
-def _declared_dim(dim: Proto) -> int | str | None:
+def _declared_dim(dim: Proto, nameless: Sequence[str]) -> int | str | None:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
     name = dim.dim_param
-    return name if isinstance(name, str) and name not in _NAMELESS else None
+    return name if isinstance(name, str) and name not in nameless else None

@@ -54,12 +54,13 @@ class Requirement(Record):
     node: str
     op: str
     reason: str  # what goes wrong at the node otherwise
+    first_sizes: tuple[int, ...]  # that meet it, if it allows bands of remainders
 
 
 class Note(Record):
     """Something about a node that limits the result, or may surprise."""
 
-    kind: str  # "no rule", "skipped", "bug", "departure", "fails" or "overridden"
+    kind: str  # "no rule", "skipped", "bug", "departure", "fails", "overridden", "not proven"
     node: str | None
     op: str | None
     message: str

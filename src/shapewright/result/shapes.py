@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from shapewright.algebra import Symbol, symbols_of
-from shapewright.analysis.accepted import on_input_sizes
+from shapewright.analysis.accepted import Need, needs_of
 from shapewright.analysis.tensors import Row, lacks_rank, rank_losses, rows
+from shapewright.analysis.verdict import doubts_of
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor as internal
-from shapewright.graph.records import NO_RULE
+from shapewright.graph.records import NO_RULE, Site
 from shapewright.result.records import Note, Requirement, Summary, Unknown, as_json
 from shapewright.result.sizes import Condition, wrap
 from shapewright.result.tensors import Tensor, public_tensor, sizes_in, tensor_json
@@ -40,14 +41,18 @@ class Shapes:
     @cached_property
     def requires(self) -> tuple[Requirement, ...]:
         """The conditions on the input sizes."""
+        return tuple(public_need(need, self._inference) for need in needs_of(self._inference))
+
+    @cached_property
+    def unproven(self) -> tuple[Note, ...]:
+        """The nodes that may fail although the sizes meet all that is required."""
+        doubts: dict[Site, str] = {}
+        for site, text in doubts_of(self._inference):
+            doubts.setdefault(site, text)
         return tuple(
-            Requirement(
-                condition=Condition(found.condition, self._inference.assumed),
-                node=found.site.name,
-                op=found.site.node.op,
-                reason=found.text,
-            )
-            for found in on_input_sizes(self._inference)
+            Note(kind="not proven", node=site.name, op=site.node.op, message=text)
+            for site, text in doubts.items()
+            if site.name not in self._follow_ups
         )
 
     @cached_property
@@ -101,6 +106,7 @@ class Shapes:
             "outputs": {key: tensors[name] for key, name in self._inference.outputs.items()},
             "tensors": tensors,
             "requires": as_json(self.requires),
+            "unproven": as_json(self.unproven),
             "unknowns": as_json(self.unknowns),
             "assumes": list(self.assumes),
             "notes": as_json(self.notes),
@@ -150,6 +156,16 @@ class Shapes:
         if name in self._losses:
             result.lost = self._lost(name)
         return result
+
+
+def public_need(need: Need, inference: Inference) -> Requirement:
+    return Requirement(
+        condition=Condition(need.condition, inference.assumed),
+        node=need.source.site.name,
+        op=need.source.site.node.op,
+        reason=need.source.text,
+        first_sizes=need.first_sizes,
+    )
 
 
 def unknowns_in(inference: Inference, formulas: Iterable[object]) -> dict[str, Unknown]:

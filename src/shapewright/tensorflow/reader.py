@@ -29,10 +29,11 @@ _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 class Source(NamedTuple):
     """What an edit needs to know of the graph that was read."""
 
-    meta: Proto | None
+    meta: Proto  # None for a bare graph
     library: Library
     tree: Tree
     fed: dict[str, str]  # the name of each input, by its tensor
+    signature: str | None = None
 
 
 def read_graph(document: Document, selection: Selection) -> Source:
@@ -44,7 +45,7 @@ def read_graph(document: Document, selection: Selection) -> Source:
 
 
 def read_model(document: Document, selection: Selection) -> Model:
-    meta, library, tree, fed = source = read_graph(document, selection)
+    meta, library, tree, fed, _ = source = read_graph(document, selection)
     body, is_old = tree.body, library.graph.versions.producer <= _LAST_AMBIGUOUS_PRODUCER
     signature = interface.choose_signature(meta, selection)
     infos: dict[str, Proto | None] = {}
@@ -77,7 +78,9 @@ def read_model(document: Document, selection: Selection) -> Model:
                 Node(key, Call("output", control_flow.passed_on, {}), [tensor], [key], None)
             )
             outputs[key] = key
-    graph = Graph([*inputs], [*outputs.values()], nodes, {}, (), source)
+    graph = Graph(
+        [*inputs], [*outputs.values()], nodes, {}, (), source._replace(signature=signature)
+    )
     every = {**fed, **{tensor: tensor for tensor in defaults}}
     aliases = {name: key for t, key in every.items() for name in (t, t.removesuffix(":0"))}
     ops = [op for part in (body, *functions.bodies.values()) for op in part.values() if op.proto]

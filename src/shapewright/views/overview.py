@@ -10,6 +10,7 @@ from itertools import islice
 from shapewright.result.records import Summary
 from shapewright.result.shapes import Shapes
 from shapewright.result.tensors import Tensor
+from shapewright.views.accepted import accepted_lines
 from shapewright.views.notes import warnings
 from shapewright.views.table import names_in, remark, unknown_lines
 from shapewright.views.text import bold, columns, counted, cyan, faint, first, plain, printable
@@ -20,6 +21,7 @@ _MOST_UNKNOWNS = 6
 _MOST_OPERATORS = 18
 _SMALLEST_FAMILY = 3
 _MORE = "  and {} more: see `shapewright shapes`"
+_MORE_JSON = "  and {} more: see `shapewright shapes --json`"
 _NUMBER = re.compile(r"([0-9]{1,9})")
 
 
@@ -31,6 +33,9 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
     yield f"  {counted(summary.parameters, 'parameter')}, {nodes}"
     sections = {
         **_inputs_and_outputs(result),
+        "Accepts": list(
+            first(list(accepted_lines(result.requires, result.unproven)), _MOST_ROWS, _MORE_JSON)
+        ),
         "Unknown sizes": list(
             first(
                 unknown_lines(result.unknowns, names_in(result.outputs.values())),
@@ -89,6 +94,11 @@ def _inputs_and_outputs(result: Shapes) -> dict[str, list[str]]:
         title: list(first(list(islice(lines, len(rows))), _MOST_ROWS, _MORE))
         for title, rows in (("Inputs", inputs), ("Outputs", outputs))
     }
+
+
+def tensor_lines(tensors: Mapping[str, Tensor]) -> list[str]:
+    lines = list(columns(_rows(tensors), (plain, cyan, faint), indent="  "))
+    return list(first(lines, _MOST_ROWS, _MORE))
 
 
 def _rows(tensors: Mapping[str, Tensor]) -> Iterator[tuple[str, str, str]]:

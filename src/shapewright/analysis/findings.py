@@ -1,0 +1,193 @@
+"""What is wrong with a model at any size, or may surprise."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from shapewright.algebra import Size, Symbol, evaluate, symbols_of
+from shapewright.algebra.parsing import parse_size
+from shapewright.analysis.accepted import allowed_values, needs_of
+from shapewright.analysis.dataflow import Dataflow
+from shapewright.analysis.samples import accepted_samples
+from shapewright.analysis.verdict import failure_of, live_frames, live_remarks, taken_frames
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference
+from shapewright.engine.settling import simplified
+from shapewright.graph.nodes import Declared
+from shapewright.graph.records import DEPARTURE, NO_RULE, Site
+from shapewright.graph.tensor import Tensor
+
+# What the file says of the tensors of one graph.
+Declarations: TypeAlias = Callable[[Frame], Iterable[tuple[str, Declared]]]
+_REDECLARE = "`shapewright set MODEL -o OUT` writes true declarations."
+
+
+class Found(NamedTuple):
+    severity: str  # "error" or "warning"
+    kind: str
+    site: Site | None
+    message: str
+    mend: str
+
+
+def findings_of(inference: Inference, declarations: Declarations) -> list[Found]:
+    """The errors first."""
+    if failure := failure_of(inference):
+        mend = "Export it again, or mend that node. `shapewright why` traces the shapes there."
+        message = f"The model runs at no size: {failure.site.name} {failure.text}."
+        return [Found("error", "never runs", failure.site, message, mend)]
+    linter = _Linter(inference)
+    found = [
+        *linter.pinned(),
+        *linter.declared(declarations),
+        *linter.branches(),
+        *linter.remarks(),
+    ]
+    return sorted(dict.fromkeys(found), key=lambda finding: finding.severity)
+
+
+class _Linter:
+    def __init__(self, inference: Inference) -> None:
+        self._inference, self._facts = inference, inference.scope.facts
+
+    @cached_property
+    def _dataflow(self) -> Dataflow:
+        return Dataflow(self._inference)
+
+    @cached_property
+    def _samples(self) -> list[dict[str, int]]:
+        return list(accepted_samples(self._inference))
+
+    def _differ(self, a: Size, b: Size) -> bool:
+        """Only a size at which they do is proof."""
+        for sample in self._samples if a != b else ():
+            with suppress(KeyError):
+                if evaluate(a, sample) != evaluate(b, sample):
+                    return True
+        return False
+
+    def pinned(self) -> Iterator[Found]:
+        needs = needs_of(self._inference)
+        for size in self._inference.bound.free:
+            own = [need for need in needs if symbols_of(need.condition) == {size}]
+            allowed = allowed_values(size, [need.condition for need in own], {}, 1)
+            first = [*islice(allowed.upward(), 3)]
+            # A size of 1 broadcasts with any other, so it often runs beside the traced one.
+            is_traced = len(first) == 2 and first[0] == 1 and first[1] > 2
+            if own and (len(first) == 1 or is_traced):
+                source = own[-1].source
+                constant = self._constant_behind(source.site, first[-1])
+                message = (
+                    f"{size} is declared free, but only {' and '.join(map(str, first))} "
+                    f"{'run' if is_traced else 'runs'}: otherwise {source.site.name} {source.text}."
+                ) + (f" The constant {constant} pins it." if constant else "")
+                mend = (
+                    f"Free it with `shapewright set MODEL --input`, naming {size}, "
+                    f"or declare it with `--dim {size}={first[-1]}`."
+                )
+                yield Found("error", "pinned size", source.site, message, mend)
+
+    def _constant_behind(self, site: Site, number: int) -> str | None:
+        """The nearest one that holds the number or a multiple, or else the nearest."""
+        flow, seen, constants = self._dataflow, set(), []
+        pending = deque(flow.reads(site) if site in flow.frames else ())
+        while pending:
+            if (name := pending.popleft()) in seen or name not in flow:
+                continue
+            seen.add(name)
+            sources = [*flow.sources(name)]
+            pending += sources
+            if not sources and name not in self._inference.inputs:
+                x = flow[name].tensor
+                held = x.values if x.values and "int" in (x.dtype or "") else x.dims or ()
+                constants.append((number not in held or number == 1, len(constants), name))
+        return min(constants)[2] if constants else None
+
+    def declared(self, declarations: Declarations) -> Iterator[Found]:
+        meanings: dict[str, tuple[Size, str]] = {}  # of each dim name, and where it has that one
+        for frame in live_frames(self._inference):
+            for name, claim in declarations(frame):
+                if (tensor := frame[name]) is None or claim.kind != "tensor":
+                    continue
+                tensor, full = simplified(tensor, self._facts), frame.scope.prefix + name
+                site = self._dataflow[full].site if full in self._dataflow else None
+                if self._is_false(claim, tensor, frame.outer is None):
+                    message = (
+                        f"{full} is declared {_text(*claim[:2])}, but is {_text(*tensor[:2])}."
+                    )
+                    yield Found("error", "false declaration", site, message, _REDECLARE)
+                    continue
+                for dim, size in zip(claim.dims or (), tensor.dims or (), strict=False):
+                    if isinstance(dim, str) and frame.outer is None:
+                        other, where = meanings.setdefault(dim, (size, full))
+                        if self._differ(size, other):
+                            meanings[dim] = size, full
+                            message = (
+                                f"The name {dim!r} is {other} in {where}, but {size} in {full}."
+                            )
+                            mend = f"onnxruntime reuses buffers by name. {_REDECLARE}"
+                            yield Found("warning", "shared name", site, message, mend)
+
+    def _is_false(self, claim: Declared, tensor: Tensor, always_runs: bool) -> bool:
+        if None not in (claim.dtype, tensor.dtype) and claim.dtype != tensor.dtype:
+            return tensor.held is None
+        if claim.dims is None or tensor.dims is None:
+            return False
+        if len(claim.dims) != len(tensor.dims):
+            return True
+        for dim, size in zip(map(self._claimed, claim.dims), tensor.dims, strict=True):
+            is_fixed = isinstance(dim, int) and isinstance(size, int)
+            if dim is not None and (
+                dim != size if is_fixed else always_runs and self._differ(dim, size)
+            ):
+                return True
+        return False
+
+    def _claimed(self, dim: int | str | None) -> Size | None:
+        """A number, or a formula of the input sizes. A bare name is only a label."""
+        if not isinstance(dim, str):
+            return dim
+        free = {size.name: size for size in self._inference.bound.free}
+        size = parse_size(dim, free.__getitem__)
+        return None if isinstance(size, Symbol) else size
+
+    def branches(self) -> Iterator[Found]:
+        for frame in live_frames(self._inference):
+            for node, region in frame.regions.items():
+                if region.kind != "branch" or node.call.is_idle:
+                    continue
+                site = Site(frame.scope.prefix, node)
+                taken = taken_frames(self._inference, frame, region)
+                results = zip(*(inner.results for inner in taken), strict=False)
+                ranks = [sorted({x.rank for x in xs if x.dims is not None}) for xs in results]
+                if len(taken) == 1:
+                    message = f"{site.name} always takes its side {taken[0].label!r}."
+                    mend = "`shapewright set MODEL -o OUT` folds it."
+                    yield Found("warning", "decided branch", site, message, mend)
+                elif mixed := next((found for found in ranks if len(found) > 1), None):
+                    message = (
+                        f"{site.name} gives rank {mixed[0]} on one side and {mixed[1]} on another."
+                    )
+                    mend = "Compilers reject that. `shapewright set --dim` or `--value` decides it."
+                    yield Found("warning", "ranks differ", site, message, mend)
+
+    def remarks(self) -> Iterator[Found]:
+        named = set()
+        for kind, site, text in live_remarks(self._inference):
+            if kind == NO_RULE and site.node.op not in named:
+                named.add(site.node.op)
+                message = f"{text}, so what {site.name} makes and requires is not known."
+                yield Found("warning", kind, site, message, "Give it one with `shapewright.op`.")
+            elif kind == DEPARTURE:
+                mend = "Use sizes or attributes at which both agree, if other runtimes must run it."
+                yield Found("warning", kind, site, f"At {site.name} in onnxruntime, {text}.", mend)
+
+
+def _text(dtype: str | None, dims: Iterable[object] | None) -> str:
+    listed = "..." if dims is None else ", ".join("?" if d is None else str(d) for d in dims)
+    return f"{dtype or '?'}[{listed}]"

@@ -1,0 +1,63 @@
+"""Gets a node's axis map, by running its rule on a symbol of its own for each input axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from shapewright.algebra import Expr, Facts, Size, Symbol, symbol
+from shapewright.graph.axes import AxisMap
+from shapewright.graph.nodes import Node
+from shapewright.graph.records import Ledger
+from shapewright.graph.scope import CURRENT, Scope
+from shapewright.graph.tensor import Tensor
+
+AXIS, ELEMENT = "axis", "element"
+Position: TypeAlias = tuple[int, str, int]  # which input, AXIS or ELEMENT, and which of those
+
+
+class Mapped(NamedTuple):
+    outputs: Sequence[Tensor]
+    axes: AxisMap
+    positions: dict[Symbol, Position]
+
+
+def axis_map(node: Node, arguments: Sequence[Tensor | None], facts: Facts) -> Mapped | None:
+    """None if the rule needs the real sizes. Constants that may be axes or flags are kept."""
+    positions: dict[Symbol, Position] = {}
+
+    def stand_in(at: int, x: Tensor) -> Tensor:
+        def fresh(kind: str) -> Callable[[int, Size], Size]:
+            def replace(index: int, size: Size) -> Size:
+                is_positive = isinstance(size, int | Expr) and facts.proves(size >= 1)
+                if (
+                    kind == ELEMENT
+                    and not isinstance(size, Expr)
+                    and (x.is_constant or not is_positive)
+                ):
+                    return size
+                low = 1 if is_positive else 0 if facts.proves(size >= 0) else None
+                found = symbol(f"{kind}_{at}_{index}", order=len(positions), low=low)
+                positions[found] = at, kind, index
+                return found
+
+            return replace
+
+        if x.values is not None and x.dtype in ("int32", "int64"):
+            return x._replace(values=tuple(map(fresh(ELEMENT), range(len(x.values)), x.values)))
+        if x.values is not None or x.dims is None:
+            return x
+        return Tensor(x.dtype, tuple(map(fresh(AXIS), range(x.rank), x.dims)), held=x.held)
+
+    if node.call.rule is None or node.call.graphs:
+        return None
+    scope = Scope(Ledger(set()), Facts(), path="map")
+    scope.node, scope.learns, scope.axes = node, False, AxisMap()
+    token = CURRENT.set(scope)
+    try:
+        outputs = node.call.run([x and stand_in(at, x) for at, x in enumerate(arguments)])
+    except Exception:  # noqa: BLE001 - without a map, every input counts
+        return None
+    finally:
+        CURRENT.reset(token)
+    return Mapped(outputs, scope.axes, positions)

@@ -1,0 +1,73 @@
+"""Finds input sizes, and values of small inputs, that a model accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from shapewright.algebra import Condition, Symbol, substitute_in, symbols_of
+from shapewright.algebra.evaluation import weaken
+from shapewright.analysis.accepted import allowed_values
+from shapewright.engine.inference import Inference
+
+# The first size, which is most often a batch; the second; and the step to each later one.
+_AIMS = ((2, 7, 2), (1, 32, 8), (3, 21, 3), (1, 1, 0), (5, 70, 9))
+_CHOICES = 4  # values to try for a size, on each side of its aim
+_MOST_TRIES = 2000
+
+
+def fed_values(inference: Inference) -> list[Symbol]:
+    """The unknowns that stand for the elements of small inputs."""
+    tensors = (inference.frame[name] for name in inference.inputs)
+    return [v for x in tensors for v in x.values or () if isinstance(v, Symbol)]
+
+
+def accepted_samples(inference: Inference) -> Iterator[dict[str, int]]:
+    """A few different ones, with sizes that differ from each other where they can."""
+    free, values = inference.bound.free, fed_values(inference)
+    chosen = {*free, *values}
+    conditions = [
+        weaken(requirement.condition, lambda found: found not in chosen)
+        for requirement in inference.scope.requirements
+    ]
+    seen = []
+    for first, second, step in _AIMS:
+        aims = [(size, second + step * (at - 1) if at else first) for at, size in enumerate(free)]
+        aims += [(value, 1 if value.high is None else 0) for value in values]
+        sample = _search(aims, conditions, free)
+        if sample is not None and sample not in seen:
+            seen.append(sample)
+            yield sample
+
+
+def _search(
+    aims: Sequence[tuple[Symbol, int]], conditions: list[Condition], sizes: Sequence[Symbol]
+) -> dict[str, int] | None:
+    """Depth first, with the values nearest to each aim first."""
+
+    def choices(at: int, left: list[Condition]) -> Iterator[int]:
+        size, aim = aims[at]
+        allowed = allowed_values(size, left, {}, int(size in sizes))
+        above, below = allowed.upward(aim), allowed.downward(aim - 1)
+        found = chain(islice(above, _CHOICES), islice(below, _CHOICES), islice(allowed.upward(), 1))
+        return (value for value in found if not isinstance(size.high, int) or value <= size.high)
+
+    if False in conditions or not aims:
+        return None if False in conditions else {}
+    stack = [(choices(0, conditions), conditions)]
+    sample: dict[str, int] = {}
+    for _ in range(_MOST_TRIES + len(aims)):
+        (values, before), size = stack[-1], aims[len(stack) - 1][0]
+        if (value := next(values, None)) is None:
+            stack.pop()
+            if not stack:
+                break
+            continue
+        sample[size.name] = value
+        left = [substitute_in(c, {size: value}) if size in symbols_of(c) else c for c in before]
+        if False not in left:
+            if len(stack) == len(aims):
+                return sample
+            left = [condition for condition in left if condition is not True]
+            stack.append((choices(len(stack), left), left))
+    return None

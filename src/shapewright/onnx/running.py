@@ -1,0 +1,60 @@
+"""Runs a model in onnxruntime."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shapewright.engine.inference import Inference
+from shapewright.errors import ReadError, RuntimeRefusedError
+from shapewright.files import Document
+from shapewright.schemas import Proto
+
+NAME = "onnxruntime"
+_SILENT = 4
+
+
+def fetchable(inference: Inference) -> list[str]:
+    return [name for node in inference.model.graph.nodes for name in node.outputs if name]
+
+
+class Runner:
+    """Runs the document, or `message` in its place. `like` matters only to TensorFlow."""
+
+    def __init__(
+        self,
+        document: Document,
+        inference: Inference,
+        fetched: Sequence[str],
+        message: Proto | None = None,
+        like: Runner | None = None,
+    ) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise ReadError("--run needs onnxruntime: pip install onnxruntime") from None
+        model = type(document.message)()
+        model.CopyFrom(message or document.message)
+        declared = {value.name for value in model.graph.output}
+        for name in fetched:
+            if name not in declared:
+                model.graph.output.add(name=name)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _SILENT
+        # The optimiser folds Shape from the file's declarations, true or not.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_reuse = False
+        if document.path is not None:
+            key = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(key, str(document.path.parent))
+        content, self._fetched = b"".join(document.blocks(model)), list(fetched)
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        except Exception as error:  # noqa: BLE001 - its errors share no narrower base
+            raise RuntimeRefusedError(f"{NAME} does not load the model: {error}") from None
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(zip(self._fetched, self._session.run(self._fetched, feeds), strict=True))
+        except Exception as error:  # noqa: BLE001
+            raise RuntimeRefusedError(str(error).strip()) from None

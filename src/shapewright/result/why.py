@@ -1,0 +1,94 @@
+"""The result of `why`."""
+
+from __future__ import annotations
+
+from shapewright.analysis.mapping import AXIS
+from shapewright.analysis.origins import Origins, Slot
+from shapewright.analysis.tensors import qualified, rank_losses
+from shapewright.engine.inference import Inference
+from shapewright.engine.inputs import no_such
+from shapewright.engine.settling import simplified
+from shapewright.graph.nodes import HIDDEN, shown
+from shapewright.graph.records import Site
+from shapewright.result.records import Record
+from shapewright.result.sizes import Dim, wrap
+from shapewright.result.tensors import Tensor, public_tensor
+
+
+class Step(Record):
+    """A size where it starts, or just after a node has changed it."""
+
+    size: Dim | None
+    tensor: str
+    axis: int | None  # of the tensor; None where the size is one of its elements
+    node: str | None  # None for an input or a constant
+    op: str | None
+    is_input: bool
+    reason: str | None  # why knowledge ends here, if it does
+
+
+class Trace(Record):
+    """Where each dim of one tensor comes from."""
+
+    name: str
+    tensor: Tensor
+    is_read: bool  # by the node that was asked about
+    dims: tuple[tuple[Step, ...], ...]  # for each axis, the earliest step first
+
+
+class Why(Record):
+    """The trace of a tensor, or those of a node's outputs and inputs."""
+
+    node: str | None
+    op: str | None
+    traces: tuple[Trace, ...]
+
+
+def explain_origin(inference: Inference, name: str) -> Why:
+    origins = Origins(inference)
+    flow, facts = origins.flow, inference.scope.facts
+    name = inference.outputs.get(name) or inference.model.aliases.get(name, name)
+    site = None if name in flow else _node_named(origins, name)
+    made = [qualified(flow.frames[site], y) for y in site.node.outputs if y] if site else [name]
+    read = flow.reads(site) if site else []
+    losses, traces = rank_losses(inference), []
+    for own in dict.fromkeys(made + read):
+        if own in flow and HIDDEN not in own:
+            tensor = public_tensor(simplified(flow[own].tensor, facts), facts)
+            tensor.lost = losses.get(own) and "at {}: {}".format(*losses[own]).removeprefix(
+                "at None: "
+            )
+            rank = (
+                len(tensor.shape or ())
+                if tensor.element is None
+                else 1 + len(tensor.element.shape or ())
+            )
+            histories = (origins.history(Slot(own, AXIS, axis)) for axis in range(rank))
+            dims = tuple(tuple(step_at(origins, slot) for slot in found) for found in histories)
+            traces.append(Trace(name=own, tensor=tensor, is_read=own not in made, dims=dims))
+    site = site or flow[name].site
+    return Why(node=site and site.name, op=site and site.node.op, traces=tuple(traces))
+
+
+def step_at(origins: Origins, slot: Slot) -> Step:
+    made, size = origins.flow[slot.tensor], origins.size(slot)
+    return Step(
+        size=None if size is None else wrap(size),
+        tensor=made.frame.scope.prefix + shown(made.name),
+        axis=slot.at if slot.kind == AXIS else None,
+        node=made.site and made.site.name,
+        op=made.node and made.node.op,
+        is_input=slot.tensor in origins.flow.inference.inputs,
+        reason=origins.ends_here(slot),
+    )
+
+
+def _node_named(origins: Origins, name: str) -> Site:
+    """A runtime names a node inside a nested graph without the nodes around it."""
+    sites = origins.flow.frames
+    exact = [site for site in sites if site.name == name]
+    own = [site for site in sites if site.node.name == name and not sites[site].is_dead]
+    if found := exact or own:
+        return max(found, key=lambda site: (not site.node.call.graphs, len(site.node.outputs)))
+    known = {*origins.flow, *(site.name for site in sites)}
+    raise no_such("tensor or node", name, (other for other in known if HIDDEN not in other))

@@ -1,0 +1,40 @@
+"""Where each dim of a tensor comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shapewright.result.why import Step, Trace, Why
+from shapewright.views.text import bold, columns, cyan, plain, printable
+
+
+def why_lines(result: Why) -> Iterator[str]:
+    for at, trace in enumerate(result.traces):
+        yield from [""] * bool(at)
+        yield from _trace(trace, result)
+
+
+def _trace(trace: Trace, result: Why) -> Iterator[str]:
+    role = f"  {'read' if trace.is_read else 'made'} by {result.node} ({result.op})"
+    heading = f"{bold(printable(trace.name))}  {cyan(str(trace.tensor))}"
+    yield heading + printable(role if result.node else "")
+    if trace.tensor.lost:
+        yield printable(f"  The rank was lost {trace.tensor.lost}".replace("lost the", "lost: the"))
+    rows = [
+        (
+            "" if at else f"axis {axis}",
+            "?" if step.size is None else str(step.size),
+            origin_text(step),
+        )
+        for axis, steps in enumerate(trace.dims)
+        for at, step in enumerate(steps)
+    ]
+    yield from columns(rows, (plain, cyan, plain), indent="  ")
+
+
+def origin_text(step: Step) -> str:
+    if step.node is not None:
+        ended = f": knowledge ends here, as {step.reason}" if step.reason else ""
+        return f"{step.node} ({step.op}){ended}"
+    part = "a value" if step.axis is None else f"axis {step.axis}"
+    return f"{part} of {'the input ' * step.is_input}{step.tensor}"
