@@ -19,7 +19,7 @@ DEVICE_ONLY = ("TPU", "Xla", "_")
 
 
 def signature(op: Any) -> list[Any]:
-    """Each output's name, dtype or the attribute with it, and count attribute; then the defaults."""
+    """Each output's name, dtype or its attribute, and count attribute; then the defaults."""
     outputs = [
         [out.name, out.type or out.type_attr or out.type_list_attr, out.number_attr]
         for out in op.output_arg

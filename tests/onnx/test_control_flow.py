@@ -33,7 +33,7 @@ def test_a_branch_on_sizes_gives_a_choice():
     built = model(
         "c = Greater(rows, columns) " + branched("p = Concat<axis=0>(x, x)", "q = Neg(x)")
     )
-    assert built.shapes() == ["float32[2*n if n >= m + 1 else n, m]"]
+    assert built.shapes() == ["float32[2*n if m < n else n, m]"]
     check(built, SIZES)
 
 

@@ -37,7 +37,7 @@ def needs_of(inference: Inference) -> list[Need]:
     for _ in range(2):  # conditions on one size may leave just one size in another condition
         needs = [*_split(needs, facts)]
         by_size: dict[Symbol, list[Need]] = defaultdict(list)
-        shared = []
+        shared: list[Need] = []
         for need in needs:
             if not isinstance(need.condition, Cond):
                 return [need]

@@ -94,7 +94,8 @@ class _Linter:
 
     def _constant_behind(self, site: Site, number: int) -> str | None:
         """The nearest one that holds the number or a multiple, or else the nearest."""
-        flow, seen, constants = self._dataflow, set(), []
+        flow, seen = self._dataflow, set()
+        constants: list[tuple[bool, int, str]] = []
         pending = deque(flow.reads(site) if site in flow.frames else ())
         while pending:
             if (name := pending.popleft()) in seen or name not in flow:

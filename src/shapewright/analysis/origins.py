@@ -130,7 +130,7 @@ class Origins:
         for group in mapped.axes.broadcast:
             found |= symbols_of(*group) if found & symbols_of(*group) else set()
         positions = sorted(mapped.positions[s] for s in found if s in mapped.positions)
-        slots = [Slot(qualified(frame, node.inputs[at]), *rest) for at, *rest in positions]
+        slots = [Slot(qualified(frame, node.inputs[at]), kind, n) for at, kind, n in positions]
         if slots or not isinstance(self.size(slot), int):
             return slots or None
         # It comes from a constant, or from the few dims of a tensor whose elements are known.

@@ -10,7 +10,7 @@ from shapewright.algebra.evaluation import weaken
 from shapewright.analysis.accepted import allowed_values
 from shapewright.engine.inference import Inference
 
-# The first size, which is most often a batch; the second; and the step to each later one.
+# The first of several sizes, most often a batch; the second; and the step to each later one.
 _AIMS = ((2, 7, 2), (1, 32, 8), (3, 21, 3), (1, 1, 0), (5, 70, 9))
 _CHOICES = 4  # values to try for a size, on each side of its aim
 _MOST_TRIES = 2000
@@ -30,9 +30,12 @@ def accepted_samples(inference: Inference) -> Iterator[dict[str, int]]:
         weaken(requirement.condition, lambda found: found not in chosen)
         for requirement in inference.scope.requirements
     ]
-    seen = []
+    seen, lead = [], int(len(free) > 1)
     for first, second, step in _AIMS:
-        aims = [(size, second + step * (at - 1) if at else first) for at, size in enumerate(free)]
+        aims = [
+            (size, second + step * (at - lead) if at >= lead else first)
+            for at, size in enumerate(free)
+        ]
         aims += [(value, 1 if value.high is None else 0) for value in values]
         sample = _search(aims, conditions, free)
         if sample is not None and sample not in seen:

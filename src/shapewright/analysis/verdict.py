@@ -54,10 +54,13 @@ def doubts_of(inference: Inference) -> Iterator[tuple[Site, str]]:
     for kind, site, text in live_remarks(inference):
         if kind in (NO_RULE, SKIPPED, BUG):
             yield site, text
+    origins = inference.scope.ledger.origins
     for requirement in inference.scope.requirements:
         symbols = symbols_of(requirement.condition)
-        if any(is_data(found) and not found.compute for found in symbols):
-            yield requirement.site, f"needs {requirement.condition}, which the data decides"
+        if data := [found for found in symbols if is_data(found) and not found.compute]:
+            is_fed = all(origins[found.name].site is None for found in data)
+            decider = "an input's value (see --value)" if is_fed else "the data"
+            yield requirement.site, f"needs {requirement.condition}, which {decider} decides"
 
 
 class General(NamedTuple):
@@ -116,7 +119,7 @@ def nearest_sizes(general: General, size: Symbol, broken: Iterable[Need]) -> lis
     others = {s: n for s, n in general.given.items() if s is not size and s not in apart}
     conditions = _conditions_on(general.inference, size, others)
     allowed, number = allowed_values(size, conditions, {}, 1), general.given[size]
-    nearest = []
+    nearest: list[int] = []
     for candidates in (allowed.downward(number - 1), allowed.upward(number + 1)):
         likely = (n for n in islice(candidates, _MOST_CANDIDATES) if _meets(conditions, size, n))
         tried = islice(likely, 2 if groups else _MOST_INFERENCES)

@@ -74,8 +74,9 @@ class Check(Record):
 def explain_failure(fixed: Inference) -> Failure | None:
     """None if nothing is known to fail."""
     if conflicts := fixed.bound.conflicts:
-        empty = {"operands": (), "broken": (), "nearest": {}}
-        return Failure(sizes={}, node=None, op=None, message=conflicts[0], **empty)
+        return Failure(
+            sizes={}, node=None, op=None, message=conflicts[0], operands=(), broken=(), nearest={}
+        )
     failed = failure_of(fixed)
     if failed is None:
         return None

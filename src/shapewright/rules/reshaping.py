@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from shapewright.algebra import Condition, Size, all_of, any_of, equal, negate, product, unequal
+from shapewright.algebra import Size, all_of, any_of, equal, product, unequal
 from shapewright.graph.axes import independent, keeps_order
 from shapewright.graph.scope import (
     UnknowableError,
@@ -68,13 +68,11 @@ def reshape(x: Tensor, target: Sequence[Size], *, skips_zeros: bool = False) -> 
     for size in (*shared, *wanted):
         template = "cannot reshape {} to {}: -1 is undecided beside a 0"
         require(any_of(excused, size >= 1), template, *sides)
-    rounds_down: Condition = False
     if skips_zeros:
         no_zero = all_of(*(size >= 1 for size in (*shared, *wanted)))
         count = product(choose(no_zero, size, larger(size, 1)) for size in have)
         needed = product(larger(size, 1) for size in wanted)
-        rounds_down = negate(no_zero)
-    require(any_of(rounds_down, equal(count % needed, 0)), "cannot reshape {} to {}", *sides)
+    require(equal(count % needed, 0), "cannot reshape {} to {}", *sides)
     left = simplify(simplify(count) // simplify(needed))
     return regrouped(x, [left if size == -1 else size for size in target])
 

@@ -22,7 +22,7 @@ def declarations(frame: Frame) -> Iterator[tuple[str, Declared]]:
             if info is not None and info.HasField("tensor_shape"):
                 yield key, Declared(None, read_pattern(info.tensor_shape))
     for node in frame.graph.nodes:
-        attributes = getattr(node.source, "attr", ())
+        attributes = getattr(node.source, "attr", {})
         shapes = attributes["_output_shapes"].list.shape if "_output_shapes" in attributes else ()
         for name in node.outputs if shapes and not node.call.is_idle else ():
             is_plain = name and frame[name].dtype not in _OPAQUE and frame[name].held is None

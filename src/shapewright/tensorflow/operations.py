@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shapewright.errors import ReadError
@@ -28,6 +28,8 @@ class Kind:
         self.op, self.role = op, _ROLES.get(op, "")
         self.attributes = {**(signature.defaults if signature else {}), **attributes}
         self.is_stateful = signature is None or signature.is_stateful
+        self.dtypes: Sequence[str | None] | None
+        self.starts: Mapping[str, int] | None
         self.dtypes, self.starts = signature.expand(self.attributes) if signature else (None, None)
 
 
