@@ -1,4 +1,4 @@
-"""Builds three example models in build/, and runs shapewright on them."""
+"""Builds the example models in build/, and runs shapewright on them."""
 
 import shlex
 import subprocess
@@ -11,6 +11,7 @@ TOUR = {
     "A U-Net, with every shape as a formula of the input sizes": "build/unet.onnx",
     "Its pools at a given size": "shapes build/unet.onnx --op MaxPool --input 1x3x224x224",
     "A size at which it cannot run": "build/unet.onnx --dim height=100",
+    "A fixed batch, freed": "set build/static.onnx --batch -o build/dynamic.onnx",
     "A decoder whose cache grows": "build/decoder.onnx",
     "A loop over audio frames, and a size that the data decides": "build/spotter.onnx",
 }

@@ -97,9 +97,25 @@ def spotter(width: int = 32) -> Graph:
     return g
 
 
+def static(side: int = 32, width: int = 16) -> Graph:
+    """A classifier as an exporter traces it, with its sizes folded into constants."""
+    g, tokens = Graph("static"), (side // 4) ** 2
+    g.scope = "/stem"
+    image = g.input("image", FLOAT, [1, 3, side, side])
+    x = g.op("Conv", image, g.weight(width, 3, 4, 4), strides=[4, 4])
+    x = g.op("Transpose", g.op("Reshape", x, g.ints(1, width, tokens)), perm=[0, 2, 1])
+    g.scope = "/mix"
+    rows = g.op("Gemm", g.op("Reshape", x, g.ints(tokens, width)), g.weight(width, width))
+    x = g.op("Reshape", g.op("Relu", rows), g.ints(1, tokens, width))
+    g.scope = "/head"
+    mean = g.op("ReduceMean", x, g.ints(1), keepdims=0)
+    g.output(g.op("Gemm", mean, g.weight(width, 10), to_name="scores"), FLOAT, 2)
+    return g
+
+
 def write_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for build in (unet, decoder, spotter):
+    for build in (unet, decoder, spotter, static):
         build().save(folder / f"{build.__name__}.onnx")
     (folder / "frozen.pb").write_bytes(frozen_graph().to_byte_array())
 

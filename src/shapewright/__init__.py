@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from shapewright.api.check import check
     from shapewright.api.convert import convert
     from shapewright.api.custom import op, require
+    from shapewright.api.edit import set_shapes
     from shapewright.api.export import export
     from shapewright.api.flow import contexts, flow
     from shapewright.api.shapes import infer
     from shapewright.api.why import why
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
     from shapewright.result.check import Check, Failure, Finding, Operand, Trial
+    from shapewright.result.edit import Comparison, Edit
     from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Requirement, Summary, Unknown
     from shapewright.result.shapes import Shapes
@@ -26,7 +28,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Check",
+    "Comparison",
     "Condition",
+    "Edit",
     "Failure",
     "Finding",
     "Flow",
@@ -54,6 +58,7 @@ __all__ = [
     "infer",
     "op",
     "require",
+    "set_shapes",
     "shape_from_proto",
     "shape_to_proto",
     "why",
@@ -62,6 +67,8 @@ __all__ = [
 # Each task loads on first use, so that none pays for another's start-up.
 _MODULES = {
     "api.check": ("check",),
+    "api.edit": ("set_shapes",),
+    "result.edit": ("Comparison", "Edit"),
     "api.export": ("export",),
     "api.why": ("why",),
     "result.check": ("Check", "Failure", "Finding", "Operand", "Trial"),

@@ -68,9 +68,10 @@ def test_a_size_against_a_fixed_dim_fails():
 
 
 def test_a_condition_on_several_sizes():
-    assert shapewright.check(MASKED.model, dims={"past": 3, "length": 2, "mask_length": 5}).ok
-    result = shapewright.check(MASKED.model, dims={"past": 3, "length": 2, "mask_length": 7})
-    assert result.failure.nearest["mask_length"] == [5]
+    sizes = {"past": 3, "length": 2}
+    assert shapewright.check(MASKED.model, dims={**sizes, "mask_length": 5}).ok
+    failure = shapewright.check(MASKED.model, dims={**sizes, "mask_length": 7}).failure
+    assert failure.nearest["mask_length"] == [5]
 
 
 @pytest.mark.parametrize(
@@ -94,8 +95,9 @@ def test_an_operator_without_a_rule_is_never_said_to_run():
 
 
 IF = """g (float[n] x, bool c) => (y) {{
-    s = Size(x) zero = Constant<value_int = 0>() always = Greater(s, zero)
-    y = If<then_branch = a () => (t) {{ t = {}(x) }}, else_branch = b () => (e) {{ e = Neg(x) }}>({})
+    s = Size(x) zero = Constant<value_int = 0>() always = GreaterOrEqual(s, zero)
+    y = If<then_branch = a () => (t) {{ t = {}(x) }},
+        else_branch = b () => (e) {{ e = Neg(x) }}>({})
 }}"""
 FINDINGS = {
     "never runs": "g (float[n, 3] x, float[n, 4] z) => (y) { y = Add(x, z) }",

@@ -16,7 +16,7 @@ from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.samples import accepted_samples
 from shapewright.analysis.verdict import failure_of, live_frames, live_remarks, taken_frames
 from shapewright.engine.frame import Frame
-from shapewright.engine.inference import Inference
+from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.settling import simplified
 from shapewright.graph.nodes import Declared
 from shapewright.graph.records import DEPARTURE, NO_RULE, Site
@@ -62,6 +62,17 @@ class _Linter:
     @cached_property
     def _samples(self) -> list[dict[str, int]]:
         return list(accepted_samples(self._inference))
+
+    @cached_property
+    def _decided_when_empty(self) -> set[str]:
+        """A test for an empty input is decided only by the premise that there is none."""
+        free = infer_model(self._inference.model, self._inference.request, allow_empty=True)
+        return {
+            frame.scope.prefix + node.name
+            for frame in live_frames(free)
+            for node, region in frame.regions.items()
+            if len(taken_frames(free, frame, region)) == 1
+        }
 
     def _differ(self, a: Size, b: Size) -> bool:
         """Only a size at which they do is proof."""
@@ -166,7 +177,7 @@ class _Linter:
                 taken = taken_frames(self._inference, frame, region)
                 results = zip(*(inner.results for inner in taken), strict=False)
                 ranks = [sorted({x.rank for x in xs if x.dims is not None}) for xs in results]
-                if len(taken) == 1:
+                if len(taken) == 1 and site.name in self._decided_when_empty:
                     message = f"{site.name} always takes its side {taken[0].label!r}."
                     mend = "`shapewright set MODEL -o OUT` folds it."
                     yield Found("warning", "decided branch", site, message, mend)

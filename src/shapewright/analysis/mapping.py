@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Expr, Facts, Size, Symbol, symbol
+from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, symbol
 from shapewright.graph.axes import AxisMap
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import Ledger
@@ -20,6 +20,7 @@ class Mapped(NamedTuple):
     outputs: Sequence[Tensor]
     axes: AxisMap
     positions: dict[Symbol, Position]
+    required: Sequence[Condition]
 
 
 def axis_map(node: Node, arguments: Sequence[Tensor | None], facts: Facts) -> Mapped | None:
@@ -49,15 +50,32 @@ def axis_map(node: Node, arguments: Sequence[Tensor | None], facts: Facts) -> Ma
             return x
         return Tensor(x.dtype, tuple(map(fresh(AXIS), range(x.rank), x.dims)), held=x.held)
 
+    return rerun(node, [x and stand_in(at, x) for at, x in enumerate(arguments)], positions)
+
+
+def rerun(
+    node: Node,
+    arguments: Sequence[Tensor | None],
+    positions: dict[Symbol, Position] | None = None,
+    facts: Facts | None = None,
+) -> Mapped | None:
+    """Applies a node's rule to other inputs, apart from any inference. None if it cannot.
+
+    The axis map is stated only with `positions`, which says what the symbols stand for.
+    """
     if node.call.rule is None or node.call.graphs:
         return None
-    scope = Scope(Ledger(set()), Facts(), path="map")
-    scope.node, scope.learns, scope.axes = node, False, AxisMap()
+    scope = Scope(Ledger(set()), Facts(facts), path="map")
+    axes = AxisMap()
+    scope.node, scope.axes = node, None if positions is None else axes
+    scope.learns = False
+    required: list[Condition] = []
+    scope.unlearned = required
     token = CURRENT.set(scope)
     try:
-        outputs = node.call.run([x and stand_in(at, x) for at, x in enumerate(arguments)])
-    except Exception:  # noqa: BLE001 - without a map, every input counts
+        outputs = node.call.run(arguments)
+    except Exception:  # noqa: BLE001 - whoever asks must do without
         return None
     finally:
         CURRENT.reset(token)
-    return Mapped(outputs, scope.axes, positions)
+    return Mapped(outputs, axes, positions or {}, required)

@@ -52,9 +52,13 @@ def made_up(inference: Inference, sample: Mapping[str, int], seed: int = 0) -> I
         yield feeds
 
 
-def read_feeds(data: Data, inference: Inference) -> Feeds:
-    """By the inputs' own names, and in their dtypes. A pinned input needs no data."""
-    arrays = data if isinstance(data, Mapping) else _load(data)
+def read_feeds(data: Data, inference: Inference, *, is_strict: bool = True) -> Feeds:
+    """By the inputs' own names, and in their dtypes. A pinned input needs no data.
+
+    Unless it `is_strict`, arrays for other inputs are left aside.
+    """
+    known = {*inference.model.inputs, *inference.model.defaults, *inference.model.aliases}
+    arrays = {n: x for n, x in read_arrays(data).items() if is_strict or n in known}
     feeds = {resolve_input(inference.model, name): np.asarray(x) for name, x in arrays.items()}
     for name, x in inference.bound.tensors.items():
         if x.is_constant:
@@ -66,7 +70,9 @@ def read_feeds(data: Data, inference: Inference) -> Feeds:
     return feeds
 
 
-def _load(path: str | PathLike[str]) -> Mapping[str, Any]:
+def read_arrays(path: Data) -> Mapping[str, Any]:
+    if isinstance(path, Mapping):
+        return path
     try:
         with np.load(path) as archive:
             return dict(archive)

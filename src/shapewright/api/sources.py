@@ -95,10 +95,11 @@ def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[s
 
 
 def make_selection(signature: str | None, tags: Names | None, outputs: Names | None) -> Selection:
-    tags, outputs = (
-        [names] if isinstance(names, str) else [*(names or ())] for names in (tags, outputs)
-    )
-    return Selection(signature, tags, outputs)
+    return Selection(signature, as_list(tags), as_list(outputs))
+
+
+def as_list(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else [*(names or ())]
 
 
 def make_request(dims: Dims | None, inputs: Inputs | None, values: Values | None) -> Request:

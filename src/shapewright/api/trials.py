@@ -43,19 +43,11 @@ def run_trials(opened: Opened, inference: Inference, data: Data | None) -> Itera
             results, error = first_that_runs(runner, choices)[1], None
         except RuntimeRefusedError as refusal:
             results, error = {}, str(refusal)
-        wrong = [
-            f"{name} is {array.dtype}{list(array.shape)}, not {x.dtype}{list(x.dims or ())}"
-            for name, array in results.items()
-            if isinstance(array, np.ndarray | np.generic)
-            and _contradicts(
-                x := simplified(inference.frame[name], inference.scope.facts), array, sample
-            )
-        ]
         yield Trial(
             runtime=running.NAME,
             sizes=sample,
             compared=len(results),
-            wrong=tuple(wrong),
+            wrong=wrong_shapes(inference, results, sample),
             error=error,
         )
         if runner is None:
@@ -70,6 +62,18 @@ def first_that_runs(runner: Any, choices: Iterable[Feeds]) -> tuple[Feeds, dict[
         except RuntimeRefusedError as refusal:
             refusals.append(refusal)
     raise refusals[0]
+
+
+def wrong_shapes(
+    inference: Inference, results: Mapping[str, Any], sample: Mapping[str, int]
+) -> tuple[str, ...]:
+    arrays = {name: y for name, y in results.items() if isinstance(y, np.ndarray | np.generic)}
+    claims = {name: simplified(inference.frame[name], inference.scope.facts) for name in arrays}
+    return tuple(
+        f"{name} is {y.dtype}{list(y.shape)}, not {x.dtype}{list(x.dims or ())}"
+        for name, y in arrays.items()
+        if _contradicts(x := claims[name], y, sample)
+    )
 
 
 def _contradicts(claim: Tensor, array: Any, sample: Mapping[str, int]) -> bool:

@@ -13,17 +13,8 @@ from shapewright.cli.output import print_message
 from shapewright.errors import ExplainedError
 from shapewright.views.text import printable, red
 
-COMMANDS = (
-    "show",
-    "shapes",
-    "check",
-    "why",
-    "flow",
-    "export",
-    "convert",
-)  # each is the `command` of the module of that name
-
-
+# Each is the `command` of the module of that name.
+COMMANDS = ("show", "shapes", "check", "why", "flow", "set", "export", "convert")
 _OWN_OPTIONS = ("-h", "--help", "--version")
 _EXAMPLES = """\b
 Examples:
@@ -32,6 +23,7 @@ Examples:
   shapewright shapes model.onnx --op Concat       a table of tensors
   shapewright shapes model.onnx --json            everything, for a script
   shapewright check model.onnx --dim height=500   whether that size runs, and why not
+  shapewright set model.onnx --batch -o out.onnx  free a fixed batch
 
 \b
 Exit status: 0 fine; 1 the model has a problem, or the request is refused;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -94,3 +95,17 @@ def range_options(command: _Command) -> _Command:
     """As `size_options`, where a size may also be a range."""
     decorated: _Command = _range_option(_input_option(_value_option(selection_options(command))))
     return decorated
+
+
+def run_options(command: _Command) -> _Command:
+    """Adds `run`, `data`, `atol` and `rtol`, for a command that writes a model."""
+    tolerance = partial(click.option, type=click.FloatRange(0), show_default=True, metavar="X")
+    options = (
+        tolerance("--rtol", default=1e-3, help="And by this share of its largest magnitude."),
+        tolerance("--atol", default=1e-4, help="In --run, an output may differ by this much."),
+        data_option,
+        click.option("--run", is_flag=True, help="First hold the result against the original."),
+    )
+    for option in options:
+        command = option(command)
+    return command

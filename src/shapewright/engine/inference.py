@@ -51,9 +51,10 @@ class Inference(NamedTuple):
         yield from self.scope.ledger.premises
 
 
-def infer_model(model: Model, request: Request) -> Inference:
+def infer_model(model: Model, request: Request, *, allow_empty: bool = False) -> Inference:
+    """With `allow_empty`, it does without the premise that no input is empty."""
     bound = bind(model, request)
-    may_be_empty: set[Symbol] = set()
+    may_be_empty = set(bound.free if allow_empty else ())
     hindsight: dict[Hashable, object] = {}
     while True:
         nonempty = [size for size in bound.free if size not in may_be_empty]

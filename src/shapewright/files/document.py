@@ -51,6 +51,14 @@ class Document:
         """The file's absolute path. Bytes, messages and pipes have none."""
         return self._source.path
 
+    def copy(self) -> "Document":
+        """One whose message may be changed. Its payloads stay where they are."""
+        message = type(self.message)()
+        message.CopyFrom(self.message)
+        return Document(
+            message, self.encoding, self.name, self._source, self._markers, self.unread_types
+        )
+
     def whole(self, part: Proto) -> Proto:
         """A copy of a tensor or other part with its payloads, or itself if it lacks nothing."""
         if self._markers is None or self._markers.find(part.SerializeToString()) < 0:

@@ -32,6 +32,7 @@ def along(*sizes: Size) -> None:
 
     That is: cut the inputs along them, run the node on each part, and the results join to the
     whole result on the output axes that have this size. Inputs not named here serve every part.
+    It says nothing where the sizes differ, unless one of them is 1 and broadcasts.
     """
     axes = current().axes
     if axes is not None:

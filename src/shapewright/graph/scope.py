@@ -52,6 +52,7 @@ class Scope:
         "requirements",
         "results",
         "settled",
+        "unlearned",
     )
 
     node: Node  # whose rule is running
@@ -67,6 +68,7 @@ class Scope:
         self.is_pure = True  # whether the running rule would give the same on the same inputs
         self.made = 0  # unknowns, by the running rule
         self.axes: Any = None  # collects the rule's axis map, if someone asks for it
+        self.unlearned: list[Condition] | None = None  # collects its requirements likewise
         self.frame: Any = None  # the engine's tensors, for rules that hold graphs
         self.results: dict[Hashable, Any] = {}  # of pure rules
         self.settled: dict[Any, Any] = {}  # tensors, simplified by the present facts
@@ -98,6 +100,8 @@ class Scope:
     def record(self, requirement: Requirement) -> bool:
         """Adds what is left of a requirement under the facts. False if it cannot be met."""
         left = self.facts.reduce(requirement.condition)
+        if self.unlearned is not None:
+            self.unlearned.append(left)
         if left is not True and self.learns:
             self.requirements.append(requirement._replace(condition=left))
             self.failed |= left is False

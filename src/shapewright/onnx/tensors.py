@@ -50,19 +50,24 @@ def _checked_dims(document: Document, proto: Proto) -> tuple[int, ...]:
 
 def _elements(document: Document, proto: Proto, dtype: str, count: int) -> Sequence[float]:
     layout = f"<{count}{STRUCT_CODES[dtype]}"
-    length = struct.calcsize(layout)
+    stored = stored_elements(document, proto, dtype, struct.calcsize(layout))
+    if not isinstance(stored, bytes):
+        return stored
+    return struct.unpack(layout, stored) if len(stored) == struct.calcsize(layout) else ()
+
+
+def stored_elements(
+    document: Document, proto: Proto, dtype: str, length: int
+) -> bytes | list[float]:
+    """As the file holds them: `length` raw bytes if all is well, or a list."""
     if proto.data_location == _EXTERNAL:
         entries = {entry.key: entry.value for entry in proto.external_data}
         offset = entries.get("offset", "0")
         if not (isinstance(offset, str) and offset.isdecimal() and len(offset) < 19):
-            return ()
-        raw = document.external_bytes(str(entries.get("location", "")), int(offset), length) or b""
-    else:
-        proto = document.whole(proto) if count > MAX_CONTENTS else proto
-        raw = proto.raw_data
-        if not raw:
-            return list(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data")))
-    return struct.unpack(layout, raw) if len(raw) == length else ()
+            return b""
+        return document.external_bytes(str(entries.get("location", "")), int(offset), length) or b""
+    proto = document.whole(proto) if prod(proto.dims) > MAX_CONTENTS else proto
+    return proto.raw_data or list(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data")))
 
 
 def read_declared(proto: Proto, nameless: Sequence[str] = _NAMELESS) -> Declared:

@@ -18,7 +18,7 @@ _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 
 def einsum(equation: str, operands: Sequence[Tensor], *, stretches: bool) -> Tensor:
     """With `stretches`, a label of size 1 broadcasts, as the axes under "..." always do."""
-    terms, output = _parse(equation)
+    terms, output = parse_equation(equation)
     require(len(terms) == len(operands), "has {} terms for {} inputs", len(terms), len(operands))
     labelled: dict[str, list[Size]] = {}
     batches, diagonals = [], set()
@@ -43,7 +43,7 @@ def einsum(equation: str, operands: Sequence[Tensor], *, stretches: bool) -> Ten
     return Tensor(dtype, (*shape, *map(joined.__getitem__, tail)))
 
 
-def _parse(equation: str) -> tuple[list[str], str]:
+def parse_equation(equation: str) -> tuple[list[str], str]:
     """The inputs' terms and the output's."""
     left, arrow, output = equation.replace(" ", "").partition("->")
     terms = left.split(",")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from shapewright.algebra import Size, any_of, equal, product
+from shapewright.algebra import Size, any_of, ceil_div, equal, product
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import (
     UnknowableError,
+    current,
     departs,
     divide_exactly,
     require,
@@ -23,6 +24,7 @@ from shapewright.rules.windows import Window
 Ints: TypeAlias = tuple[int, ...]
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
+_DROPS_LAST_WINDOW = 22  # the opset from which the specification does as onnxruntime
 _CHANNELS = "gets {} channels, but its weights take {}"
 
 
@@ -293,7 +295,12 @@ def _require_filled(batch: Size, *others: Size) -> None:
 
 
 def _pooled(size: Size, window: Window, ceil_mode: int) -> Size:
-    return (windows.rounding_up if ceil_mode else windows.overhanging)(size, window)
+    if not ceil_mode:
+        return windows.overhanging(size, window)
+    count = windows.rounding_up(size, window)
+    if current().node.call.attributes.get("opset", _DROPS_LAST_WINDOW) >= _DROPS_LAST_WINDOW:
+        return count
+    return departs(count, ceil_div(window.slack(size), window.stride) + 1, "ceil_mode")
 
 
 def _pooled_same(size: Size, window: Window, ceil_mode: int) -> Size:

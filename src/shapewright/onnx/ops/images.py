@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from shapewright.algebra import Expr, Size, all_of, any_of, equal
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import larger, proves, require, same, smaller, unknown
+from shapewright.graph.scope import departs, larger, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, unknown_dims, vector
 from shapewright.onnx.ops import op
 from shapewright.onnx.ops.convolution import sizes_of
@@ -76,7 +76,11 @@ def _scaled(size: Size, scale: Element) -> Size:
         if scale == 1 and isinstance(size, Expr):
             return size
     found = floats.scaled(size, scale)
-    return unknown("its scales rest on the data") if found is None else found
+    if found is None:
+        return unknown("its scales rest on the data")
+    if isinstance(size, int) and isinstance(scale, float):
+        return departs(found, int(size * scale), "scaling in float32")
+    return found
 
 
 def _sized(old: Sequence[Size], wanted: Shape, policy: str) -> Shape:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size, total
-from shapewright.graph.axes import independent
+from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import choose, departs, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Tensor, vector
 from shapewright.onnx.ops import op
@@ -56,7 +56,7 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     return indexing.gather_nd(x, indices, batch_dims)
 
 
-def _require_elements(x: Tensor, indices: Tensor, axis: int) -> None:
+def _require_elements(x: Tensor, indices: Tensor, axis: int, *updates: Tensor) -> None:
     """Off the axis, an index's own position picks the element, so it must lie inside `x`."""
     if x.dims is None or indices.dims is None:
         return
@@ -65,12 +65,14 @@ def _require_elements(x: Tensor, indices: Tensor, axis: int) -> None:
     for at, (size, reach) in enumerate(zip(x.dims, indices.unpack(x.rank), strict=True)):
         if at != axis:
             require(reach <= size, "reads {} rows of an axis of {}", reach, size)
+            along(size, reach, *(given.shape[at] for given in updates if given.dims))
     indexing.require_within(indices, x.dims[axis], is_empty)
 
 
 @op("GatherElements")
 def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     _require_elements(x, indices, axis)
+    independent(indices.shape[indices.axis(axis) :][:1] if indices.dims else ())
     shape = indices.unpack(x.rank) if indices.dims is None else indices.dims
     if x.dims is not None and x.values is not None and x.rank == 1:
         return indexing.gather(x, indices, 0)
@@ -79,7 +81,7 @@ def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
 
 @op("Scatter", "ScatterElements")
 def scatter_elements(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:
-    _require_elements(x, indices, axis)
+    _require_elements(x, indices, axis, updates)
     if indices.dims is not None:
         for pair in zip(indices.dims, updates.unpack(indices.rank), strict=True):
             same(*pair, "has {} indices for {} updates")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapewright.algebra import Expr, Size, any_of, ceil_div, equal
 from shapewright.engine.loops import Trip, loop
 from shapewright.graph.nodes import Declared, Graph
-from shapewright.graph.scope import fail, proves, require, same, smaller, unknown
+from shapewright.graph.scope import departs, fail, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor, is_small, scalar
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
@@ -91,6 +91,8 @@ def split_to_sequence(
     require(part >= 1, "cuts parts of length {}", part)
     # The specification ignores `keepdims` beside a split; onnxruntime does so only for a list.
     count, drops = ceil_div(whole, part), not keepdims
+    if drops and split is not None:
+        departs(x.rank - 1, x.rank, "keepdims=0 beside a split, as the rank of its tensors,")
     if drops:
         require(any_of(equal(part, 1), whole <= 1), "drops an axis of {}", smaller(part, whole))
     if isinstance(count, int) and count <= MAX_CONTENTS:

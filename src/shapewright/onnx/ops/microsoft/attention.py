@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapewright.algebra import Size, all_of, any_of, equal
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import choose, proves, require, same, unknown
+from shapewright.graph.scope import choose, require, same, unknown
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.onnx.ops.microsoft.common import (
     Omissible,
@@ -58,10 +58,9 @@ def _check_mask(mask: Omissible, scores: Shape, *, is_lenient: bool) -> None:
 
 
 def _state_batch(batch: Size, mask: Omissible, *others: Size) -> None:
-    """A mask of rank 1 that is longer than the batch holds several lists, one after another."""
     if mask is None:
         along(batch, *others)
-    elif mask.dims and (mask.rank > 1 or proves(equal(mask.shape[0], batch))):
+    elif mask.dims:
         along(batch, mask.shape[0], *others)
 
 

@@ -1,0 +1,49 @@
+"""`shapewright set`."""
+
+from typing import Any
+
+import click
+
+import shapewright
+from shapewright.cli.options import (
+    json_option,
+    model_argument,
+    names_option,
+    run_options,
+    size_options,
+)
+from shapewright.cli.output import print_result
+from shapewright.views.edit import edit_lines
+from shapewright.views.json_lines import json_lines
+
+_EXAMPLES = """\b
+Examples:
+  shapewright set model.onnx --batch -o out.onnx --run
+  shapewright set model.onnx --input x=batch,3,height,width -o out.onnx
+  shapewright set model.onnx --dim batch=1 --dim length=128 -o out.onnx
+  shapewright set model.onnx --outputs /head/Conv_output_0 -o out.onnx
+  shapewright set frozen.pb --value is_training=false -o out.pb
+  shapewright set model.onnx -o out.onnx       only write true declarations
+
+An edit that cannot be proven right is refused, with exit status 1.
+"""
+
+
+@click.command("set", epilog=_EXAMPLES)
+@model_argument
+@click.option(
+    "-o", "--output", metavar="OUT", type=click.Path(readable=False), help="It may be MODEL."
+)
+@click.option("--batch", is_flag=True, help="Free the batch of every input that has one.")
+@size_options
+@names_option("--from", "starts", metavar="TENSOR", help_text="Tensors that become inputs.")
+@click.option("--assume", is_flag=True, help="Settle by convention what the file does not show.")
+@click.option("--dry-run", is_flag=True, help="Print what would change, and write nothing.")
+@run_options
+@json_option
+def command(model: str, output: str | None, dry_run: bool, as_json: bool, **given: Any) -> None:
+    """Fix or free input sizes, pin inputs, or cut the model."""
+    if output is None and not dry_run:
+        raise click.UsageError("Give -o OUT, or --dry-run.")
+    edit = shapewright.set_shapes(model, None if dry_run else output, **given)
+    print_result(json_lines(edit.to_dict()) if as_json else edit_lines(edit))

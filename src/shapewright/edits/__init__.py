@@ -1,0 +1,1 @@
+"""Edits of a model's sizes, as far as they are the same in every format."""

@@ -1,0 +1,44 @@
+"""Finds the batch among the dims of the inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from shapewright.algebra import symbols_of
+from shapewright.engine.inference import Inference
+from shapewright.errors import ModelError
+
+
+def find_batch(base: Inference, pinned: Collection[str], used: Mapping[str, int]) -> dict[str, int]:
+    """The axis of each input that has the first input's batch. `used` are those that nodes show."""
+    shapes = {
+        name: x.dims
+        for name, x in base.bound.tensors.items()
+        if x.dims and name not in pinned and not _steers(base, name)
+    }
+    if not shapes:
+        raise ModelError("No input has an axis that could be a batch.")
+    first = max(shapes, key=lambda name: (len(shapes[name]) > 1, name not in used))
+    size = shapes[first][used.get(first, 0)]
+    if isinstance(size, int) and size > 1 and first not in used and shapes[first][1:-1] == (1,):
+        raise ModelError(
+            f"{first} {list(shapes[first])} may have its batch on axis 0 or 1. Say which, "
+            "with --input and the name batch."
+        )
+    axes = {}
+    for name, dims in shapes.items():
+        # A recurrent state has its layers first.
+        choices = [used[name]] if name in used else [0, 1] if len(dims) == 3 else [0]
+        if found := [axis for axis in choices if dims[axis] == size]:
+            axes[name] = found[0]
+    return axes
+
+
+def _steers(inference: Inference, name: str) -> bool:
+    """Whether the values of a small input decide a shape or a branch, for all samples at once."""
+    values = symbols_of(*(inference.frame[name].values or ()))
+    return bool(values) and any(
+        values & symbols_of(*(size for x in frame.values() for size in x.dims or ()))
+        or values & symbols_of(*(c for region in frame.regions.values() for c in region.conditions))
+        for frame in inference.frame.walk()
+    )

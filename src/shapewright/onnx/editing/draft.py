@@ -1,0 +1,186 @@
+"""An ONNX model that is being edited."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from shapewright.algebra import Facts
+from shapewright.edits.draft import Draft
+from shapewright.edits.equations import Doubt
+from shapewright.edits.places import Place
+from shapewright.edits.plan import Plan, Shapes
+from shapewright.edits.steps import Step, final
+from shapewright.engine.inference import Inference
+from shapewright.engine.inputs import Request, Selection, bind, no_such
+from shapewright.errors import ModelError
+from shapewright.graph.nodes import Model
+from shapewright.graph.tensor import Tensor
+from shapewright.onnx.dtypes import CODES
+from shapewright.onnx.editing.batching import OnnxBatcher
+from shapewright.onnx.editing.declaring import Declarer, rename_dims, tensor_type_of, write_dims
+from shapewright.onnx.editing.decomposing import decompose
+from shapewright.onnx.editing.folding import Folder, editable_steps, hides_folds
+from shapewright.onnx.editing.graphs import Names, every_graph, reads, remove, tidy
+from shapewright.onnx.editing.inlining import dropping_unused_functions, inline_call
+from shapewright.onnx.editing.resizing import OnnxResizer
+from shapewright.onnx.editing.writer import OnnxWriter
+from shapewright.onnx.reader import read_model
+from shapewright.schemas import Proto
+
+_RECURRENT = ("LSTM", "GRU", "RNN")
+
+
+class OnnxDraft(Draft):
+    @property
+    def _model(self) -> Proto:
+        return self.document.message
+
+    def read(self) -> Model:
+        return read_model(self.document, Selection())
+
+    @contextmanager
+    def _tidying(self, given: Sequence[str] = ()) -> Iterator[None]:
+        drop_functions = dropping_unused_functions(self._model)
+        yield
+        self.counts["Removed {} that nothing needs", "node"] += tidy(self._model.graph, given)
+        drop_functions()
+
+    def end_at_outputs(self) -> None:
+        graph, names = self._model.graph, dict.fromkeys(self.selection.outputs or ())
+        known = {value.name: value for value in (*graph.value_info, *graph.input, *graph.output)}
+        with self._tidying():
+            ends = type(graph)(output=[known.get(name) or {"name": name} for name in names])
+            del graph.output[:]
+            graph.output.extend(ends.output)
+        self._drop_unused_inputs()
+
+    def start_from(self, names: Sequence[str]) -> list[str]:
+        graph, inference = self._model.graph, self.infer()
+        starts = [name for name in dict.fromkeys(names) if name not in inference.inputs]
+        with self._tidying(starts):
+            for name in starts:
+                if name not in inference.frame:
+                    raise no_such("tensor", name, inference.frame)
+                x = final(inference, inference.frame, name)
+                if x.dims is None or x.dtype not in CODES:
+                    raise ModelError(f"{name} cannot be an input: its type or rank is not known.")
+                remove(graph.initializer, lambda weight, name=name: weight.name == name)  # type: ignore[misc]
+                remove(graph.input, lambda value, name=name: value.name == name)  # type: ignore[misc]
+                declared = graph.input.add(name=name).type.tensor_type
+                declared.elem_type = CODES[x.dtype]
+                write_dims(declared, [n if isinstance(n, int) else str(n) for n in x.dims])
+        fresh = Names(every_graph(graph)).fresh
+        for node in graph.node:  # it stays for another of its outputs
+            if not {*starts}.isdisjoint(node.output):
+                node.output[:] = [fresh(n) if n in starts else n for n in node.output]
+        self._drop_unused_inputs()
+        return starts
+
+    def _drop_unused_inputs(self) -> None:
+        graph = self._model.graph
+        used = {
+            *(name for node in graph.node for name in reads(node)),
+            *(v.name for v in graph.output),
+        }
+        remove(graph.input, lambda value: value.name not in used)
+
+    def pin(self, values: Mapping[str, Tensor]) -> None:
+        graph = self._model.graph
+        remove(graph.input, lambda value: value.name in values)
+        remove(graph.initializer, lambda weight: weight.name in values)
+        writer = OnnxWriter(self._model, graph, Facts())
+        for name, x in values.items():
+            writer.constant(np.array(x.values, x.dtype).reshape(x.fixed_shape), name)
+
+    def set_inputs(self, shapes: Shapes) -> None:
+        present = bind(self.read(), Request()).tensors
+        renamed: dict[str, int | str] = {}
+        for value in self._model.graph.input:
+            dims = shapes.get(value.name)
+            if dims is None or not value.type.HasField("tensor_type"):
+                continue
+            declared = tensor_type_of(value.type)
+            old = present.get(value.name, Tensor()).dims or (None,) * len(dims)
+            texts = [dim.dim_param for dim in declared.shape.dim] or [""] * len(dims)
+            spelled: list[int | str] = []
+            for size, before, text in zip(dims, old, texts, strict=True):
+                is_kept = str(size) == str(before) and text not in ("", "?", "None")
+                spelled.append(size if isinstance(size, int) else text if is_kept else str(size))
+                renamed.update({text: spelled[-1]} if text not in ("", "?", "None") else {})
+            write_dims(declared, spelled)
+        rename_dims(self._model.graph, renamed)
+
+    def _inline_calls(self, is_wanted: Callable[[Step], bool], allow_empty: bool) -> Inference:
+        while True:
+            inference = self.infer(allow_empty=allow_empty)
+            steps = editable_steps(inference, inference.frame) if self._model.functions else ()
+            calls = [s for s in steps if s.region and s.region.kind == "call" and is_wanted(s)]
+            if not calls:
+                return inference
+            with self._tidying():
+                names = Names(every_graph(self._model.graph))
+                for step in calls:
+                    graph, node = step.frame.graph.source, step.node
+                    inline_call(self._model, graph, node.source, node.name, names)
+            self.counts["Inlined {}", "function call"] += len(calls)
+
+    def fold(self, *, arithmetic: bool) -> None:
+        inference = self._inline_calls(partial(hides_folds, arithmetic=arithmetic), True)
+        drop_functions = dropping_unused_functions(self._model)
+        folder = Folder(self._model, inference, arithmetic=arithmetic)
+        folder.fold(inference.frame)
+        self.counts["Folded {} that the sizes decide", "If"] += folder.counts["If"]
+        self.counts["Folded {} of size arithmetic", "node"] += folder.counts["node"]
+        if folder.counts or arithmetic:
+            with self._tidying():
+                pass
+            drop_functions()
+
+    def batch_axes(self, inference: Inference) -> dict[str, int]:
+        return {
+            name: 0 if node.call.attributes.get("layout") else 1
+            for node in inference.model.graph.nodes
+            if node.op in _RECURRENT
+            for name in (node.inputs[0], *node.inputs[5:7])
+            if name in inference.inputs
+        }
+
+    def resize(self, plan: Plan) -> tuple[list[Doubt], dict[str, Place]]:
+        inference = self._inline_calls(lambda _: True, False)
+        resizer = OnnxResizer(inference, plan, self.document)
+        with self._tidying():
+            doubts = resizer.run()
+        self.set_inputs(plan.sample)
+        self.counts["Rewrote the sizes in {}", "node"] += len(resizer.rewritten)
+        self.counts["Made {} anew from the sizes", "constant"] += resizer.regenerated
+        return doubts, resizer.batch_places()
+
+    def batch(self, plan: Plan) -> dict[str, Place]:
+        assert plan.batch is not None
+        inference = self._inline_calls(lambda _: True, False)
+        with self._tidying():
+            count = decompose(self._model, inference, {*plan.batch_axes})
+        self.counts["Split {} into steps that keep samples apart", "node"] += count
+        batcher = OnnxBatcher(self.infer() if count else inference, plan.batch, self._model)
+        with self._tidying():
+            places = batcher.run(plan.batch_axes)
+        self.set_inputs(plan.general)
+        self.counts["Rewrote {} for the batch", "node"] += batcher.rewritten
+        return places
+
+    def declare(self) -> None:
+        inference = self.infer()
+        # After no trip, the shape of a loop's output rests on its body's declarations.
+        if any(r.kind == "loop" for f in inference.frame.walk() for r in f.regions.values()):
+            Declarer(inference).declare(inference.frame)
+            inference = self.infer()
+        declarer = Declarer(inference)
+        declarer.declare(inference.frame)
+        self.counts["Declared the shapes of {}", "tensor"] = declarer.count
+        for value in self._model.graph.output:
+            if not value.type.WhichOneof("value"):
+                raise ModelError(f"{value.name} cannot be an output: its type is not known.")

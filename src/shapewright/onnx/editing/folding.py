@@ -1,0 +1,124 @@
+"""Replaces what the sizes decide by its result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from shapewright.algebra import symbols_of
+from shapewright.analysis.verdict import taken_frames
+from shapewright.edits.steps import Step, steps_of
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference
+from shapewright.graph.constants import STRUCT_CODES
+from shapewright.graph.records import DEPARTURE
+from shapewright.onnx.editing.inlining import inline_branch, name_counts
+from shapewright.onnx.editing.writer import OnnxWriter
+from shapewright.schemas import Proto
+
+SHAPE_READERS = ("Shape", "Size")
+_UNSTATED = "/unstated"
+
+
+def taken_side(step: Step) -> Frame | None:
+    """A side that an input's value would choose stays, even where it cannot run."""
+    region = step.region
+    if step.op != "If" or region is None:
+        return None
+    if not all(found.is_input for found in symbols_of(*region.conditions)):
+        return None
+    taken = taken_frames(step.inference, step.frame, region)
+    return taken[0] if len(taken) == 1 else None
+
+
+def misleads_loader(step: Step) -> bool:
+    """Whether ONNX's own inference, on which loading and checking rest, finds a false shape."""
+    departs = (r.site.node for r in step.frame.scope.remarks if r.kind == DEPARTURE)
+    adds_padding = "SAME" in step.attribute("auto_pad", "") and any(
+        step.attribute("output_padding", ())
+    )
+    if not (adds_padding or step.node in departs):
+        return False
+    before, after = step.input(0).dims, step.outputs[0].dims
+    return None in (before, after) or any(
+        isinstance(a, int) and a != b
+        for a, b in list(zip(before or (), after or (), strict=False))[
+            2 * ("Pool" in step.op or "Conv" in step.op) :
+        ]
+    )
+
+
+def is_known(step: Step) -> bool:
+    outputs = (y for y, name in zip(step.outputs, step.node.outputs, strict=True) if name)
+    is_plain = step.op != "Constant" and (not step.region or step.region.kind == "call")
+    return is_plain and all(y.is_constant and y.dtype in STRUCT_CODES for y in outputs)
+
+
+def inner_frames(step: Step) -> list[Frame]:
+    """The graphs of a branch or a loop that may run."""
+    region = step.region
+    return [f for f in region.frames if not f.is_dead] if region and region.kind != "call" else []
+
+
+def editable_steps(inference: Inference, frame: Frame) -> Iterator[Step]:
+    """Those of nested graphs first. Functions are left out, as calls share them."""
+    for step in steps_of(inference, frame):
+        for inner in inner_frames(step):
+            yield from editable_steps(inference, inner)
+        yield step
+
+
+def hides_folds(step: Step, *, arithmetic: bool) -> bool:
+    """Whether a call has something in it to fold."""
+    frames = (frame for own in step.region.frames for frame in own.walk()) if step.region else ()
+    return any(
+        taken_side(inner) is not None
+        or (arithmetic and inner.op in SHAPE_READERS and is_known(inner))
+        for frame in frames
+        for inner in steps_of(step.inference, frame)
+    )
+
+
+class Folder:
+    def __init__(self, model: Proto, inference: Inference, *, arithmetic: bool) -> None:
+        self._model, self._inference, self._arithmetic = model, inference, arithmetic
+        self._uses = name_counts(model)
+        self.counts: Counter[str] = Counter()
+
+    def fold(self, frame: Frame, outer: OnnxWriter | None = None) -> None:
+        graph = frame.graph.source
+        writer = OnnxWriter(self._model, graph, self._inference.scope.facts, outer)
+        for step in steps_of(self._inference, frame):
+            for inner in inner_frames(step):
+                self.fold(inner, writer)
+            if (side := taken_side(step)) is not None:
+                inline_branch(graph, step.node.source, side.graph.source, writer.names, self._uses)
+                self.counts["If"] += 1
+            elif self._arithmetic and is_known(step):
+                self._replace(step, writer)
+                self.counts["node"] += 1
+            elif self._arithmetic and misleads_loader(step):
+                self._state_size(step, writer)
+
+    def _replace(self, step: Step, writer: OnnxWriter) -> None:
+        is_nested = step.frame.outer is not None
+        for name, y in zip(step.node.outputs, step.outputs, strict=True):
+            array = np.array(y.values, y.dtype).reshape(y.fixed_shape) if name else None
+            if array is None:
+                continue
+            if name in step.frame.graph.outputs or (is_nested and self._model.ir_version < 4):
+                source = writer.constant(array)
+                writer.graph.node.add(op_type="Identity", input=[source], output=[name])
+            else:
+                writer.constant(array, name)
+        del step.node.source.output[:]
+
+    def _state_size(self, step: Step, writer: OnnxWriter) -> None:
+        """onnxruntime loads by ONNX's own inference, which would pass a false size on."""
+        for port, (name, y) in enumerate(zip(step.node.outputs, step.outputs, strict=True)):
+            if name and y.dims and 0 not in y.dims and not name.endswith(_UNSTATED):
+                raw = step.node.source.output[port] = writer.names.fresh(name + _UNSTATED)
+                target = writer.numbers([size if isinstance(size, int) else 0 for size in y.dims])
+                writer.graph.node.add(op_type="Reshape", input=[raw, target], output=[name])
