@@ -6,11 +6,12 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from shapewright import files
+from shapewright.api.convert import write_model
 from shapewright.api.export import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
 from shapewright.edits.draft import Draft
 from shapewright.edits.editing import Editor
+from shapewright.errors import ReadError
 from shapewright.result.edit import Comparison, Edit
 from shapewright.result.shapes import Shapes
 from shapewright.views.text import counted
@@ -60,10 +61,32 @@ def set_shapes(
         from shapewright.api.comparing import Comparer
 
         comparisons += Comparer(opened, data, atol, rtol).edit(editor)
-    return finished(editor.draft, output, editor.changes, editor.assumptions, comparisons)
+    return _finished(editor.draft, output, editor.changes, editor.assumptions, comparisons)
 
 
-def finished(
+def make_functional(
+    opened: Opened,
+    output: str | os.PathLike[str],
+    run: bool,
+    data: Data | None,
+    tolerances: tuple[float, float],
+) -> Edit:
+    if opened.model.format == "ONNX":
+        raise ReadError("--functional is for TensorFlow graphs. ONNX has only If and Loop anyway.")
+    draft = opened.module("editing").Draft(opened.document, opened.selection)
+    editor = Editor(draft, require_runs)
+    editor.cut((), opened.request)
+    original = draft.copy()
+    draft.raise_to_functions()
+    comparisons: list[Comparison] = []
+    if run or data is not None:
+        from shapewright.api.comparing import Comparer
+
+        comparisons += Comparer(opened, data, *tolerances).same(original, draft)
+    return _finished(draft, output, editor.changes, (), comparisons)
+
+
+def _finished(
     draft: Draft,
     output: str | os.PathLike[str] | None,
     changes: Sequence[str],
@@ -73,9 +96,9 @@ def finished(
     shapes = Shapes(draft.infer())  # before the file, which may hold its constants, is replaced
     counts = [text.format(counted(n, noun)) for (text, noun), n in draft.counts.items() if n]
     if output is not None:
-        files.write(draft.document, draft.document.message, output)
+        write_model(draft.document, output)
     return Edit(
-        changes=(*changes, *counts),
+        changes=(*changes, *counts, *draft.notes),
         assumptions=tuple(assumptions),
         inputs=dict(shapes.inputs),
         outputs=dict(shapes.outputs),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import TypeVar
 
 from shapewright.edits.equations import Doubt
@@ -25,9 +26,12 @@ class Draft(ABC):
     def __init__(self, document: Document, selection: Selection) -> None:
         self.document, self.selection = document.copy(), selection
         self.counts: Counter[tuple[str, str]] = Counter()  # a sentence with {}, and its noun
+        self.notes: list[str] = []  # of other changes
 
     def copy(self: _Draft) -> _Draft:
-        return type(self)(self.document, self.selection)
+        other = copy(self)
+        other.document, other.counts, other.notes = self.document.copy(), Counter(), []
+        return other
 
     def infer(self, request: Request | None = None, *, allow_empty: bool = False) -> Inference:
         return infer_model(self.read(), request or Request(), allow_empty=allow_empty)

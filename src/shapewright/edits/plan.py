@@ -44,7 +44,7 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
             raise ModelError(f"{name} has rank {len(old[name] or ())}, which no edit changes.")
     was = {(n, axis): size for n, dims in old.items() for axis, size in enumerate(dims or ())}
     named = {(n, a) for n, dims in typed.items() for a, size in enumerate(dims) if size is not None}
-    held = _held(base, [was[dim] for dim in (*named, *batch_axes.items()) if dim in was])
+    held = held_sizes(base, [was[dim] for dim in (*named, *batch_axes.items()) if dim in was])
     named_batch = [d for d in named if str(new[d[0]][d[1]]).lower() in BATCH_NAMES]
     batches = (was.get(dim, 1) for dim in (*named_batch, *batch_axes.items()))
     held = {**{size: 1 for size in batches if _is_swallowed(base, size)}, **held}
@@ -134,7 +134,7 @@ def _old_numbers(general: Mapping[str, list[Size]], freed: Mapping[Dim, int]) ->
     return numbers
 
 
-def _held(base: Inference, sizes: Iterable[Size]) -> dict[Size, int]:
+def held_sizes(base: Inference, sizes: Iterable[Size]) -> dict[Size, int]:
     """Those of these free sizes that constants hold to the traced size, with that size."""
     conditions = [need.condition for need in needs_of(base)]
     free = [size for size in base.bound.free if size in {*sizes}]

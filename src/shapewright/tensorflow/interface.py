@@ -107,6 +107,8 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
     ends = [op for op in ops if op.outputs and op not in read and op.kind.op not in PLACEHOLDERS]
     named = [op for op in ends if op.kind.op == "Identity" and op not in passive]
     ends = [op for op in ends if (op not in aside or op in named) and not _is_pivot(op)]
+    # What ends inside a branch or a loop is left over from building it, and cannot be fetched.
+    ends = [op for op in ends if len(op.place.chain) == 1] or ends
     plain = [op for op in ends if not op.kind.role]
     joins = [op for op in ends if op.kind.role in ("Merge", "Exit")]
     choices = ([op for op in plain if op in fed], [op for op in joins if op in fed], plain, joins)

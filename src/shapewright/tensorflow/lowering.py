@@ -13,7 +13,7 @@ from shapewright.tensorflow.placement import is_loop_switch
 from shapewright.tensorflow.regions import Branch, Item, Loop, Tree
 
 # The attributes that name a function which runs as a part of the graph.
-_BODIES = {
+BODIES = {
     **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), ("f",)),
     **dict.fromkeys(("If", "StatelessIf"), ("then_branch", "else_branch")),
     **dict.fromkeys(("Case", "StatelessCase"), ("branches",)),
@@ -54,7 +54,7 @@ class Functions:
         kind = op.kind
         is_direct = kind.op in self._library.functions
         # TensorFlow inlines a call, and then prunes what its used outputs do not need.
-        is_pruned = is_direct or _BODIES.get(kind.op) == ("f",)
+        is_pruned = is_direct or BODIES.get(kind.op) == ("f",)
         ports = frozenset(at for at, t in enumerate(op.outputs) if t in used) if is_pruned else None
         key = (kind, is_idle, len(op.outputs), ports)
         if key not in self._calls:
@@ -63,7 +63,7 @@ class Functions:
             names = (
                 {"f": kind.op}
                 if is_direct
-                else {n: attributes.pop(n, "") for n in _BODIES.get(kind.op, ())}
+                else {n: attributes.pop(n, "") for n in BODIES.get(kind.op, ())}
             )
             for name, value in names.items():
                 found = [
@@ -80,7 +80,7 @@ class Functions:
             return None  # it calls itself, or is missing: either way its outputs are unknown
         if (name, ports) not in self._graphs:
             if name not in self.bodies:
-                self.bodies[name] = self._library.function(name)
+                self.bodies[name] = self._library.body_of(self._library.functions[name])
             proto, body = self._library.functions[name], self.bodies[name]
             if len(self._open) >= MAX_NESTING:
                 raise body.refusal(f"nests functions more than {MAX_NESTING} deep")

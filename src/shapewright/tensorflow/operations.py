@@ -120,11 +120,12 @@ class Library:
     def main(self) -> Body:
         return Body(self, self._ops(self.graph.node), in_function=False)
 
-    def function(self, name: str) -> Body:
-        """Its arguments come first, as operations without a node."""
-        proto = self.functions[name]
-        arguments = [Op(None, a.name, _ARGUMENT) for a in proto.signature.input_arg]
-        return Body(self, [*arguments, *self._ops(proto.node_def)], in_function=True)
+    def body_of(self, holder: Proto) -> Body:
+        """Of the graph, or of a function. Arguments come first, as operations without a node."""
+        if holder is self.graph:
+            return self.main()
+        arguments = [Op(None, a.name, _ARGUMENT) for a in holder.signature.input_arg]
+        return Body(self, [*arguments, *self._ops(holder.node_def)], in_function=True)
 
     def _ops(self, protos: Iterable[Proto]) -> Iterable[Op]:
         for proto in protos:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import shutil
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 from shapewright import files
@@ -86,13 +88,21 @@ class Runner:
                 and document.path
                 and document.path.with_name("variables").exists()
             ):
-                with _folder(document, message) as folder:
-                    tags = list(source.meta.meta_info_def.tags)
-                    tf.saved_model.load(self._session, tags, str(folder))
+                tags = list(source.meta.meta_info_def.tags)
+                tf.saved_model.load(self._session, tags, self._folder(document, message))
             else:
                 content = b"".join(document.blocks(source.library.graph))
                 tf.import_graph_def(tf.GraphDef.FromString(content), name="")
                 self._initialise()
+
+    def _folder(self, document: Document, message: Proto | None) -> str:
+        """A SavedModel loads only from its folder, and reads its assets there when it runs."""
+        if message is None and document.path and document.path.name in SAVED_MODEL_FILES:
+            return str(document.path.parent)
+        scratch = mkdtemp()
+        weakref.finalize(self, shutil.rmtree, scratch)
+        files.write(document, message or document.message, Path(scratch, "model"))
+        return str(Path(scratch, "model"))
 
     def _initialise(self) -> None:
         known = self._initial_values
@@ -112,14 +122,3 @@ class Runner:
         given = {self._tensors.get(name, name): value for name, value in feeds.items()}
         with _refusing():
             return dict(self._session.run(fetches, given, options=self._options))
-
-
-@contextmanager
-def _folder(document: Document, message: Proto | None) -> Iterator[Path]:
-    """A SavedModel loads only from its folder."""
-    if message is None and document.path and document.path.name in SAVED_MODEL_FILES:
-        yield document.path.parent
-        return
-    with TemporaryDirectory() as scratch:
-        files.write(document, message or document.message, Path(scratch, "model"))
-        yield Path(scratch, "model")

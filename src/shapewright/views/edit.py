@@ -13,7 +13,7 @@ _MOST_CHANGES = 16
 
 
 def edit_lines(edit: Edit) -> Iterator[str]:
-    changes = [f"  {printable(change)}" for change in edit.changes]
+    changes = [f"  {printable(change)}" for change in edit.changes or ["None was needed"]]
     sections = {
         "Changes": list(first(changes, _MOST_CHANGES, "  and {} more: see --json")),
         "Assumed": [f"  {printable(text)}" for text in edit.assumptions],

@@ -28,7 +28,8 @@ bold, faint, red, yellow, cyan = map(_style, (1, 2, 31, 33, 36))
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def columns(
