@@ -116,6 +116,11 @@ class Shapes:
         sides = (", ".join(f"{k}: {v}" for k, v in s.items()) for s in (self.inputs, self.outputs))
         return "<Shapes {} -> {}>".format(*sides)
 
+    def _repr_html_(self) -> str:
+        from shapewright.result.notebook import shapes_table
+
+        return shapes_table(self)
+
     @cached_property
     def _rows(self) -> list[Row]:
         return list(rows(self._inference))
