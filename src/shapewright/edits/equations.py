@@ -66,6 +66,10 @@ class Equations:
         if old != new:
             self._formulas[old][new] = None
 
+    def doubt(self, doubt: Doubt | None) -> None:
+        if doubt:
+            self.doubts[doubt] = None
+
     def value(self, size: Size) -> Size:
         return substitute(size, self._solved)
 
@@ -93,7 +97,7 @@ class Equations:
     def _assign(self, variable: Symbol, size: Size, doubt: Doubt | None = None) -> None:
         self._solved[variable] = size
         self._pending += self._uses[variable]
-        self.doubts.update({doubt: None} if doubt else {})
+        self.doubt(doubt)
 
     def _propagate(self, *, is_proven: bool) -> None:
         while self._pending:

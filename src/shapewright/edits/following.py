@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from shapewright.algebra import Cond, Size, Symbol, substitute, substitute_in, symbol, symbols_of
@@ -54,21 +53,21 @@ def _stand_ins(
     meaning: dict[Symbol, Axis] = {}
     positions: dict[Symbol, Position] = {}
 
-    def stand_in(axis: Axis, *position: int | str) -> Size:
+    def stand_in(axis: Axis, position: Position) -> Size:
         if not axis or (is_kept(axis) and (keeps_numbers or position[1] == ELEMENT)):
             return old_of(axis)
         found = symbol("{1}_{0}_{2}".format(*position), order=len(meaning), low=1)
-        meaning[found], positions[found] = axis, position  # type: ignore[assignment]
+        meaning[found], positions[found] = axis, position
         return found
 
     arguments = list(step.inputs)
     for at, x in enumerate(arguments):
         own = axes.get(at)
         if x and at in sizes:
-            entries = (stand_in((size,), at, ELEMENT, n) for n, size in enumerate(sizes[at]))
+            entries = (stand_in((size,), (at, ELEMENT, n)) for n, size in enumerate(sizes[at]))
             arguments[at] = x._replace(values=tuple(entries), span=None)
         elif x and own is not None and (x.values is None or not all(map(is_kept, own))):
-            dims = (stand_in(axis, at, AXIS, n) for n, axis in enumerate(own))
+            dims = (stand_in(axis, (at, AXIS, n)) for n, axis in enumerate(own))
             arguments[at] = Tensor(x.dtype, tuple(dims))
     return arguments, meaning, positions
 
@@ -78,7 +77,9 @@ def _read(step: Step, mapped: Mapped, meaning: Mapping[Symbol, Axis]) -> Followe
     new = {found: new_of(axis) for found, axis in meaning.items()}
 
     def axis_for(size: Size) -> Axis:
-        return meaning.get(size) or axis_of(substitute(size, old), substitute(size, new))  # type: ignore[call-overload]
+        if isinstance(size, Symbol) and size in meaning:
+            return meaning[size]
+        return axis_of(substitute(size, old), substitute(size, new))
 
     pairs = [*mapped.axes.broadcast, *_equalities(mapped, old)]
     lanes = ((lane[0], other) for lane in mapped.axes.lanes for other in lane[1:])
@@ -137,10 +138,10 @@ def _equalities(mapped: Mapped, old: Mapping[Symbol, Size]) -> Iterator[tuple[Si
     for condition in mapped.required:
         for part in parts_of(condition, "and") if isinstance(condition, Cond) else ():
             ways = [way for way in parts_of(part, "or") if substitute_in(way, old) is True]
-            if not all(isinstance(way, Compare) and way.relation == "==" for way in ways):
+            zeros = [way.size for way in ways if isinstance(way, Compare) and way.relation == "=="]
+            if not ways or len(zeros) < len(ways):
                 continue
-            with suppress(ValueError):  # no way, where the old sizes are free too
-                size = max((way.size for way in ways), key=lambda size: len(size.symbols))  # type: ignore[attr-defined]
-                if all(isinstance(atom, Symbol) for monomial in size.terms for atom in monomial):
-                    left = from_terms({m: n for m, n in size.terms.items() if n > 0})
-                    yield left, left - size
+            size = max(zeros, key=lambda size: len(size.symbols))
+            if all(isinstance(atom, Symbol) for monomial in size.terms for atom in monomial):
+                left = from_terms({m: n for m, n in size.terms.items() if n > 0})
+                yield left, left - size

@@ -31,8 +31,8 @@ class Guesser:
         is_held = self._equations.value(size.new) == size.old and self._equations.changes(source)
         if is_held and isinstance(size.old, int) and size.old > 2:
             for other in self._related(size.old, source)[:1]:
-                guess = stays(step, size.old, f"gives a size of {size.old}, which may be {other}")
-                self._equations.doubts[guess.doubt] = None  # type: ignore[index]
+                what = f"gives a size of {size.old}, which may be {other}"
+                self._equations.doubt(stays(step, size.old, what).doubt)
 
     def _related(self, old: int, like: Size) -> list[Size]:
         found, wanted = self._equations.changing(old), symbols_of(self._equations.value(like))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shapewright.algebra import Cond, Symbol, equal, symbol, symbols_of
+from shapewright.algebra import Cond, Size, Symbol, equal, symbol, symbols_of
 from shapewright.algebra.conditions import parts_of
 from shapewright.analysis.mapping import AXIS, Mapped, Position, rerun
 from shapewright.graph.nodes import Node
@@ -57,15 +57,15 @@ def _lanes(node: Node, mapped: Mapped) -> Iterator[Lane]:
     ways = [parts_of(c, "or") for c in mapped.required if isinstance(c, Cond)]
     broadcast = symbols_of(*(size for pair in mapped.axes.broadcast for size in pair))
     broadcast |= {s for s in mapped.positions if any(equal(s, 1) in own for own in ways)}
-    groups: dict[object, frozenset[object]] = {}
+    groups: dict[Size, frozenset[Size]] = {}
     for lane in mapped.axes.lanes:
         own = {size for size in lane if size != 1}
         merged = frozenset(own).union(*(groups.get(size, ()) for size in own))
         groups.update(dict.fromkeys(merged, merged))
     for group in dict.fromkeys(groups.values()):
-        if not group <= mapped.positions.keys():
+        members = [position for size, position in mapped.positions.items() if size in group]
+        if len(members) < len(group):
             continue
-        members = [mapped.positions[size] for size in group]  # type: ignore[index]
         inputs = {at: axis for at, _, axis in members}
         ports = {
             port: [axis for axis, size in enumerate(y.shape) if symbols_of(size) & group]

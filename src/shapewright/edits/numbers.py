@@ -9,7 +9,8 @@ import numpy as np
 from shapewright.algebra import symbols_of
 from shapewright.edits.factors import Factor, new_of, old_of
 from shapewright.edits.lookalikes import Setting, resemblance
-from shapewright.edits.resizing import Resizer, Seen
+from shapewright.edits.resizing import Resizer
+from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 

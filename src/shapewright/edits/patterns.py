@@ -48,7 +48,7 @@ def _is_regular(array: Array, axis: int) -> bool:
     return reproduces(array, [axis])
 
 
-def steps_of(array: Array, axes: Collection[int]) -> tuple[Array, dict[int, Array]]:
+def ramps_of(array: Array, axes: Collection[int]) -> tuple[Array, dict[int, Array]]:
     """The elements at index 0 of all these axes, and what each axis adds to them, if anything."""
 
     def corner(moved: int | None) -> Array:
@@ -61,7 +61,7 @@ def steps_of(array: Array, axes: Collection[int]) -> tuple[Array, dict[int, Arra
 
 
 def reproduces(array: Array, axes: Collection[int]) -> bool:
-    made, steps = steps_of(array, axes)
+    made, steps = ramps_of(array, axes)
     for axis, step in steps.items():
         counts = np.arange(array.shape[axis]).astype(array.dtype)
         made = made + counts.reshape(-1, *[1] * (array.ndim - axis - 1)) * step

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
-from shapewright.algebra import Condition, Size, Symbol, substitute_in, symbol, symbols_of
+from shapewright.algebra import (
+    Condition,
+    Size,
+    Symbol,
+    substitute,
+    substitute_in,
+    symbol,
+    symbols_of,
+)
 from shapewright.algebra.conditions import Compare
 from shapewright.analysis.accepted import allowed_values, needs_of
 from shapewright.engine.inference import Inference
@@ -51,7 +59,7 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
     was = {dim: held.get(size, size) for dim, size in was.items()}
     freed = {d: n for d, n in was.items() if isinstance(n, int) and n != new[d[0]][d[1]]}
     batched = _batch_dims(was, freed, new, batch_axes)
-    freed.update((dim, was[dim]) for dim in batched)  # type: ignore[misc]
+    freed.update((dim, n) for dim in batched if isinstance(n := was[dim], int))
     taken = {size.name for size in wanted.free}
     general = {name: dims[:] for name, dims in new.items()}
     numbers: dict[Symbol, int] = {}
@@ -75,7 +83,7 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
 
     def staged(shapes: Mapping[str, list[Size]], numbers: Mapping[Symbol, int]) -> Shapes:
         return {
-            name: tuple(numbers.get(size, size) for size in shapes[name]) if name in new else None  # type: ignore[call-overload]
+            name: tuple(substitute(size, numbers) for size in shapes[name]) if name in new else None
             for name in old
         }
 

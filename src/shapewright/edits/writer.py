@@ -59,10 +59,13 @@ class Writer(ABC):
 
     def vector(self, sizes: Sequence[Size]) -> str:
         parts: list[str] = []
-        for is_number, group in groupby(sizes, lambda size: isinstance(size, int)):
+        for _, group in groupby(sizes, lambda size: isinstance(size, int)):
             own = list(group)
-            parts += [self.numbers(own)] if is_number else map(self.size, own)  # type: ignore[arg-type]
-        return self.joined(parts) if parts[1:] else parts[0] if parts else self.numbers([])
+            numbers = [size for size in own if isinstance(size, int)]
+            parts += [self.numbers(numbers)] if numbers else map(self.size, own)
+        if not parts:
+            return self.numbers([])
+        return self.joined(parts) if len(parts) > 1 else parts[0]
 
     def target(self, dims: Sequence[Size]) -> str:
         """The target of a reshape whose dims hold all the elements, whatever the sizes."""

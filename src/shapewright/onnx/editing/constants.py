@@ -9,7 +9,7 @@ import numpy as np
 
 from shapewright.algebra import Size
 from shapewright.analysis.tensors import owner
-from shapewright.edits.patterns import MOST_ELEMENTS, Array, Pattern, steps_of
+from shapewright.edits.patterns import MOST_ELEMENTS, Array, Pattern, ramps_of
 from shapewright.engine.frame import Frame
 from shapewright.files import Document
 from shapewright.graph.constants import STRUCT_CODES
@@ -64,7 +64,7 @@ def regenerate(writer: OnnxWriter, pattern: Pattern, sizes: Mapping[int, Size]) 
         is_above = writer.cast(writer.op("Less", reach, writer.counting(columns)), "int64", "bool")
         made = writer.op("Gather", writer.constant(pattern.triangle.values), is_above)
     else:
-        base, steps = steps_of(array, sizes)
+        base, steps = ramps_of(array, sizes)
         # Not every runtime adds and multiplies in every type.
         wide = (
             array.dtype

@@ -62,14 +62,14 @@ class OnnxDraft(Draft):
         graph, inference = self._model.graph, self.infer()
         starts = [name for name in dict.fromkeys(names) if name not in inference.inputs]
         with self._tidying(starts):
+            remove(graph.initializer, lambda weight: weight.name in starts)
+            remove(graph.input, lambda value: value.name in starts)
             for name in starts:
                 if name not in inference.frame:
                     raise no_such("tensor", name, inference.frame)
                 x = final(inference, inference.frame, name)
                 if x.dims is None or x.dtype not in CODES:
                     raise ModelError(f"{name} cannot be an input: its type or rank is not known.")
-                remove(graph.initializer, lambda weight, name=name: weight.name == name)  # type: ignore[misc]
-                remove(graph.input, lambda value, name=name: value.name == name)  # type: ignore[misc]
                 declared = graph.input.add(name=name).type.tensor_type
                 declared.elem_type = CODES[x.dtype]
                 write_dims(declared, [n if isinstance(n, int) else str(n) for n in x.dims])

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shapewright.edits.factors import Axis, axis_of, is_kept, kept, new_of, old_of
-from shapewright.edits.resizing import Seen, unchanged
+from shapewright.edits.seen import Seen, unchanged
 from shapewright.edits.steps import Step
 from shapewright.onnx.editing.folding import inner_frames
 

@@ -14,7 +14,7 @@ from shapewright.edits.equations import Guess
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.patterns import Array
-from shapewright.edits.resizing import Seen
+from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
 from shapewright.onnx.editing.operands import operand
 from shapewright.rules.slicing import ENDLESS
@@ -153,13 +153,13 @@ def cut(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
         axes[at] = _between(axis, start.old, dims[at], ceil_div(last - first, stride))
 
     def bounds(side: int) -> list[Size] | None:
-        sizes = [resizer.value(bound.new) for bound in given[side]]
+        sizes = [resizer.value(entry.new) for entry in given[side]]
         new = sizes[:]
         for row, found in cuts.items():
             position, whole = resizer.value(found[side]), resizer.value(found[2])
             back = position - whole
-            is_endless = isinstance(sizes[row], int) and abs(sizes[row]) >= ENDLESS  # type: ignore[arg-type]
-            if not (is_endless or sizes[row] == position or sizes[row] == back != 0):
+            is_endless = isinstance(bound := sizes[row], int) and abs(bound) >= ENDLESS
+            if not (is_endless or bound == position or bound == back != 0):
                 is_from_back = isinstance(back, int) and not isinstance(position, int)
                 new[row] = (_TO_THE_END if back == 0 else back) if is_from_back else position
         return None if new == sizes else new
@@ -178,7 +178,7 @@ def split(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     olds = [0, *accumulate(size.old for size in given)]
     wanted = given
     if not is_kept(axis) and all(size.is_kept and isinstance(size.old, int) for size in given):
-        inner = (_position(resizer, step, axis, old) for old in olds[1:-1])  # type: ignore[arg-type]
+        inner = (_position(resizer, step, axis, old) for old in olds[1:-1] if isinstance(old, int))
         news = pairwise([0, *inner, new_of(axis)])
         wanted = [Factor(size.old, b - a) for size, (a, b) in zip(given, news, strict=True)]
     resizer.equations.equate(total(size.new for size in wanted), new_of(axis), step)

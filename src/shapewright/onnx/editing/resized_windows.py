@@ -10,7 +10,7 @@ from shapewright.algebra import Size
 from shapewright.edits.equations import Doubt, Guess
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.guesses import stays
-from shapewright.edits.resizing import Seen
+from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 from shapewright.onnx.editing.operands import operand

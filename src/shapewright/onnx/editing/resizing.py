@@ -12,7 +12,9 @@ from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_
 from shapewright.edits.numbers import check_numbers
 from shapewright.edits.patterns import Array, Pattern
 from shapewright.edits.plan import Plan
-from shapewright.edits.resizing import Resizer, Seen
+from shapewright.edits.reshaping import reshaped
+from shapewright.edits.resizing import Resizer
+from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame
@@ -104,7 +106,7 @@ class OnnxResizer(Resizer):
         if step.op == "Squeeze":
             x = self.operand(step, 0)
             if operand(step, 1, "axes") is None:
-                return [x._replace(axes=tuple(self.reshaped(step, x)))]
+                return [x._replace(axes=tuple(reshaped(self, step, x)))]
             return self.mapped(step, {0: x}, steering=[1])
         outputs = self.mapped(step, steering=[1] if step.op == "Unsqueeze" else [])
         for at in range(len(step.inputs)) if step.op in _ARITHMETIC else ():
@@ -179,7 +181,7 @@ class OnnxResizer(Resizer):
     def _reshape(self, step: Step) -> Sequence[Seen]:
         x, target = self.operand(step, 0), step.input(1)
         given = self.given(step, 1, target) if target.values is not None else []
-        axes = self.reshaped(step, x, given)
+        axes = reshaped(self, step, x, given)
 
         def sizes() -> list[Size] | None:
             new = [self.value(new_of(axis)) for axis in axes]
