@@ -8,14 +8,17 @@ from shapewright.errors import ModelError, ReadError
 if TYPE_CHECKING:
     from shapewright.api.check import check
     from shapewright.api.convert import convert
+    from shapewright.api.cost import cost
     from shapewright.api.custom import op, require
     from shapewright.api.edit import set_shapes
     from shapewright.api.export import export
     from shapewright.api.flow import contexts, flow
+    from shapewright.api.report import report
     from shapewright.api.shapes import infer
     from shapewright.api.why import why
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
     from shapewright.result.check import Check, Failure, Finding, Operand, Trial
+    from shapewright.result.cost import Amount, Cost, Share
     from shapewright.result.edit import Comparison, Edit
     from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Requirement, Summary, Unknown
@@ -27,9 +30,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Amount",
     "Check",
     "Comparison",
     "Condition",
+    "Cost",
     "Edit",
     "Failure",
     "Finding",
@@ -42,6 +47,7 @@ __all__ = [
     "Region",
     "Requirement",
     "Shapes",
+    "Share",
     "Size",
     "Step",
     "Summary",
@@ -53,10 +59,12 @@ __all__ = [
     "check",
     "contexts",
     "convert",
+    "cost",
     "export",
     "flow",
     "infer",
     "op",
+    "report",
     "require",
     "set_shapes",
     "shape_from_proto",
@@ -69,6 +77,9 @@ _MODULES = {
     "api.check": ("check",),
     "api.edit": ("set_shapes",),
     "result.edit": ("Comparison", "Edit"),
+    "api.cost": ("cost",),
+    "result.cost": ("Amount", "Cost", "Share"),
+    "api.report": ("report",),
     "api.export": ("export",),
     "api.why": ("why",),
     "result.check": ("Check", "Failure", "Finding", "Operand", "Trial"),

@@ -14,6 +14,7 @@ from shapewright.engine.inference import Inference
 _AIMS = ((2, 7, 2), (1, 32, 8), (3, 21, 3), (1, 1, 0), (5, 70, 9))
 _CHOICES = 4  # values to try for a size, on each side of its aim
 _MOST_TRIES = 2000
+_USUAL_SIZE = 256
 
 
 def fed_values(inference: Inference) -> list[Symbol]:
@@ -74,3 +75,14 @@ def _search(
             left = [condition for condition in left if condition is not True]
             stack.append((choices(len(stack), left), left))
     return None
+
+
+def typical_sample(inference: Inference) -> dict[str, int]:
+    """Sizes to show figures at: a batch of 1, and for the others what runs near a usual size."""
+    free = inference.bound.free
+    leading = {x.dims[0] for x in inference.bound.tensors.values() if x.dims and x.dims[1:]}
+    aims = [(size, 1 if size in leading else _USUAL_SIZE) for size in free]
+    conditions = [
+        weaken(r.condition, lambda s: not s.is_input) for r in inference.scope.requirements
+    ]
+    return _search(aims, conditions, free) or {size.name: aim for size, aim in aims}

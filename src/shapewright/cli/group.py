@@ -14,7 +14,7 @@ from shapewright.errors import ExplainedError
 from shapewright.views.text import printable, red
 
 # Each is the `command` of the module of that name.
-COMMANDS = ("show", "shapes", "check", "why", "flow", "set", "export", "convert")
+COMMANDS = ("show", "shapes", "check", "why", "flow", "cost", "report", "set", "export", "convert")
 _OWN_OPTIONS = ("-h", "--help", "--version")
 _EXAMPLES = """\b
 Examples:

@@ -28,9 +28,8 @@ _NUMBER = re.compile(r"([0-9]{1,9})")
 def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
     summary = result.summary
     yield bold(printable(name))
-    yield from _flowed([summary.format, *_details(summary)])
-    nodes = counted(sum(summary.operators.values()), "node")
-    yield f"  {counted(summary.parameters, 'parameter')}, {nodes}"
+    *details, parameters, nodes = summary_items(summary)
+    yield from (*_flowed(details), f"  {parameters}, {nodes}")
     sections = {
         **_inputs_and_outputs(result),
         "Accepts": list(
@@ -51,6 +50,14 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
     yield from ("", _coverage(result))
     if lines := list(warnings(result, sizes_given=sizes_given)):
         yield from ("", *lines)
+
+
+def summary_items(summary: Summary) -> list[str]:
+    counts = (
+        counted(summary.parameters, "parameter"),
+        counted(sum(summary.operators.values()), "node"),
+    )
+    return [summary.format, *_details(summary), *counts]
 
 
 def _details(summary: Summary) -> Iterator[str]:

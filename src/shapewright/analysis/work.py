@@ -1,0 +1,133 @@
+"""Counts multiply-accumulates, through branches and loops."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeAlias
+
+from shapewright.algebra import Size, Symbol, choice, product, substitute, symbol, symbols_of, total
+from shapewright.algebra.ceilings import at_most, is_plain
+from shapewright.algebra.polynomial import split_by
+from shapewright.analysis.steps import Step
+from shapewright.analysis.verdict import taken_frames
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference
+from shapewright.engine.loops import COUNTS_TRIPS
+from shapewright.graph.records import Site
+from shapewright.graph.scope import UnknowableError
+from shapewright.graph.tensor import Shape
+from shapewright.rules.einsum import parse_equation
+
+Counters: TypeAlias = Mapping[str, Callable[[Step], Size]]
+
+
+class Work(NamedTuple):
+    site: Site
+    macs: Size | None  # over a whole run; None if nothing bounds them
+    is_exact: bool
+
+
+class Tally:
+    """Where the data decides a size, a side or a number of trips, it takes the worst case."""
+
+    def __init__(self, inference: Inference, counters: Counters) -> None:
+        self._inference, self._counters = inference, counters
+        self.uncounted: Counter[str] = Counter()
+        self.work = [self._bounded(work) for work in self._work_in(inference.frame)]
+
+    def _bounded(self, work: Work) -> Work:
+        macs = None if work.macs is None else self._inference.scope.facts.simplify(work.macs)
+        if macs is None or is_plain(macs):
+            return work._replace(macs=macs)
+        return Work(work.site, at_most(macs), False)
+
+    def _work_in(self, frame: Frame) -> Iterator[Work]:
+        for node in frame.graph.nodes:
+            site, region = Site(frame.scope.prefix, node), frame.regions.get(node)
+            if node.call.is_idle:
+                continue
+            if region is not None and region.kind == "branch":
+                yield from self._branch(frame, site)
+            elif region is not None:
+                inner = (w for f in region.frames if not f.is_dead for w in self._work_in(f))
+                trips = region.trips
+                yield from (
+                    inner if trips is None else (self._repeated(w, site, trips) for w in inner)
+                )
+            elif node.op in self._counters:
+                try:
+                    yield Work(
+                        site, self._counters[node.op](Step(self._inference, frame, node)), True
+                    )
+                except (UnknowableError, ValueError, IndexError):  # it is malformed, or has no rank
+                    yield Work(site, None, False)
+            elif node.source is not None:
+                self.uncounted[node.op] += 1
+
+    def _branch(self, frame: Frame, site: Site) -> Iterator[Work]:
+        region = frame.regions[site.node]
+        taken = taken_frames(self._inference, frame, region)
+        sides = [
+            (True if len(taken) == 1 else condition, [*self._work_in(inner)])
+            for inner, condition in zip(region.frames, region.conditions, strict=True)
+            if any(inner is other for other in taken)
+        ]
+        if all(is_plain(condition) for condition, _ in sides):
+            for condition, side in sides:
+                yield from (
+                    w if w.macs is None else w._replace(macs=choice(condition, w.macs, 0))
+                    for w in side
+                )
+            return
+        sums = [
+            total(n for w in side if (n := self._bounded(w).macs) is not None) for _, side in sides
+        ]
+        for at, (_, side) in enumerate(sides):
+            # The side that costs most counts, or the first of those that tie.
+            is_most = [
+                sums[at] > n if other < at else sums[at] >= n for other, n in enumerate(sums)
+            ]
+            for work in side:
+                macs = work.macs
+                for condition in is_most:
+                    macs = None if macs is None else choice(condition, macs, 0)
+                yield Work(work.site, macs, False)
+
+    def _repeated(self, work: Work, loop: Site, trips: Size) -> Work:
+        """A cost that grows by a step on each trip is summed exactly."""
+        if work.macs is None:
+            return work
+        index = trip_index(self._inference, loop, work.macs)
+        if index is None or isinstance(work.macs, int):
+            return work._replace(macs=work.macs * trips)
+        slope, rest = split_by(work.macs, index)
+        if index not in symbols_of(slope, rest):
+            return work._replace(macs=rest * trips + slope * (trips * (trips - 1) // 2))
+        most = over_trips(work.macs, index, trips)
+        return Work(work.site, None if most is None else most * trips, False)
+
+
+def trip_index(inference: Inference, loop: Site, size: Size) -> Symbol | None:
+    origins = inference.scope.ledger.origins
+    unknowns = (found for found in symbols_of(size) if not found.is_input)
+    return next((s for s in unknowns if origins[s.name][1:] == (loop, COUNTS_TRIPS)), None)
+
+
+def over_trips(size: Size, index: Symbol, trips: Size) -> Size | None:
+    """The most that a size comes to on any trip."""
+    bounded = symbol(index.name, is_input=False, order=index.order, high=trips - 1)
+    return at_most(substitute(size, {index: bounded}))
+
+
+def contraction(equation: str, shapes: list[Shape], result: Shape) -> Size:
+    """An Einstein sum as one loop nest: each point takes a product of all operands."""
+    terms, output = parse_equation(equation)
+    summed: dict[str, Size] = {}
+    for term, shape in zip(terms, shapes, strict=True):
+        head, _, tail = term.partition("...")
+        sizes = zip(
+            head + tail, (*shape[: len(head)], *shape[len(shape) - len(tail) :]), strict=True
+        )
+        summed.update({label: n for label, n in sizes if label not in output and n != 1})
+    return product(result) * product(summed.values()) * (len(terms) - 1)

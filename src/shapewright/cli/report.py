@@ -1,0 +1,33 @@
+"""`shapewright report`."""
+
+from typing import Any
+
+import click
+
+import shapewright
+from shapewright.cli.options import model_argument, size_options
+from shapewright.cli.output import print_message
+from shapewright.views.text import printable
+
+_EXAMPLES = """\b
+Examples:
+  shapewright report model.onnx -o report.html
+  shapewright report frozen.pb --input images=batch,height,width,3 -o report.html
+"""
+
+
+@click.command("report", epilog=_EXAMPLES)
+@model_argument
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    required=True,
+    type=click.Path(readable=False),
+    help="The page.",
+)
+@size_options
+def command(model: str, output: str, **given: Any) -> None:
+    """Write one HTML page on which to try sizes."""
+    shapewright.report(model, output, **given)
+    print_message([f"Wrote {printable(output)}."])

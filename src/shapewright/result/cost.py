@@ -1,0 +1,120 @@
+"""The result of `cost`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from shapewright import algebra
+from shapewright.algebra import TooLargeError, evaluate, maximum, symbols_of, total
+from shapewright.analysis.memory import Memory
+from shapewright.analysis.samples import typical_sample
+from shapewright.analysis.work import Tally
+from shapewright.engine.inference import Inference
+from shapewright.graph.nodes import HIDDEN
+from shapewright.result.notebook import table
+from shapewright.result.records import Record
+from shapewright.result.sizes import Dim, Size, wrap
+
+_LISTED = 20
+
+
+class Amount(Record):
+    """A count as a formula of the free sizes, and as a number at the sample sizes."""
+
+    formula: Dim
+    at_sample: int
+    is_exact: bool  # if not, the data decides it, and this is the worst case
+
+
+class Share(Record):
+    """What one node or tensor adds."""
+
+    name: str
+    op: str | None
+    amount: Amount
+
+
+class Cost(Record):
+    """What it takes to run a model once."""
+
+    sample: dict[str, int]  # a number for each free size; empty if there is none
+    weight_bytes: int
+    macs: Amount  # multiply-accumulates
+    peak_bytes: Amount  # of the tensors that are alive at once, in the file's order of nodes
+    peak_node: str | None  # where that is, at the sample sizes
+    nodes: tuple[Share, ...]  # each that multiplies, the costliest first
+    tensors: tuple[Share, ...]  # the largest ones, in bytes
+    uncounted: dict[str, int]  # the operators that add no multiply-accumulates, with their nodes
+    unbounded: tuple[str, ...]  # nodes and tensors that are left out, as nothing bounds them
+
+    def _repr_html_(self) -> str:
+        amounts = {"Multiply-accumulates": self.macs, "Peak activation bytes": self.peak_bytes}
+        rows = [(label, f"{n.at_sample:,}", str(n.formula)) for label, n in amounts.items()]
+        sizes = ", ".join(f"{name}={number}" for name, number in self.sample.items())
+        return table(("", sizes, ""), [("Weight bytes", f"{self.weight_bytes:,}", ""), *rows])
+
+
+class _Long(Size):
+    """A sum or a maximum with more terms than one formula may have. It prints and evaluates."""
+
+    __slots__ = ("_combine", "_parts")
+
+    def __init__(
+        self, combine: Callable[[Iterable[int]], int], parts: Sequence[algebra.Size]
+    ) -> None:
+        super().__init__(None)
+        self._combine, self._parts = combine, parts
+
+    def __str__(self) -> str:
+        texts = [f"({part})" for part in self._parts]
+        return " + ".join(texts) if self._combine is sum else f"max({', '.join(texts)})"
+
+    __repr__ = __str__
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(found.name for found in symbols_of(*self._parts))
+
+    def _evaluate(self, sizes: Mapping[str, int]) -> int:
+        return self._combine(Size(part).evaluate(sizes) for part in self._parts)
+
+
+def cost_of(inference: Inference, tally: Tally, memory: Memory) -> Cost:
+    sample, facts = typical_sample(inference), inference.scope.facts
+    numbers: dict[algebra.Size, int] = {}
+
+    def amount(size: algebra.Size, is_exact: bool) -> Amount:
+        if size not in numbers:
+            numbers[size] = evaluate(size, sample)
+        return Amount(formula=wrap(size, facts), at_sample=numbers[size], is_exact=is_exact)
+
+    def combined(
+        combine: Callable[..., int], parts: Sequence[algebra.Size], is_exact: bool
+    ) -> Amount:
+        try:
+            return amount(total(parts) if combine is sum else maximum(*parts), is_exact)
+        except TooLargeError:
+            long = _Long(combine, parts)
+            return Amount(formula=long, at_sample=long.evaluate(sample), is_exact=is_exact)
+
+    work = [(w.site, w.macs, w.is_exact) for w in tally.work if w.macs is not None]
+    nodes = [Share(name=site.name, op=site.node.op, amount=amount(*rest)) for site, *rest in work]  # type: ignore[arg-type]
+    sums = [count * size for size, count in Counter(macs for _, macs, _ in work).items()]
+    at_sample = {size: evaluate(size, sample) for size in {*memory.tensors.values()}}
+    shown = (item for item in memory.tensors.items() if HIDDEN not in item[0])
+    largest = sorted(shown, key=lambda item: -at_sample[item[1]])[:_LISTED]
+    site = memory.peaks[max(memory.peaks, key=lambda size: evaluate(size, sample))]
+    return Cost(
+        sample=sample,
+        weight_bytes=memory.weight_bytes,
+        macs=combined(sum, sums, all(w.is_exact for w in tally.work)),
+        peak_bytes=combined(max, [*memory.peaks], memory.is_exact and not memory.unknown),
+        peak_node=site and site.name,
+        nodes=tuple(sorted(nodes, key=lambda share: -share.amount.at_sample)),
+        tensors=tuple(
+            Share(name=n, op=None, amount=amount(size, memory.is_exact)) for n, size in largest
+        ),
+        uncounted=dict(tally.uncounted.most_common()),
+        unbounded=(*(w.site.name for w in tally.work if w.macs is None), *memory.unknown),
+    )

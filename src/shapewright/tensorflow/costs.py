@@ -1,0 +1,72 @@
+"""The multiply-accumulates of TensorFlow's operators. A bias or a scale adds none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shapewright.algebra import Size, product
+from shapewright.analysis.steps import Step
+from shapewright.analysis.work import contraction
+from shapewright.engine.frame import Frame
+from shapewright.graph.nodes import Node
+from shapewright.graph.tensor import Tensor
+
+_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+
+
+def stored(node: Node, frame: Frame) -> Tensor | None:
+    attributes = node.call.attributes
+    if node.op in _VARIABLES:
+        dims = attributes.get("shape")
+        return Tensor(attributes.get("dtype"), None if dims is None or None in dims else dims)
+    return frame[node.outputs[0]] if node.op == "Const" else None
+
+
+def _matmul(step: Step) -> Size:
+    is_turned = step.attribute("transpose_a") or step.attribute("adj_x")
+    return step.outputs[0].size * step.input(0).shape[-2 if is_turned else -1]
+
+
+def _conv(image: int | None, kernel: int | None, skipped: int = 1) -> Callable[[Step], Size]:
+    """Each element of the convolved image takes the kernel without its last `skipped` axes.
+
+    Both are inputs, by their positions, or else the output.
+    """
+
+    def count(step: Step) -> Size:
+        y, weights = (step.outputs[0] if at is None else step.input(at) for at in (image, kernel))
+        return y.size * product(weights.shape[:-skipped])
+
+    return count
+
+
+def _cell(first: int, *weights: int) -> Callable[[Step], Size]:
+    def count(step: Step) -> Size:
+        return product(step.input(first).shape[:-1]) * sum(step.input(at).size for at in weights)
+
+    return count
+
+
+def _einsum(step: Step) -> Size:
+    shapes = [step.input(at).shape for at in range(len(step.inputs))]
+    return contraction(step.attribute("equation"), shapes, step.outputs[0].shape)
+
+
+COUNTERS: dict[str, Callable[[Step], Size]] = {
+    **dict.fromkeys(("MatMul", "SparseMatMul", "_FusedMatMul", "QuantizedMatMul"), _matmul),
+    **dict.fromkeys(("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), _matmul),
+    **dict.fromkeys(
+        ("Conv", "Conv2D", "Conv3D", "_FusedConv2D", "QuantizedConv2D"), _conv(None, 1)
+    ),
+    **dict.fromkeys(("DepthwiseConv2dNative", "_FusedDepthwiseConv2dNative"), _conv(None, 1, 2)),
+    **{f"Conv{n}DBackpropInput{v}": _conv(2, 1) for n in (2, 3) for v in ("", "V2")},
+    **{f"Conv{n}DBackpropFilter{v}": _conv(2, None) for n in (2, 3) for v in ("", "V2")},
+    **dict.fromkeys(("BlockLSTM", "BlockLSTMV2"), _cell(1, 4)),
+    "DepthwiseConv2dNativeBackpropInput": _conv(2, 1, 2),
+    "DepthwiseConv2dNativeBackpropFilter": _conv(2, None, 2),
+    "FusedPadConv2D": _conv(None, 2),
+    "FusedResizeAndPadConv2D": _conv(None, 3),
+    "LSTMBlockCell": _cell(0, 3),
+    "GRUBlockCell": _cell(0, 2, 3),
+    "Einsum": _einsum,
+}
