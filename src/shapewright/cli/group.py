@@ -10,6 +10,7 @@ import click
 
 import shapewright
 from shapewright.cli.output import print_message
+from shapewright.cli.progress import showing_progress
 from shapewright.errors import ExplainedError
 from shapewright.views.text import printable, red
 
@@ -40,6 +41,10 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"shapewright.cli.{cmd_name}").command
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        with showing_progress():
+            return super().invoke(ctx)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args:

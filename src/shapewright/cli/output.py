@@ -9,6 +9,8 @@ from itertools import islice
 
 import click
 
+from shapewright.cli.progress import end_progress
+
 _LINES_A_WRITE = 2000
 
 
@@ -27,4 +29,5 @@ def _write(lines: Iterable[str], *, err: bool) -> None:
     # A reader that has seen enough, such as `head`, does not change the exit status.
     with suppress(BrokenPipeError):
         while chunk := list(islice(remaining, _LINES_A_WRITE)):
+            end_progress()
             click.echo("\n".join(chunk), err=err, color=colour)

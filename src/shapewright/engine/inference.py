@@ -16,6 +16,7 @@ from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Declared, Model, Node
 from shapewright.graph.records import Ledger, Origin
 from shapewright.graph.scope import Scope
+from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 
 
@@ -66,15 +67,16 @@ def infer_model(model: Model, request: Request, *, allow_empty: bool = False) ->
             frame[name] = _fed(name, tensor, bound.declared[name], ledger)
         # Which sizes may be 0 shows only on the way. Most models have none and most others one,
         # so the first attempt stops at the first.
-        walk(frame, model.graph.nodes if may_be_empty else _until_joined(model, ledger))
+        nodes = staged("Inferring shapes", model.graph.nodes)
+        walk(frame, nodes if may_be_empty else _until_joined(nodes, ledger))
         if ledger.joined <= may_be_empty and ledger.hindsight == hindsight:
             return Inference(model, request, bound, frame, assumed, nonempty)
         may_be_empty |= ledger.joined
         hindsight = ledger.hindsight
 
 
-def _until_joined(model: Model, ledger: Ledger) -> Iterator[Node]:
-    return takewhile(lambda _: not ledger.joined, model.graph.nodes)
+def _until_joined(nodes: Iterator[Node], ledger: Ledger) -> Iterator[Node]:
+    return takewhile(lambda _: not ledger.joined, nodes)
 
 
 def _fed(name: str, tensor: Tensor, declared: Declared, ledger: Ledger) -> Tensor:

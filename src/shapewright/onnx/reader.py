@@ -14,6 +14,7 @@ from shapewright.files import Document
 from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node
 from shapewright.graph.ordering import CycleError, in_order
 from shapewright.graph.registry import Call
+from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.onnx.tensors import read_constant, read_declared, read_sparse
@@ -122,7 +123,8 @@ class _Reader:
     ) -> Graph:
         if context.depth > MAX_NESTING:
             raise ReadError(f"{self._document.name} nests graphs more than {MAX_NESTING} deep.")
-        nodes = self._nodes(proto.node, context._replace(depth=context.depth + 1))
+        protos = proto.node if context.depth else staged("Reading", proto.node[:])
+        nodes = self._nodes(protos, context._replace(depth=context.depth + 1))
         made = {"", *inputs, *constants}
         early: dict[str, None] = {}  # read before, or without, being made here
         for node in nodes:

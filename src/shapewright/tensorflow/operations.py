@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from shapewright.errors import ReadError
 from shapewright.files import Document
+from shapewright.graph.stages import staged
 from shapewright.schemas import Proto
 from shapewright.tensorflow.attributes import plain_attribute, read_constant
 from shapewright.tensorflow.dtypes import DTYPES
@@ -118,7 +119,7 @@ class Library:
         self._kinds: dict[Any, Kind] = {}
 
     def main(self) -> Body:
-        return Body(self, self._ops(self.graph.node), in_function=False)
+        return Body(self, self._ops(staged("Reading", self.graph.node[:])), in_function=False)
 
     def body_of(self, holder: Proto) -> Body:
         """Of the graph, or of a function. Arguments come first, as operations without a node."""
