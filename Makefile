@@ -2,10 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= build/peers
+FUZZ ?= build/fuzz
+FUZZ_SECONDS ?= 600
 PIP := pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/python -m $(PIP)
 
-.PHONY: demo test lint format schemas bench
+.PHONY: demo test lint format schemas bench fuzz
 
 demo: $(VENV)/.runtime
 	$(BIN)/python examples/demo.py
@@ -30,6 +32,14 @@ schemas: $(VENV)/.dev
 
 bench: $(VENV)/.runtime $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)
+
+fuzz: $(FUZZ)/.installed
+	$(FUZZ)/bin/python tools/fuzz.py $(FUZZ)/found -max_total_time=$(FUZZ_SECONDS) $(ARGS)
+
+$(FUZZ)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(FUZZ)
+	$(FUZZ)/bin/python -m $(PIP) --editable . 'atheris~=3.0'
+	touch $@
 
 $(PEERS)/.installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)
