@@ -32,6 +32,7 @@ from shapewright.algebra.polynomial import (
     total,
 )
 
+_MOST_COMPARED = 16  # options of a min or max, each of which is held against all others
 _SOLVE_LIMIT = 1100  # sizes to try for one question; more would show in the start-up time
 _PLAIN_WEIGHT = 5  # that of (n + 1)//2
 _RECENT = 6  # related facts to try for one question
@@ -129,7 +130,8 @@ class Facts:
                 result = dividend // divisor
         elif isinstance(atom, Extreme):
             options = [self.simplify(option) for option in atom.options]
-            for option in sorted(options, key=_weight, reverse=True):
+            compared = options if len(options) <= _MOST_COMPARED else []
+            for option in sorted(compared, key=_weight, reverse=True):
                 options.remove(option)
                 if not any(self.proves((other - option) * atom.sign >= 0) for other in options):
                     options.append(option)

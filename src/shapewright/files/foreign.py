@@ -6,8 +6,9 @@ from typing import Any
 
 from shapewright import schemas
 
-_STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*"""
-_TYPE_URL = r"\[\s*(?P<url>[\w.-]+/[\w./-]+)\s*\]\s*:?\s*[{<]"
+# A string that is left open ends with its line, or each quote in it would start a new search.
+_STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*"""
+_TYPE_URL = r"\[\s*(?P<url>[\w.-]+/[\w./-]+)\s*\]\s*(?::\s*)?[{<]"
 _TOKEN = re.compile(rf"{_STRING_OR_COMMENT}|{_TYPE_URL}|(?P<open>[{{<])|(?P<close>[}}>])")
 
 

@@ -1,7 +1,6 @@
 """Reads a model in protobuf's text or JSON form."""
 
 import re
-from json import JSONDecodeError
 from typing import IO
 
 from google.protobuf import json_format, text_format
@@ -46,7 +45,7 @@ def parse(stream: IO[bytes], size: int, head: bytes) -> tuple[schemas.Proto, Enc
     try:
         text, unread = (foreign.strip_json if encoding == "json" else foreign.strip_text)(text)
         return parse_into(message, text, encoding), encoding, unread
-    except (text_format.ParseError, json_format.ParseError, JSONDecodeError) as error:
+    except (text_format.ParseError, json_format.ParseError, ValueError) as error:
         raise ReadError(diagnosis.by_signature(head) or _explain(error)) from None
 
 
