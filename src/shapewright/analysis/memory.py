@@ -4,10 +4,20 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Protocol, TypeAlias
 
-from shapewright.algebra import Size, choice, product, total
+from shapewright.algebra import (
+    Size,
+    Symbol,
+    TooLargeError,
+    choice,
+    equal,
+    product,
+    substitute,
+)
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import terms_of
 from shapewright.analysis.steps import final
@@ -20,21 +30,29 @@ from shapewright.graph.nodes import HIDDEN, Node
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Collection, Tensor
 
-# The weights that a node holds, if it is one that holds any.
-Stored: TypeAlias = Callable[[Node, Frame], Tensor | None]
 Peaks: TypeAlias = dict[Size, Site | None]  # sums of which the largest is the peak, and where
 
-_PASSING = ("Identity", "ReadVariableOp", "Enter", "Switch")  # what they pass on stays a weight
 _MOST_RIVALS = 64
+_STRIDES = (64, 32, 16, 8, 4, 2, 1)
+
+
+class Storage(Protocol):
+    """What a format's operators do with memory."""
+
+    ALIASES: Container[str]  # they only give a tensor another name
+    READERS: Container[str]  # what they make of a weight is still that weight
+
+    def stored(self, node: Node, frame: Frame) -> Tensor | None:
+        """The weights that a node holds."""
 
 
 def bytes_of(x: Tensor) -> Size | None:
     """None for strings, and where the type or the rank is not known. A handle has none."""
     dims = x.dims
     if isinstance(x.held, Collection):
-        pattern = x.held.pattern
-        dims = None if pattern is None or None in pattern else (x.held.length, *pattern)  # type: ignore[assignment]
-        dims = (0,) if x.held.length == 0 else dims
+        known = [size for size in x.held.pattern or () if size is not None]
+        is_known = x.held.length == 0 or (x.held.pattern is not None and None not in x.held.pattern)
+        dims = (x.held.length, *known) if is_known else None
     elif x.dtype in ("resource", "variant"):
         return 0
     digits = re.search(r"\d+", "8" if x.dtype == "bool" else x.dtype or "")
@@ -42,10 +60,11 @@ def bytes_of(x: Tensor) -> Size | None:
 
 
 class Memory:
-    def __init__(self, inference: Inference, stored: Stored) -> None:
-        self._inference, self._stored = inference, stored
+    def __init__(self, inference: Inference, storage: Storage) -> None:
+        self._inference, self._storage = inference, storage
+        self._spacing = {size: _spaced(size, inference) for size in inference.bound.free}
         self.tensors: dict[str, Size] = {}  # the bytes of each that is no weight
-        self.unknown: list[str] = []  # those that nothing bounds, which are left out
+        self.unknown: list[str] = []  # those left out: unbounded, or too many for one formula
         self.is_exact = True
         self._weights: dict[tuple[int, str], Tensor] = {}  # once, however often a function runs
         self._weight_names: set[str] = set()
@@ -61,44 +80,60 @@ class Memory:
         for name, x in graph.constants.items():
             self._add_weight(frame, name, x)
         nodes = [node for node in graph.nodes if not node.call.is_idle]
-        last = {name: at for at, node in enumerate(nodes) for name in _reads(node)}
-        ends = self._inference.outputs.values() if frame.outer is None else graph.outputs
-        last.update(dict.fromkeys(ends, len(nodes)))
+        last = self._last_reads(frame, nodes)
         freed: dict[int, Size] = defaultdict(int)
 
-        def made(names: Iterable[str], at: int) -> Size:
-            sizes = [(name, self._bytes(frame, name)) for name in names if name]
-            for name, size in sizes:
-                freed[last.get(name, at)] += size
-            return total(size for _, size in sizes)
+        def with_more(alive: Size, names: Iterable[str], at: int) -> Size:
+            for name in filter(None, names):
+                with self._leaving_out(prefix + name):
+                    size = self._bytes(frame, name)
+                    alive += size
+                    freed[last.get(name, at)] += size
+            return alive
 
-        alive = made(given, 0)
+        alive = with_more(0, given, 0)
         peaks: Peaks = {alive: None}
         for at, node in enumerate(nodes):
-            site = Site(prefix, node)
-            for inner, where in self._inside(frame, site):
-                peaks.setdefault(alive + inner, where or site)
-            if (weight := self._stored(node, frame)) is not None:
+            site, source = Site(prefix, node), qualified(frame, next(iter(node.inputs), ""))
+            if node in frame.regions:
+                with self._leaving_out(site.name):
+                    for inner, where in self._inside(frame, site):
+                        peaks.setdefault(alive + inner, where or site)
+            is_alias = node.op in self._storage.ALIASES
+            if (weight := self._storage.stored(node, frame)) is not None:
                 self._add_weight(frame, node.outputs[0], weight)
-            elif node.op in _PASSING and qualified(frame, node.inputs[0]) in self._weight_names:
+            elif source in self._weight_names and (is_alias or node.op in self._storage.READERS):
                 self._weight_names.update(prefix + name for name in node.outputs)
-            elif node.source is not None and not node.op.startswith("Placeholder"):
-                alive += made(node.outputs, at)
+            elif not is_alias:
+                alive = with_more(alive, node.outputs, at)
                 peaks.setdefault(alive, site)
-            else:  # it only gives a tensor another name, as a signature does
-                end = max(last.get(name, at) for name in node.outputs or [""])
-                size = self.tensors.get(qualified(frame, node.inputs[0]), 0) if node.inputs else 0
-                if node.inputs and end > last[node.inputs[0]]:
-                    freed[last[node.inputs[0]]] -= size
-                    freed[end] += size
+            elif HIDDEN in source and source in self.tensors:
+                self.tensors[prefix + node.outputs[0]] = self.tensors.pop(source)
             alive -= freed.pop(at, 0)
-        return _undominated(peaks)
+        return _undominated(peaks, self._spacing)
+
+    @contextmanager
+    def _leaving_out(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except TooLargeError:
+            self.unknown.append(name)
+
+    def _last_reads(self, frame: Frame, nodes: Sequence[Node]) -> dict[str, int]:
+        """A tensor lives as long as any of its other names is read."""
+        last = {name: at for at, node in enumerate(nodes) for name in _reads(node)}
+        ends = self._inference.outputs.values() if frame.outer is None else frame.graph.outputs
+        last.update(dict.fromkeys(ends, len(nodes)))
+        for node in reversed(nodes):
+            for name in node.inputs[:1] if node.op in self._storage.ALIASES else ():
+                last[name] = max(last.get(other, 0) for other in (name, *node.outputs))
+        return last
 
     def _inside(self, frame: Frame, site: Site) -> Iterator[tuple[Size, Site | None]]:
-        region = frame.regions.get(site.node)
-        taken = taken_frames(self._inference, frame, region) if region else []
-        for at, inner in enumerate(region.frames if region else ()):
-            if region is None or not any(inner is other for other in taken):
+        region = frame.regions[site.node]
+        taken = taken_frames(self._inference, frame, region)
+        for at, inner in enumerate(region.frames):
+            if not any(inner is other for other in taken):
                 continue
             pairs = zip(reversed(site.node.inputs), reversed(inner.graph.inputs), strict=False)
             weights = (b for a, b in pairs if qualified(frame, a) in self._weight_names)
@@ -151,17 +186,25 @@ def _reads(node: Node) -> Iterator[str]:
             yield from (name for inner in graph.nodes for name in _reads(inner))
 
 
-def _undominated(peaks: Peaks) -> Peaks:
+def _spaced(size: Symbol, inference: Inference) -> Size:
+    """The sizes that run, as `size` goes through 0, 1, 2 and so on; perhaps also others."""
+    facts = inference.scope.facts
+    stride = next(stride for stride in _STRIDES if facts.proves(equal(size % stride, 0)))
+    return stride * (size + int(facts.bounds(size)[0]) // stride)
+
+
+def _undominated(peaks: Peaks, spacing: Mapping[Symbol, Size]) -> Peaks:
     """Without the sums that another has at least as much of in every term."""
+    try:
+        terms = {size: terms_of(substitute(size, spacing)) for size in peaks}
+    except TooLargeError:
+        terms = {size: terms_of(size) for size in peaks}
 
     def covers(a: Size, b: Size) -> bool:
-        first, second = terms_of(a), terms_of(b)
-        return all(first.get(m, 0) >= second.get(m, 0) for m in first.keys() | second.keys())
+        return all(terms[a].get(m, 0) >= terms[b].get(m, 0) for m in {*terms[a], *terms[b]})
 
     kept: Peaks = {}
-    for size in sorted(peaks, key=lambda size: -sum(terms_of(size).values())):
-        if not any(
-            covers(rival, size) for rival, _ in zip(kept, range(_MOST_RIVALS), strict=False)
-        ):
+    for size in sorted(peaks, key=lambda size: -sum(terms[size].values())):
+        if not any(covers(rival, size) for rival in islice(kept, _MOST_RIVALS)):
             kept[size] = peaks[size]
     return kept

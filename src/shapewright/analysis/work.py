@@ -6,7 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Size, Symbol, choice, product, substitute, symbol, symbols_of, total
+from shapewright.algebra import (
+    Size,
+    Symbol,
+    TooLargeError,
+    choice,
+    product,
+    substitute,
+    symbol,
+    symbols_of,
+    total,
+)
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import split_by
 from shapewright.analysis.steps import Step
@@ -44,26 +54,28 @@ class Tally:
 
     def _work_in(self, frame: Frame) -> Iterator[Work]:
         for node in frame.graph.nodes:
-            site, region = Site(frame.scope.prefix, node), frame.regions.get(node)
             if node.call.is_idle:
                 continue
-            if region is not None and region.kind == "branch":
-                yield from self._branch(frame, site)
-            elif region is not None:
-                inner = (w for f in region.frames if not f.is_dead for w in self._work_in(f))
-                trips = region.trips
-                yield from (
-                    inner if trips is None else (self._repeated(w, site, trips) for w in inner)
-                )
-            elif node.op in self._counters:
+            if node in frame.regions or node.op in self._counters:
+                site = Site(frame.scope.prefix, node)
                 try:
-                    yield Work(
-                        site, self._counters[node.op](Step(self._inference, frame, node)), True
-                    )
-                except (UnknowableError, ValueError, IndexError):  # it is malformed, or has no rank
-                    yield Work(site, None, False)
+                    yield from [*self._work_of(frame, site)]
+                except (UnknowableError, TooLargeError, ValueError, IndexError):
+                    yield Work(site, None, False)  # it is malformed, or too little is known
             elif node.source is not None:
                 self.uncounted[node.op] += 1
+
+    def _work_of(self, frame: Frame, site: Site) -> Iterator[Work]:
+        region = frame.regions.get(site.node)
+        if region is None:
+            step = Step(self._inference, frame, site.node)
+            yield Work(site, self._counters[step.op](step), True)
+        elif region.kind == "branch":
+            yield from self._branch(frame, site)
+        else:
+            for inner in (inner for inner in region.frames if not inner.is_dead):
+                for work in self._work_in(inner):
+                    yield work if region.trips is None else self._repeated(work, site, region.trips)
 
     def _branch(self, frame: Frame, site: Site) -> Iterator[Work]:
         region = frame.regions[site.node]

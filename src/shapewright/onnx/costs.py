@@ -11,6 +11,9 @@ from shapewright.engine.frame import Frame
 from shapewright.graph.nodes import Node
 from shapewright.graph.tensor import Tensor
 
+ALIASES = ()
+READERS = ("Identity",)
+
 
 def stored(node: Node, frame: Frame) -> Tensor | None:
     return frame[node.outputs[0]] if node.op == "Constant" else None
@@ -57,7 +60,7 @@ def _projecting_attention(past: int) -> Callable[[Step], Size]:
     def count(step: Step) -> Size:
         x, weights = step.input(0), step.input(1)
         keys = _length(x) + (_length(step.input(past)) if step.has(past) else 0)
-        width = (step.attribute("qkv_hidden_sizes") or [weights.shape[1] // 3])[0]
+        width: Size = (step.attribute("qkv_hidden_sizes") or [weights.shape[1] // 3])[0]
         rows = product(x.shape[:2])
         return rows * weights.size + (rows * width + step.outputs[0].size) * keys
 

@@ -11,6 +11,17 @@ from shapewright.engine.frame import Frame
 from shapewright.graph.nodes import Node
 from shapewright.graph.tensor import Tensor
 
+_FLOW = ("Enter", "Exit", "Switch", "Merge", "NextIteration")
+ALIASES = (
+    *_FLOW,
+    *(f"Ref{op}" for op in _FLOW),
+    "_SwitchN",
+    "Placeholder",
+    "PlaceholderV2",
+    "output",
+)
+READERS = ("Identity", "ReadVariableOp")
+
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 
 

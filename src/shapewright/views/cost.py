@@ -11,6 +11,10 @@ from shapewright.views.text import bold, columns, cyan, faint, plain, printable,
 _LONGEST_FORMULA = 72
 _MOST_SHARES = 5
 _WIDTH = 96
+_ABOUT_THE_PEAK = (
+    "The peak is that of the tensors alive at once, in the file's order of nodes; runtimes plan "
+    "otherwise."
+)
 
 
 def cost_lines(cost: Cost) -> Iterator[str]:
@@ -25,10 +29,7 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     yield from _shares("Costliest nodes", cost.nodes, "", cost.macs.at_sample)
     yield from _shares("Largest tensors", cost.tensors, "B", 0)
     where = f" It is reached at {cost.peak_node}." if cost.peak_node else ""
-    notes = [
-        "The peak is that of the tensors alive at once, in the file's order of nodes. Runtimes plan "
-        f"otherwise.{where}"
-    ]
+    notes = [_ABOUT_THE_PEAK + where]
     if not (cost.macs.is_exact and cost.peak_bytes.is_exact):
         notes.append("Where the data decides a size, a side or the trips, the worst case is taken.")
     if cost.uncounted:
@@ -38,7 +39,7 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     if cost.unbounded:
         more = f" and {len(cost.unbounded) - 1:,} more" if cost.unbounded[1:] else ""
         names = printable(cost.unbounded[0] + more)
-        yield yellow(f"Left out, as nothing bounds their size: {names}. The true cost is higher.")
+        yield yellow(f"Left out, for want of a formula: {names}. The true cost is higher.")
 
 
 def _cells(amount: Amount, unit: str) -> tuple[str, str]:

@@ -65,17 +65,17 @@ def page_data(
 def _conditions(inference: Inference, formulas: Formulas) -> list[dict[str, Any]]:
     """With those on float arithmetic, which the page can compute."""
     found = [(need.condition, need.source) for need in needs_of(inference)]
-    for requirement in inference.scope.requirements:
-        if any(size.compute for size in symbols_of(requirement.condition)):
-            found.append((requirement.condition, requirement))
-    conditions = [
-        {"formula": formulas.shown(condition), "node": source.site.name, "reason": source.text}
-        for condition, source in found
-    ]
-    conflicts = inference.bound.conflicts
+    raw = ((r.condition, r) for r in inference.scope.requirements)
+    found += [pair for pair in raw if any(size.compute for size in symbols_of(pair[0]))]
+    conflicts = [(False, "", conflict) for conflict in inference.bound.conflicts]
     return [
-        *({"formula": formulas.shown(False), "node": "", "reason": c} for c in conflicts),
-        *conditions,
+        {
+            "formula": formulas.shown(condition),
+            "names": sorted(size.name for size in symbols_of(condition) if size.is_input),
+            "node": node,
+            "reason": reason,
+        }
+        for condition, node, reason in (*conflicts, *((c, r.site.name, r.text) for c, r in found))
     ]
 
 

@@ -5,6 +5,7 @@ const tensorList = new TensorList(data);
 const MOST_ENDS = 8; // inputs or outputs, before the rest is folded away
 const MOST_CARDS = 12;
 const MOST_LARGEST = 6;
+const MOST_OPEN = 4;
 const MOST_LISTED = 200;
 
 const fieldOf = (name) => byId(`size-${name}`);
@@ -113,8 +114,10 @@ function draw() {
 }
 
 /** Its inside is made when it is first opened, since there may be thousands. */
-function region({ kind, node, op, nodes, inputs, trips, carried, parts }, at) {
-  const title = [span("tag", kind), span("name", node), span("muted", `${op}, ${counted(nodes, "node")}`)];
+function region({ kind, node, op, nodes, inputs, trips, carried, parts }, outer = "") {
+  const name = node.startsWith(outer) ? node.slice(outer.length) : node;
+  const size = span("muted", `${op}, ${counted(nodes, "node")}`);
+  const title = [span("tag", kind), span("name", name), size];
   const details = html("details", {}, html("summary", {}, ...title));
   const line = (label, text) => html("p", {}, span("muted", label), span("shape", text));
   const inside = () => [
@@ -125,17 +128,18 @@ function region({ kind, node, op, nodes, inputs, trips, carried, parts }, at) {
     ),
     ...parts.flatMap(({ label, condition, is_dead: isDead, regions }) => {
       const when = isDead ? "never runs" : condition === "True" ? "always" : `if ${condition}`;
-      return [condition === null ? "" : line(label, when), ...regions.map(region)];
+      const nested = isDead ? [] : regions.map((inner) => region(inner, `${node}/${label}/`));
+      return [condition === null ? "" : line(label, when), ...nested];
     }),
   ];
   details.addEventListener("toggle", () => details.append(...inside()), { once: true });
-  details.open = at < 3;
   return details;
 }
 
-function finding({ severity, message, mend }) {
+function finding({ severity, message, mend }, at, findings) {
   const tag = span(`tag ${severity === "error" ? "fails" : "open"}`, severity);
-  return html("li", {}, tag, html("div", {}, message, html("div", { class: "muted" }, mend)));
+  const advice = findings[at + 1]?.mend === mend ? "" : mend.replaceAll("`", "");
+  return html("li", {}, tag, html("div", {}, message, html("div", { class: "muted" }, advice)));
 }
 
 function layOut() {
@@ -146,14 +150,16 @@ function layOut() {
     "The peak is that of the tensors alive at once, in the file's order of nodes; runtimes plan otherwise.",
     "Convolutions, matrix products, attention and recurrent layers are counted.",
     data.isExact ? "" : "Where the data decides, the worst case is taken.",
-    data.unbounded ? `Left out, as nothing bounds them: ${data.unbounded} nodes and tensors.` : "",
+    data.unbounded ? `Left out, for want of a formula: ${data.unbounded} nodes and tensors.` : "",
   ].join(" ");
   const findings = data.findings.slice(0, MOST_LISTED).map(finding);
   const rest = data.findings.length - findings.length;
   const last = rest ? `And ${rest} more: see shapewright check.` : findings.length ? "" : "No problems found.";
   byId("findings").append(...findings, last && html("li", { class: "muted" }, last));
   byId("flow-section").hidden = !data.regions.length;
-  data.regions.forEach((each, at) => byId("flow").append(region(each, at)));
+  for (const [at, each] of data.regions.entries()) {
+    byId("flow").appendChild(region(each)).open = at < MOST_OPEN;
+  }
   byId("assumes").textContent = data.assumes.length ? `Assumed: ${data.assumes.join("; ")}.` : "";
   draw();
 }

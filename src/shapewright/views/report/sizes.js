@@ -19,6 +19,12 @@ class Model {
     return new Model(this.data, new Map(this.sizes).set(name, number));
   }
 
+  /** Whether this size is fine, whatever is wrong with the others. */
+  allows(name) {
+    const isAtFault = ({ names }) => !names.length || names.includes(name);
+    return !this.missing.some((size) => size.name === name) && !this.broken.some(isAtFault);
+  }
+
   /** Formulas hold only where the model runs. */
   number(formula) {
     return this.runs ? this.value(formula) : null;
@@ -37,10 +43,10 @@ class Model {
     return this.total(this.data.peaks, "max");
   }
 
-  /** The first size from `start` on, going by `step`, that runs with the others as they are. */
+  /** The first size from `start` on, going by `step`, that is allowed. */
   next(name, start, step, reach = SEARCH_REACH) {
     for (let number = start, left = reach; number >= 0n && left > 0n; number += step, left--) {
-      if (this.withSize(name, number).runs) return number;
+      if (this.withSize(name, number).allows(name)) return number;
     }
     return null;
   }
@@ -73,7 +79,7 @@ const legend = (...texts) => html("div", { class: "legend" }, ...texts.map((t) =
 function strip(model, name, first, choose) {
   const cells = Array.from({ length: STRIP_CELLS }, (_, at) => {
     const number = first + BigInt(at);
-    const { runs } = model.withSize(name, number);
+    const runs = model.withSize(name, number).allows(name);
     const isCurrent = number === model.sizes.get(name);
     return html("span", {
       class: `${runs ? "runs" : "fails"}${isCurrent ? " current" : ""}`,

@@ -90,7 +90,7 @@ class TensorList {
     const row = html(
       "div",
       { id, role: "option", "aria-selected": isChosen, click: () => this.choose(at) },
-      html("span", { class: "name", title: tensor.name }, tensor.name),
+      html("span", { class: "name", title: tensor.name }, html("bdi", {}, tensor.name)),
       span("shape", this.shapeOf(tensor)),
       span("muted", tensor.op),
     );
@@ -106,8 +106,12 @@ class TensorList {
     const [order, reached, path] = [[], new Set([last]), [last]];
     while (path.length) {
       const earlier = this.data.changes[path.at(-1)][2].find((change) => !reached.has(change));
-      if (earlier === undefined) order.push(path.pop());
-      else reached.add(earlier), path.push(earlier);
+      if (earlier === undefined) {
+        order.push(path.pop());
+      } else {
+        reached.add(earlier);
+        path.push(earlier);
+      }
     }
     return order.slice(-MOST_STEPS).map((change) => this.data.changes[change]);
   }

@@ -1,0 +1,22 @@
+import json
+from pathlib import Path
+
+
+def test_cost(cli, model):
+    printed = cli("cost", model).stdout
+    assert printed.startswith("Cost at batch=1, width=256\n")
+    assert "Not counted as multiply-accumulates: Concat, Split, NonZero." in printed
+    assert json.loads(cli("cost", model, "--json", "--input", "1,3,2").stdout)["peak_bytes"] == {
+        "formula": 192,  # both halves, and at most 3 x 6 coordinates
+        "at_sample": 192,
+        "is_exact": False,
+    }
+    assert "width=3 does not run" in cli("cost", model, "--dim", "width=3", status=1).stderr
+
+
+def test_a_report_names_no_folder_and_never_replaces_a_model(cli, model, tmp_path):
+    cli("report", model, "-o", "page.html")
+    assert tmp_path.name not in (tmp_path / "page.html").read_text()
+    before = Path(model).read_bytes()
+    assert "a model's name" in cli("report", model, "-o", model, status=1).stderr
+    assert Path(model).read_bytes() == before
