@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from shapewright.errors import ModelError
 from shapewright.files.atomic import replacing
-from shapewright.files.external import resolve
+from shapewright.files.external import resolve, stays_inside
 from shapewright.files.refusals import naming
 from shapewright.files.skimming import tensor_holders
 from shapewright.schemas import Proto
@@ -29,6 +29,17 @@ def external_locations(message: Proto) -> Iterator[str]:
         if field.number in holders:
             for part in [value] if isinstance(value, Message) else value:
                 yield from external_locations(part)
+
+
+def require_inside(model: Path | None, locations: Iterable[str]) -> None:
+    """A runtime opens the files by itself, so this comes before it gets the model."""
+    for location in locations:
+        if model is None:
+            raise ModelError("The model keeps its data in other files. Give its path to run it.")
+        if not stays_inside(model, location):
+            raise ModelError(
+                f"The model's data {location!r} lies outside its folder, so the model is not run."
+            )
 
 
 def saved_model_locations(model: Path) -> Iterator[str]:

@@ -21,15 +21,29 @@ def read_external(model: Path, location: str, offset: int, length: int | None) -
         return None
 
 
+def stays_inside(model: Path, location: str) -> bool:
+    """Whether another program, which opens the location as it stands, stays in the folder."""
+    if "\0" in location or _climbs(location):
+        return False
+    return _is_beside(model, Path(os.path.realpath(model.parent / location)))
+
+
 def resolve(model: Path, location: str) -> Path | None:
     """The real path, or None if it leaves the model's folder. It must exist."""
-    relative = Path(os.path.normpath(location))
-    if relative.anchor or os.pardir in relative.parts:
+    if _climbs(location):
         return None
-    target = _real(model.parent / relative)
+    target = _real(model.parent / os.path.normpath(location))
+    return target if _is_beside(model, target) else None
+
+
+def _climbs(location: str) -> bool:
+    relative = Path(os.path.normpath(location))
+    return bool(relative.anchor) or os.pardir in relative.parts
+
+
+def _is_beside(model: Path, target: Path) -> bool:
     # Download caches link both the model and its data into one folder of blobs.
-    folders = (_real(model.parent), _real(model).parent)
-    return target if any(target.is_relative_to(folder) for folder in folders) else None
+    return any(map(target.is_relative_to, (_real(model.parent), _real(model).parent)))
 
 
 def _real(path: Path) -> Path:

@@ -75,6 +75,8 @@ def _explain(error: Exception) -> str:
     detail = str(error).partition("\n")[0].rstrip(".")
     if re.search(r"(?:maximum|Max) recursion depth", detail):
         return TOO_DEEP
+    # The JSON parser names each field around the fault first, and then again in a path.
+    detail = re.sub(r"^(?:Failed to parse \w+ field: )+(?=.* at )", "", detail)
     if len(detail) > _LONGEST_DETAIL:  # The parser quotes the line, which may be a whole tensor.
         detail = f"{detail[: _LONGEST_DETAIL // 2]} ... {detail[-_LONGEST_DETAIL // 2 :]}"
     return f"does not parse: {detail}. Mend it there or, if it is truncated, export it again."
