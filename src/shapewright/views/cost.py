@@ -26,6 +26,10 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         ("Peak activation memory", *_cells(cost.peak_bytes, "B")),
     ]
     yield from columns(rows, (plain, plain, cyan), indent="  ")
+    if cost.unbounded:
+        more = f" and {len(cost.unbounded) - 1:,} more" if cost.unbounded[1:] else ""
+        names = printable(cost.unbounded[0] + more)
+        yield yellow(f"  Left out, for want of a formula: {names}. So these are too low.")
     yield from _shares("Costliest nodes", cost.nodes, "", cost.macs.at_sample)
     yield from _shares("Largest tensors", cost.tensors, "B", 0)
     where = f" It is reached at {cost.peak_node}." if cost.peak_node else ""
@@ -36,10 +40,6 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         notes.append(f"Not counted as multiply-accumulates: {', '.join(cost.uncounted)}.")
     yield ""
     yield from (faint(line) for note in notes for line in wrap(printable(note), _WIDTH))
-    if cost.unbounded:
-        more = f" and {len(cost.unbounded) - 1:,} more" if cost.unbounded[1:] else ""
-        names = printable(cost.unbounded[0] + more)
-        yield yellow(f"Left out, for want of a formula: {names}. The true cost is higher.")
 
 
 def _cells(amount: Amount, unit: str) -> tuple[str, str]:
