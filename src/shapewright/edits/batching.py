@@ -70,9 +70,11 @@ class Batcher(ABC):
         )
         found = {}
         for key, name in self.inference.outputs.items():
-            if source := self.places.get(name):
+            source, shape = self.places.get(name), final(self.inference, frame, name).dims
+            # A shared output with room for the batch, such as a length, is given to each sample.
+            if source or (shape and shape[0] == 1 and name not in self.inference.inputs):
                 dims = self.dims(frame, name)
-                found[key] = self._final_place(dims, source)
+                found[key] = self._final_place(dims, source) if source else Place(0)
                 if found[key] != source:
                     moved = self.layouts.move(self.writer, name, dims, source, found[key])
                     self.replace_output(name, moved)

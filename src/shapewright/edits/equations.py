@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
 from shapewright.algebra.factoring import exact_quotient
 from shapewright.algebra.polynomial import split_by
+from shapewright.edits.factors import Axis, new_of, old_of
 from shapewright.edits.steps import Step
 
 
@@ -33,8 +34,8 @@ class Equation(NamedTuple):
 class Equations:
     """A variable is decided by what consumes it. If nothing does, its own guess holds."""
 
-    def __init__(self, freed: Iterable[Symbol]) -> None:
-        self.freed = set(freed)
+    def __init__(self, freed: Iterable[Symbol], batch: Symbol | None) -> None:
+        self.freed, self.batch = set(freed), batch
         self.equations: list[Equation] = []
         self.doubts: dict[Doubt, None] = {}
         self._old: dict[Symbol, int] = {}
@@ -42,6 +43,7 @@ class Equations:
         self._solved: dict[Symbol, Size] = {}
         self._uses: dict[Symbol, list[Equation]] = defaultdict(list)
         self._formulas: dict[Size, dict[Size, None]] = defaultdict(dict)
+        self._shapes: set[frozenset[Symbol]] = set()  # the symbols of each tensor
         self._pending: deque[Equation] = deque()
 
     def variable(self, old: int, guess: Callable[[], Guess]) -> Symbol:
@@ -61,10 +63,13 @@ class Equations:
             for found in self._open(left, right):
                 self._uses[found].append(equation)
 
-    def note(self, old: Size, new: Size) -> None:
-        """Some tensor has this size."""
-        if old != new:
-            self._formulas[old][new] = None
+    def note(self, axes: Sequence[Axis]) -> None:
+        """Some tensor has these axes."""
+        self._shapes.add(symbols_of(*map(new_of, axes)))
+        for axis in axes:
+            for part in (axis, *((factor,) for factor in axis)):
+                if old_of(part) != new_of(part):
+                    self._formulas[old_of(part)][new_of(part)] = None
 
     def doubt(self, doubt: Doubt | None) -> None:
         if doubt:
@@ -84,11 +89,20 @@ class Equations:
     def solve(self) -> None:
         self._pending += self.equations
         self._propagate(is_proven=True)
-        for variable, guess in self._guesses.items():
+        for variable in self._guesses:
             if variable not in self._solved:
-                size, doubt = guess()
+                size, doubt = self._guess(variable)
                 self._assign(variable, size, doubt)
                 self._propagate(is_proven=doubt is not None)
+
+    def _guess(self, variable: Symbol) -> Guess:
+        """Where samples stand alone, no tensor has the batch twice."""
+        guess = self._guesses[variable]()
+        if self.batch in symbols_of(guess.size) and any(
+            {variable, self.batch} <= symbols_of(*map(self.value, shape)) for shape in self._shapes
+        ):
+            return Guess(self._old[variable])
+        return guess
 
     def _open(self, *sizes: Size) -> list[Symbol]:
         found = (s for s in symbols_of(*sizes) if s in self._old and s not in self._solved)
@@ -113,8 +127,8 @@ class Equations:
                         f"{step} needs a size of {sides[0]}, which may be fixed or the traced one",
                         f"what reaches {step} is cut or padded to {sides[0]}",
                     )
-                    found = Guess(size, doubt) if self._guesses[variable]().doubt else Guess(old)
-                elif not is_proven and size == old and (own := self._guesses[variable]()).doubt:
+                    found = Guess(size, doubt) if self._guess(variable).doubt else Guess(old)
+                elif not is_proven and size == old and (own := self._guess(variable)).doubt:
                     found = own  # a harmless guess must not settle, unseen, one that is in doubt
                 self._assign(variable, *found)
 

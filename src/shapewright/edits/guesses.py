@@ -26,6 +26,23 @@ class Guesser:
             return stays(step, old, f"{what}, which may be fixed or may rest on {beside[0]}")
         return Guess(old)
 
+    def share(self, step: Step, old: int, what: str, like: Size = 1, most: int = 4) -> Guess:
+        """As `size`, for a number that may also be a small multiple or a large share of one."""
+        guess = self.size(step, old, what, like)
+        if guess.doubt or old <= 2:
+            return guess
+        for ratio in range(2, most + 1):
+            wholes = [old * ratio, *([old // ratio] if old % ratio == 0 else [])]
+            for size in (size for whole in wholes for size in self._related(whole, like)):
+                if self._equations.batch not in symbols_of(size):
+                    return stays(step, old, f"{what}, which may be fixed or may rest on {size}")
+        return guess
+
+    def from_end(self, step: Step, count: int, old: Size, new: Size) -> Guess:
+        """A crop that takes off just what was added before is no share of the axis."""
+        is_restored = self._equations.value(new) - count in self._equations.changing(old - count)
+        return self.share(step, count, f"counts {count} from the end", new, 1 if is_restored else 3)
+
     def check_held(self, step: Step, size: Factor, source: Size) -> None:
         """What holds a crop or a resize to its number may itself have been made for that size."""
         is_held = self._equations.value(size.new) == size.old and self._equations.changes(source)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from math import isclose, isfinite, sqrt
+from collections.abc import Callable, Iterator, Sequence
+from math import isclose, isfinite, log, sqrt
 from typing import NamedTuple
 
-from shapewright.algebra import Size
+from shapewright.algebra import Size, Symbol
 from shapewright.edits.factors import Factor
 
 _EVERYDAY = 6  # activations and the like are full of numbers up to this one
@@ -46,15 +46,29 @@ def resemblance(number: float, setting: Setting) -> Resemblance | None:
             return Resemblance(size, size.new - 1)
     if has_fixed_root or _is_near(value, 2) or _is_near(value, sqrt(2)):
         return None
+    if setting.summed and setting.divides and whole > _EVERYDAY:
+        return Resemblance(setting.summed[0])
     for size in (*setting.summed, *setting.near):
-        n = _old(size)
-        forms = [sqrt(n), n / max(n - 1, 1)] * (n > 2)
-        if value > _EVERYDAY or (setting.is_position and setting.divides):
-            forms += [n, n - 1, n + 1, *[n / 2, (n - 1) / 2] * setting.is_position]
-        if any(_is_near(value, form) for form in forms):
+        if any(_is_near(value, form) for form in _forms(size, value, setting)):
             return Resemblance(size)
     far = [*setting.far(whole), *setting.far(whole + 1)] if whole > _EVERYDAY else []
     return Resemblance(far[0]) if far else None
+
+
+def _forms(size: Factor, value: float, setting: Setting) -> Iterator[float]:
+    """What sources commonly compute from a size. An everyday number needs more to be suspect."""
+    n = _old(size)
+    if n > 2:
+        yield from (sqrt(n), n / (n - 1), log(n))
+    if n > 2 and isinstance(size.new, Symbol):
+        others = (other for other in setting.near if isinstance(other.new, Symbol))
+        yield from (n / _old(other) for other in others if n % _old(other))
+        if setting.divides:
+            yield n
+    if value > _EVERYDAY or (setting.is_position and setting.divides):
+        yield from (n, n - 1, n + 1, n * n)
+        if setting.is_position:
+            yield from (n / 2, (n - 1) / 2)
 
 
 def _old(size: Factor) -> int:

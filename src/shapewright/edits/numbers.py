@@ -20,8 +20,8 @@ _MOST_NUMBERS = 8
 def check_numbers(resizer: Resizer, step: Step, at: int, result: Seen, *, is_divisor: bool) -> None:
     """`result` is what the node computes from the input `at` and its other operands."""
     size = step.input(at).size if step.input(at).dims is not None else None
-    if isinstance(size, int) and size <= _MOST_NUMBERS and step.key(at) not in resizer.seen:
-        array = resizer.array(step, at)
+    if isinstance(size, int) and size <= _MOST_NUMBERS:
+        array = resizer.numbers(step, at)
         for number in np.unique(array).tolist() if array is not None else ():
             divides = is_divisor or (step.op == "Mul" and abs(number) < 1)
             resizer.writing(partial(_check, resizer, step, at, result, number, divides))

@@ -31,6 +31,20 @@ def pattern_of(array: Array) -> Pattern:
     return Pattern(array, axes, None if is_plain else _triangle(array))
 
 
+def unmerged_pattern(array: Array, batch: int) -> tuple[Pattern, list[int]]:
+    """Splits the first axis if it repeats for each of `batch` samples, as heads or windows do.
+
+    Also gives the axis of `array` that each axis of the pattern is, or is a part of.
+    """
+    pattern, owners = pattern_of(array), list(range(array.ndim))
+    count = len(array)
+    if 0 not in pattern.axes and 1 < batch < count and count % batch == 0:
+        samples = array.reshape(batch, -1, *array.shape[1:])
+        if (samples == samples[0]).all():
+            return pattern_of(samples), [0, *owners]
+    return pattern, owners
+
+
 def _is_regular(array: Array, axis: int) -> bool:
     first, second = (array.take([at], axis) for at in (0, 1))
     if (first == second).all():

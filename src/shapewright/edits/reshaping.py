@@ -42,8 +42,9 @@ def _check_order(resizer: Resizer, step: Step, merged: Axis, axes: Sequence[Axis
     """A view that swaps two sizes looks like one that moves a boundary."""
     fixed = [old_of(axis) for axis in axes if not resizer.changes(axis)]
     for factor in merged:
-        if resizer.changes([factor]) and factor.old in fixed:
-            new = resizer.value(factor.new)
+        new = resizer.value(factor.new)
+        # To swap the batch with another size would mix the samples.
+        if resizer.changes([factor]) and factor.old in fixed and new is not resizer.plan.batch:
             resizer.doubt(
                 f"{step} has a size of {factor.old} in its target, which may be {new}",
                 f"{step} keeps the order of its axes",

@@ -10,14 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
-from shapewright.algebra import Expr, Size, Symbol, product, symbols_of
+from shapewright.algebra import Expr, Size, product, symbols_of
 from shapewright.analysis.mapping import rerun
 from shapewright.analysis.tensors import qualified
 from shapewright.edits.continuing import continued
 from shapewright.edits.equations import Doubt
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, new_of, old_of
 from shapewright.edits.following import Following, follow
-from shapewright.edits.patterns import Array, Pattern, pattern_of, ramps_of
+from shapewright.edits.patterns import Array, Pattern, ramps_of, unmerged_pattern
 from shapewright.edits.places import Place
 from shapewright.edits.plan import Plan
 from shapewright.edits.seen import Seen, unchanged
@@ -62,6 +62,10 @@ class Resizer(Solver, ABC):
         """The elements of an input that is a constant of moderate size."""
 
     @abstractmethod
+    def numbers(self, step: Step, at: int) -> Array | None:
+        """As `array`, but not of sizes, and also of a constant that is stored quantised."""
+
+    @abstractmethod
     def regenerate(self, writer: Writer, pattern: Pattern, sizes: Mapping[int, Size]) -> str: ...
     @abstractmethod
     def number(self, writer: Writer, size: Size, dtype: str | None) -> str:
@@ -79,6 +83,7 @@ class Resizer(Solver, ABC):
             if x.dims is not None
         }
         self.walk(self.inference.frame, inputs)
+        self.checking(self._check_outputs)
         self.solve()
         for write in self._writes:
             write()
@@ -115,12 +120,21 @@ class Resizer(Solver, ABC):
                     places[key] = Place(at, product(sizes[: sizes.index(self.plan.batch)]))
         return places
 
+    def _check_outputs(self) -> None:
+        """A constant output, such as anchors or a length, shows nothing of how it was made."""
+        for key, name in self.inference.outputs.items():
+            x, seen = final(self.inference, self.inference.frame, name), self.seen.get(name)
+            if seen and (seen.is_data or seen.values or any(map(self.changes, seen.axes or ()))):
+                continue
+            for size, old in self.plan.resized.items():
+                if size is not self.plan.batch or old in (x.dims or ()):
+                    problem = f"the output {key} is a constant, which may rest on {size}"
+                    self.doubt(problem, f"the output {key} stays as it is")
+
     def _store(self, prefix: str, name: str, seen: Seen) -> None:
         if name:
             self.seen[prefix + name] = seen
-            for axis in seen.axes or ():
-                for size in (axis, *((factor,) for factor in axis)):
-                    self.equations.note(old_of(size), new_of(size))
+            self.equations.note(seen.axes or ())
             if not is_kept(f for axis in seen.axes or () for f in axis) or seen.is_data:
                 self.writing(partial(self._offer, name, seen))
 
@@ -170,27 +184,35 @@ class Resizer(Solver, ABC):
         array = self.array(step, at) if is_read else None
         if array is None:
             return unchanged(x)
-        pattern = pattern_of(array)
-        free = {*pattern.axes, *([x.rank - 2, x.rank - 1] if pattern.triangle else [])}
+        old_batch = 1 if self.plan.batch is None else self.plan.resized.get(self.plan.batch, 1)
+        pattern, owners = unmerged_pattern(array, old_batch)
+        free = {*pattern.axes, *(range(len(owners))[-2:] if pattern.triangle else ())}
         what = f"reads the constant {step.described(at)}"
-        variables = {
-            axis: self.equations.variable(size, partial(self.guesser.size, step, size, what))
-            for axis, size in enumerate(array.shape)
-            if axis in free and axis not in fixed_axes
-        }
-        if variables:
-            self.writing(partial(self._regenerate, step, at, pattern, variables))
-        axes = tuple(axis_of(n, variables.get(axis, n)) for axis, n in enumerate(array.shape))
-        return Seen(axes, is_position=bool(ramps_of(array, pattern.axes)[1]))
+        sizes: list[Size] = list(pattern.array.shape)
+        axes: list[Axis] = [()] * array.ndim
+        for axis, old in enumerate(pattern.array.shape):
+            if axis in free and owners[axis] not in fixed_axes:
+                guess = partial(self.guesser.share, step, old, what)
+                sizes[axis] = self.equations.variable(old, guess)
+            axes[owners[axis]] += axis_of(old, sizes[axis])
+        self.writing(partial(self._regenerate, step, at, pattern, sizes, axes))
+        return Seen(tuple(axes), is_position=bool(ramps_of(pattern.array, pattern.axes)[1]))
 
     def _regenerate(
-        self, step: Step, at: int, pattern: Pattern, variables: Mapping[int, Symbol], writer: Writer
+        self,
+        step: Step,
+        at: int,
+        pattern: Pattern,
+        sizes: Sequence[Size],
+        axes: Sequence[Axis],
+        writer: Writer,
     ) -> None:
-        sizes = {a: self.value(v) for a, v in variables.items()}
-        sizes = {axis: n for axis, n in sizes.items() if n != pattern.array.shape[axis]}
-        if sizes:
-            pattern = continued(self, step, at, pattern, sizes)
-            writer.feed(step.node, at, self.regenerate(writer, pattern, sizes))
+        solved = enumerate(map(self.value, sizes))
+        if changed := {axis: n for axis, n in solved if n != pattern.array.shape[axis]}:
+            made = self.regenerate(writer, continued(self, step, at, pattern, changed), changed)
+            if len(axes) < len(sizes):
+                made = writer.reshape(made, [self.value(new_of(axis)) for axis in axes])
+            writer.feed(step.node, at, made)
             self.regenerated += 1
 
     def given(self, step: Step, at: int, x: Tensor) -> list[Factor]:

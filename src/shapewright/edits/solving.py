@@ -24,7 +24,7 @@ _FEW_SIZES = 4096  # a size with no more values than this has not been freed
 class Solver:
     def __init__(self, inference: Inference, plan: Plan) -> None:
         self.plan = plan
-        self.equations = Equations(plan.resized)
+        self.equations = Equations(plan.resized, plan.batch)
         self.guesser = Guesser(self.equations)
         self.seen: dict[str, Seen] = {}
         self.facts = inference.assumed.given(*(size >= 1 for size in plan.resized))
@@ -109,13 +109,22 @@ class Solver:
             )
             if not (ties_sizes or _leaves_few(condition)):
                 return
-        constants = [
-            at
-            for at, x in enumerate(step.inputs)
-            if x and x.dims and not self.seen.get(step.key(at), Seen(())).is_data
-        ]
-        holder = f"the constant {step.described(constants[0])}" if constants else step.described(0)
-        self.refuse(step, f"needs {left} to be {right}, because of {holder}")
+        self.refuse(step, f"needs {left} to be {right}, because of {self._holder(step, right)}")
+
+    def _holder(self, step: Step, size: Size) -> str:
+        """The input that holds a node to this size."""
+        inputs = {
+            at: self.seen.get(step.key(at)) for at, x in enumerate(step.inputs) if x and x.dims
+        }
+        for at, seen in inputs.items():
+            if not (seen and seen.is_data):
+                return f"the constant {step.described(at)}"
+        counts = {
+            at: [self.value(new_of(axis)) for axis in seen.axes or ()].count(size)
+            for at, seen in inputs.items()
+            if seen
+        }
+        return step.described(max(counts, key=counts.__getitem__, default=0))
 
 
 def _leaves_few(condition: Cond) -> bool:

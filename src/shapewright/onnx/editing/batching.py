@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from shapewright.algebra import Symbol
+from shapewright.algebra import Symbol, product
 from shapewright.edits.batching import Batcher, Places
 from shapewright.edits.places import FRONT, Place
 from shapewright.edits.steps import Step
@@ -35,6 +35,8 @@ class OnnxBatcher(Batcher):
             "Expand": self._expand,
             "Resize": self._resize,
             "Gather": self._gather,
+            "AffineGrid": self._affine_grid,
+            "MaxPool": self._max_pool,
             "CastLike": lambda step: [self.place(step, 0)],
             **{op: partial(handler, self) for op, handler in batched_flow.HANDLERS.items()},
         }
@@ -148,6 +150,29 @@ class OnnxBatcher(Batcher):
         self.writer.feed(step.node, 3, self.writer.op("Mul", step.node.inputs[3], scale))
         self.rewritten += 1
         return [Place(0)]
+
+    def _affine_grid(self, step: Step) -> Places:
+        dims = step.input(1).dims
+        if {*self.batched(step)} != {0} or not dims or not isinstance(dims[0], int):
+            return self.through(step)
+        self.bring(step, 0, Place(0))
+        scale = self.writer.vector([self.batch, *[1] * (dims[0] - 1)])
+        self.writer.feed(step.node, 1, self.writer.op("Mul", step.node.inputs[1], scale))
+        self.rewritten += 1
+        return [Place(0)]
+
+    def _max_pool(self, step: Step) -> Places:
+        """Its indices count through the whole input, and must start anew with each sample."""
+        if not any(step.node.outputs[1:]):
+            return self.through(step)
+        writer, name = self.writer, step.node.outputs[1]
+        count = writer.size(product(self.dims(step.frame, step.node.inputs[0])))
+        self.bring(step, 0, Place(0))
+        step.node.source.output[1] = whole = writer.names.fresh(f"{name}/whole")
+        before = writer.op("Mul", writer.op("Div", whole, count), count)
+        writer.graph.node.add(op_type="Sub", input=[whole, before], output=[name])
+        self.rewritten += 1
+        return [Place(0), Place(0)]
 
     def _gather(self, step: Step) -> Places:
         """Where both differ from sample to sample, the indices get the offsets of their rows."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import prod
 
 import numpy as np
@@ -23,6 +23,7 @@ class Constants:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._by_frame: dict[int, dict[str, Proto]] = {}
+        self._quantized: dict[int, dict[str, Sequence[str]]] = {}
 
     def array(self, frame: Frame, name: str) -> Array | None:
         frame = owner(frame, name)
@@ -41,6 +42,19 @@ class Constants:
         else:
             flat = np.array(stored, "uint16" if dtype == "float16" else dtype).view(dtype)
         return flat.reshape(proto.dims) if flat is not None and flat.size == count else None
+
+    def dequantized(self, frame: Frame, name: str) -> Array | None:
+        """The elements of a constant that has one scale and one zero point."""
+        frame = owner(frame, name)
+        if id(frame) not in self._quantized:
+            nodes = (node for node in frame.graph.nodes if node.op.endswith("DequantizeLinear"))
+            self._quantized[id(frame)] = {node.outputs[0]: node.inputs for node in nodes}
+        names = [part for part in self._quantized[id(frame)].get(name, ()) if part]
+        parts = [array for part in names if (array := self.array(frame, part)) is not None]
+        if not names or len(parts) < len(names) or any(part.size != 1 for part in parts[1:]):
+            return None
+        stored, scale, *zero = parts
+        return np.asarray((stored.astype(float) - sum(zero)) * scale)
 
     def _stored(self, frame: Frame) -> dict[str, Proto]:
         if id(frame) not in self._by_frame:

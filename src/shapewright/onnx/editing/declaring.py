@@ -57,7 +57,7 @@ class Declarer:
     def __init__(self, inference: Inference) -> None:
         self._inference, self.count = inference, 0
         bound = inference.bound
-        self._spelled: dict[Size, str] = {
+        self._spelled = {
             size: text
             for name, x in bound.tensors.items()
             for size, text in zip(x.dims or (), bound.declared[name].dims or (), strict=True)
@@ -138,7 +138,9 @@ class Declarer:
         # onnxruntime takes equal names for equal sizes, which on two trips they need not be.
         if frame.outer is not None and not all(found.is_input for found in symbols_of(size)):
             return None
-        return self._spelled.get(size) or str(substitute(size, self._renamed))
+        if isinstance(size, Symbol) and self._spelled.get(size):
+            return self._spelled[size]
+        return str(substitute(size, self._renamed))
 
 
 def _is_plain(x: Tensor) -> bool:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shapewright.algebra import Size, ceil_div, total
+from shapewright.algebra import Size, ceil_div, product, total
 from shapewright.edits.equations import Guess
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.patterns import Array
 from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
+from shapewright.edits.writer import Writer
 from shapewright.onnx.editing.operands import operand
+from shapewright.onnx.editing.writer import OnnxWriter
 from shapewright.rules.slicing import ENDLESS
 
 if TYPE_CHECKING:
@@ -55,7 +57,7 @@ def _position(resizer: OnnxResizer, step: Step, axis: Axis, index: int) -> Size:
     """What an index becomes, counted from the front."""
     old, new, ends = old_of(axis), new_of(axis), _boundaries(axis)
     if index < 0:
-        guess = partial(resizer.guesser.size, step, -index, f"counts {-index} from the end", new)
+        guess = partial(resizer.guesser.from_end, step, -index, old, new)
         if old + index in ends:
             return ends[old + index]
         return new - (1 if index == -1 else resizer.equations.variable(-index, guess))
@@ -171,6 +173,8 @@ def cut(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
 
 def split(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     x, lengths, at = resizer.operand(step, 0), operand(step, 1, "split"), step.attribute("axis", 0)
+    if x.axes is not None and lengths is None and step.outputs[1:]:
+        resizer.checking(partial(_check_equal_parts, resizer, step, x.axes[at]))
     if x.axes is None or lengths is None or not lengths.values:
         return resizer.mapped(step, {0: x}, steering=[1])
     axis, given = x.axes[at], resizer.given(step, 1, lengths)
@@ -187,6 +191,15 @@ def split(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     return [x._replace(axes=(*x.axes[:at], part, *x.axes[at:][1:]), values=None) for part in parts]
 
 
+def _check_equal_parts(resizer: OnnxResizer, step: Step, axis: Axis) -> None:
+    if resizer.changes(axis) and not _boundaries(axis):
+        new, count = resizer.value(new_of(axis)), len(step.outputs)
+        resizer.doubt(
+            f"{step} cuts {new} into {count} parts, of which the number or the length may be fixed",
+            f"{step} always gives {count} parts",
+        )
+
+
 def pick(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     """Gather, Scatter and their kin."""
     x, indices = resizer.operand(step, 0), step.input(1)
@@ -195,8 +208,11 @@ def pick(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
         return resizer.mapped(step, {0: x})
     first = step.attribute("batch_dims", 0) if is_nd else step.attribute("axis", 0) % len(x.axes)
     picked = x.axes[first : first + (indices.fixed_shape[-1] if is_nd else 1)]
-    own = resizer.operand(step, 1, fixed_axes=[indices.rank - 1] * is_nd)
     array = None if step.key(1) in resizer.seen else resizer.array(step, 1)
+    if step.op == "Gather" and array is not None and (axes := _unflattened(picked[0], array)):
+        resizer.writing(partial(_count_through, resizer, step, axes))
+        return [x._replace(axes=(*x.axes[:first], *axes, *x.axes[first + 1 :]), values=None)]
+    own = resizer.operand(step, 1, fixed_axes=[indices.rank - 1] * is_nd)
     if array is not None and array.size == 1 and not is_kept(picked[0]):
         resizer.mixes(step, picked[0])
         index = int(array.flat[0])
@@ -211,10 +227,39 @@ def pick(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     elif array is not None and array.size:
         columns = np.moveaxis(array, -1, 0) if is_nd else [array]
         for axis, column in zip(picked, columns, strict=True):
+            for at in _counting_axes(column, axis):
+                resizer.equations.equate(new_of(own.shape[at]), new_of(axis), step)
             resizer.checking(partial(_check_column, resizer, step, axis, column, own))
     elif not own.is_data and own.values is None:
         resizer.checking(partial(_check_computed, resizer, step, picked, own))
     return resizer.mapped(step, {0: x, 1: own}, picks=True)
+
+
+def _counting_axes(column: Array, axis: Axis) -> Iterator[int]:
+    """Those along which the indices run through the whole axis, as a slice to its end does."""
+    for at, count in enumerate(column.shape):
+        is_whole = count > 1 and count == old_of(axis) and not is_kept(axis)
+        if is_whole and (np.moveaxis(column, at, -1) == np.arange(count)).all():
+            yield at
+
+
+def _unflattened(axis: Axis, indices: Array) -> list[Axis] | None:
+    """Indices that read all of a merged axis in order give its factors back, as a reshape does."""
+    factors = [factor for factor in axis if factor.old != 1]
+    is_laid_out = [factor.old for factor in factors] == [n for n in indices.shape if n != 1]
+    if is_kept(axis) or len(factors) < max(len(axis), 2) or not is_laid_out:
+        return None
+    if (indices.ravel() != np.arange(indices.size)).any():
+        return None
+    return [() if n == 1 else (factors.pop(0),) for n in indices.shape]
+
+
+def _count_through(resizer: OnnxResizer, step: Step, axes: Sequence[Axis], writer: Writer) -> None:
+    if any(map(resizer.changes, axes)):
+        assert isinstance(writer, OnnxWriter)
+        dims = [resizer.value(new_of(axis)) for axis in axes]
+        writer.feed(step.node, 1, writer.reshape(writer.counting(product(dims)), dims))
+        resizer.regenerated += 1
 
 
 def _check_column(resizer: OnnxResizer, step: Step, axis: Axis, column: Array, own: Seen) -> None:

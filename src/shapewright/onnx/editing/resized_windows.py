@@ -123,6 +123,8 @@ def _check_window(resizer: OnnxResizer, step: Step, at: int, axis: Axis) -> None
         return
     kernel = step.attribute("kernel_shape")[at]
     is_plain = step.op == "MaxPool" and kernel <= _WIDEST_PLAIN_POOL and kernel < old
+    if kernel == _WIDEST_PLAIN_POOL and old // kernel <= _MOST_ADAPTIVE_CELLS:
+        is_plain = False
     if not is_plain and (kernel == old > 1 or (kernel == stride and old % kernel == 0)):
         problem = "divides its axis evenly, as an adaptive pool does when it is traced"
         if kernel > _WIDEST_PLAIN_POOL and old // kernel <= _MOST_ADAPTIVE_CELLS:

@@ -8,7 +8,7 @@ from typing import cast
 
 from shapewright.algebra import Size, symbols_of
 from shapewright.edits.equations import Guess
-from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
+from shapewright.edits.factors import Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.numbers import check_numbers
 from shapewright.edits.patterns import Array, Pattern
 from shapewright.edits.plan import Plan
@@ -20,11 +20,11 @@ from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.files import Document
-from shapewright.onnx.editing import resized_flow, resized_indices, resized_windows
+from shapewright.onnx.editing import resized_flow, resized_indices, resized_joins, resized_windows
 from shapewright.onnx.editing.constants import Constants, regenerate
 from shapewright.onnx.editing.folding import SHAPE_READERS
 from shapewright.onnx.editing.operands import assign, operand
-from shapewright.onnx.editing.writer import OnnxWriter
+from shapewright.onnx.editing.writer import OnnxWriter, set_attribute
 
 # For each operator, the input whose numbers set its output's shape, and its name as an attribute.
 _SIZE_INPUTS = {
@@ -69,14 +69,15 @@ class OnnxResizer(Resizer):
     def __init__(self, inference: Inference, plan: Plan, document: Document) -> None:
         super().__init__(inference, plan)
         self._model, self._constants = document.message, Constants(document)
+        self.tables: list[resized_joins.Table] = []
         self._handlers: dict[str, Callable[[Step], Sequence[Seen]]] = {
             "Reshape": self._reshape,
             "Flatten": self._flatten,
-            "Concat": self._concat,
+            "Squeeze": self._squeeze,
             "Resize": self._resize,
             **{
                 op: partial(handler, self)
-                for module in (resized_flow, resized_indices, resized_windows)
+                for module in (resized_flow, resized_indices, resized_joins, resized_windows)
                 for op, handler in module.HANDLERS.items()
             },
         }
@@ -92,6 +93,11 @@ class OnnxResizer(Resizer):
     def array(self, step: Step, at: int) -> Array | None:
         return self._constants.array(step.frame, step.node.inputs[at])
 
+    def numbers(self, step: Step, at: int) -> Array | None:
+        if step.key(at) not in self.seen:
+            return self.array(step, at)
+        return self._constants.dequantized(step.frame, step.node.inputs[at])
+
     def regenerate(self, writer: Writer, pattern: Pattern, sizes: Mapping[int, Size]) -> str:
         return regenerate(cast(OnnxWriter, writer), pattern, sizes)
 
@@ -103,14 +109,11 @@ class OnnxResizer(Resizer):
             return self._handlers[step.op](step)
         if step.op in _SIZE_INPUTS:
             return self._sized(step, *_SIZE_INPUTS[step.op])
-        if step.op == "Squeeze":
-            x = self.operand(step, 0)
-            if operand(step, 1, "axes") is None:
-                return [x._replace(axes=tuple(reshaped(self, step, x)))]
-            return self.mapped(step, {0: x}, steering=[1])
         outputs = self.mapped(step, steering=[1] if step.op == "Unsqueeze" else [])
         for at in range(len(step.inputs)) if step.op in _ARITHMETIC else ():
             check_numbers(self, step, at, outputs[0], is_divisor=(step.op, at) == ("Div", 1))
+        if step.op in ("Add", "Mul"):
+            self.tables += resized_joins.tables_of(self, step)
         if step.op in ("LSTM", "GRU", "RNN") and step.input(4).is_constant:
             self.forbid(step, outputs[0].axes or (), "is given fixed lengths for {new} steps")
         return outputs
@@ -149,7 +152,7 @@ class OnnxResizer(Resizer):
             axis = first.shape[step.attribute("axis", -1)] if step.op == "TopK" else ()
             if step.op == "TopK" and not self.changes(axis):
                 return Guess(old)
-            return self.guesser.size(step, old, f"is given the size {old}", new_of(axis))
+            return self.guesser.share(step, old, f"is given the size {old}", new_of(axis))
 
         wanted = [self.loosened(size, guess) for size in given]
         self.rewrite_entries(step, at, name, given, wanted)
@@ -159,13 +162,16 @@ class OnnxResizer(Resizer):
         if step.op == "Range":
             sizes |= {n: self.given(step, n, step.input(n)) for n in (0, 2)}
             return [self.mapped(step, {}, sizes)[0]._replace(is_position=True)]
-        outputs = self.mapped(step, {0: first} if at else {}, sizes)
         if step.op == "Tile" and first.axes is not None:
-            axes = (
-                axis_of(n.old, n.new) + axis for n, axis in zip(wanted, first.axes, strict=True)
-            )
-            return [outputs[0]._replace(axes=tuple(axes))]
-        return outputs
+            pairs = zip(wanted, first.axes, strict=True)
+            return [
+                self.derived(step, [first], (axis_of(n.old, n.new) + axis for n, axis in pairs))
+            ]
+        if step.op == "AffineGrid" and first.axes is not None:
+            self.equations.equate(wanted[0].new, new_of(first.axes[0]), step)
+            grid = [axis_of(n.old, n.new) for n in wanted[2:]]
+            return [self.derived(step, [first], (first.axes[0], *grid, kept(len(grid))))]
+        return self.mapped(step, {0: first} if at else {}, sizes)
 
     def _float_range(self, step: Step) -> Sequence[Seen]:
         start, limit, delta = (step.input(at).uniform for at in range(3))
@@ -204,6 +210,29 @@ class OnnxResizer(Resizer):
         self.rewrite(step, 1, "shape", sizes)
         return [x._replace(axes=None if step.outputs[0].dims is None else tuple(axes), values=None)]
 
+    def _squeeze(self, step: Step) -> Sequence[Seen]:
+        x = self.operand(step, 0)
+        if operand(step, 1, "axes") is not None:
+            return self.mapped(step, {0: x}, steering=[1])
+
+        def list_axes(writer: Writer) -> None:
+            """Otherwise a freed size would go too whenever it is 1."""
+            assert isinstance(writer, OnnxWriter)
+            dims = step.input(0).dims or ()
+            if not any(map(self.changes, x.axes or ())) or symbols_of(*dims):
+                return
+            ones = [at for at, size in enumerate(dims) if size == 1]
+            if not ones:
+                writer.become(step.node, "Identity", step.node.source.input[0])
+            elif writer.opset < 13:
+                set_attribute(step.node.source, "axes", ones)
+            else:
+                writer.feed(step.node, 1, writer.numbers(ones))
+            self.rewritten.add(step.node)
+
+        self.writing(list_axes)
+        return [x._replace(axes=tuple(reshaped(self, step, x)))]
+
     def _flatten(self, step: Step) -> Sequence[Seen]:
         x, at = self.operand(step, 0), step.attribute("axis", 1)
         if x.axes is None:
@@ -214,20 +243,6 @@ class OnnxResizer(Resizer):
                 axes=tuple(tuple(f for axis in side for f in axis) for side in sides), values=None
             )
         ]
-
-    def _concat(self, step: Step) -> Sequence[Seen]:
-        """The joined axis remembers its parts, so that a later cut gets their factors back."""
-        at = step.attribute("axis", 1)
-        full = {n: self.operand(step, n) for n in range(len(step.inputs))}
-        [y] = self.mapped(step, full)
-        if y.axes is None or is_kept(y.axes[at]) or any(x.axes is None for x in full.values()):
-            return [y]
-        axes = list(y.axes)
-        parts: tuple[Axis, ...] = tuple(x.shape[at] for x in full.values())
-        axes[at] = (
-            parts[0] if len(parts) == 1 else (Factor(old_of(axes[at]), new_of(axes[at]), parts),)
-        )
-        return [y._replace(axes=tuple(axes))]
 
     def _resize(self, step: Step) -> Sequence[Seen]:
         x, sizes = self.operand(step, 0), step.input(3)
