@@ -16,6 +16,7 @@ _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float  # user and system; other work on the machine changes it least
     megabytes: float
 
 
@@ -36,7 +37,8 @@ def _typical(runs: list[Cost | None]) -> Cost | None:
     costs = [cost for cost in runs if cost]
     if len(costs) < len(runs):
         return None
-    return Cost(median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+    seconds, cpu_seconds, megabytes = zip(*costs, strict=True)
+    return Cost(median(seconds), median(cpu_seconds), max(megabytes))
 
 
 def _run(command: Command) -> Cost | None:
@@ -48,4 +50,5 @@ def _run(command: Command) -> Cost | None:
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
-    return None if process.returncode else Cost(seconds, usage.ru_maxrss * _MAXRSS_BYTES / 1e6)
+    cost = Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _MAXRSS_BYTES / 1e6)
+    return None if process.returncode else cost

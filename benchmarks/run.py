@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from graphs import LARGE, NESTED
 from measure import Command, Cost, compare
 
 from shapewright.messages.onnx import TensorShapeProto
@@ -19,7 +20,19 @@ from shapewright.schemas import Proto, message_class
 
 HERE = Path(__file__).parent
 PRODUCT = "shapewright"
-PEERS = {"onnx": "onnx_inference.py", "onnxruntime": "ort_symbolic.py"}
+PEERS = {
+    "onnx": "onnx_inference.py",
+    "onnxruntime": "ort_symbolic.py",
+    "tensorflow": "tf_inference.py",
+}
+PEERS_BY_SUFFIX = {
+    ".onnx": ("onnx", "onnxruntime"),
+    ".pb": ("tensorflow",),
+    ".meta": ("tensorflow",),
+}
+SCALE_COMMANDS = (("show",), ("shapes", "--json"))
+SCALE_NODES = (20_000, 200_000)
+SCALE_DEPTHS = (2, 4, 8, 16)
 
 Makers = tuple[Callable[[], object], Callable[[], object]]
 
@@ -31,8 +44,8 @@ class Setup(NamedTuple):
     scratch: Path
 
 
-def product(model: Path) -> Command:
-    return [Path(sys.executable).with_name(PRODUCT), "shapes", "--json", model]
+def product(model: Path, command: Iterable[str] = ("shapes", "--json")) -> Command:
+    return [Path(sys.executable).with_name(PRODUCT), *command, model]
 
 
 def peer(setup: Setup, name: str, model: Path) -> Command:
@@ -44,23 +57,56 @@ def speed(setup: Setup) -> None:
     folder = setup.folder or setup.scratch
     if setup.folder is None:
         subprocess.run([sys.executable, HERE.parent / "examples/models.py", folder], check=True)
-    models = sorted(folder.rglob("*.onnx"))
+    files = sorted(path for path in folder.rglob("*") if path.suffix in PEERS_BY_SUFFIX)
+    models = [path for path in files if path.name not in ("fingerprint.pb", "keras_metadata.pb")]
     if not models:
-        sys.exit(f"{folder} holds no .onnx file.")
+        sys.exit(f"{folder} holds no {' or '.join(PEERS_BY_SUFFIX)} file.")
     print_row("", [PRODUCT, *PEERS])
     results = []
     for model in models:
-        commands = {PRODUCT: product(model), **{name: peer(setup, name, model) for name in PEERS}}
-        results.append(costs := compare(commands, setup.repeats))
-        print_row(str(model.relative_to(folder)), map(seconds, costs.values()))
+        peers = {name: peer(setup, name, model) for name in PEERS_BY_SUFFIX[model.suffix]}
+        results.append(costs := compare({PRODUCT: product(model), **peers}, setup.repeats))
+        cells = (seconds(costs[name]) if name in costs else "" for name in (PRODUCT, *PEERS))
+        print_row(str(model.relative_to(folder)), cells)
     for name in PEERS:
-        pairs = [(a.seconds, b.seconds) for r in results if (a := r[PRODUCT]) and (b := r[name])]
-        if pairs:
-            ours, theirs = map(geometric_mean, zip(*pairs, strict=True))
+        tried = [costs for costs in results if name in costs]
+        if pairs := [(a, b) for costs in tried if (a := costs[PRODUCT]) and (b := costs[name])]:
             print(
-                f"Geometric mean over the {len(pairs)} of {len(models)} models that both finish: "
-                f"{ours:.3f} s against {theirs:.3f} s for {name}, or {ours / theirs:.2f} x"
+                f"\nGeometric means over the {len(pairs)} of {len(tried)} models that both finish"
             )
+            print_row("", [PRODUCT, name, "ratio"])
+            for at, measure in enumerate(("seconds", "CPU seconds", "peak MB")):
+                ours, theirs = (geometric_mean(pair[side][at] for pair in pairs) for side in (0, 1))
+                print_row(measure, [f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.3f}"])
+
+
+def scale(setup: Setup) -> None:
+    """CPU seconds and peak MB for graphs ten times apart in size, and for nested loops."""
+
+    def written(kind: str, size: int) -> Path:
+        path = setup.scratch / f"{kind}-{size}"
+        subprocess.run([sys.executable, HERE / "graphs.py", path, kind, str(size)], check=True)
+        return path
+
+    print_row("nodes", [*(f"{count:,}" for count in SCALE_NODES), "ratio"] * 2)
+    for kind in LARGE:
+        paths = [written(kind, count) for count in SCALE_NODES]
+        for command in SCALE_COMMANDS:
+            commands = {path.name: product(path, command) for path in paths}
+            small, large = compare(commands, setup.repeats).values()
+            print_row(f"{kind}: {' '.join(command)}", growth(small, large))
+    print_row("depth", map(str, SCALE_DEPTHS))
+    for kind in NESTED:
+        commands = {str(depth): product(written(kind, depth)) for depth in SCALE_DEPTHS}
+        costs = compare(commands, setup.repeats).values()
+        print_row(kind, (f"{cost.cpu_seconds:.2f}" if cost else "fails" for cost in costs))
+
+
+def growth(small: Cost | None, large: Cost | None) -> list[str]:
+    if not (small and large):
+        return ["fails"]
+    pairs = (small.cpu_seconds, large.cpu_seconds, 2), (small.megabytes, large.megabytes, 0)
+    return [cell for a, b, n in pairs for cell in (f"{a:.{n}f}", f"{b:.{n}f}", f"{b / a:.1f}")]
 
 
 def weights(setup: Setup) -> None:
@@ -137,6 +183,7 @@ def first_call(make: Callable[[], object], action: Callable[[Any], object], roun
 
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "speed": speed,
+    "scale": scale,
     "weights": weights,
     "messages": messages,
 }
