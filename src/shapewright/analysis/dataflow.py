@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import Node
+from shapewright.graph.ordering import in_order
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import UNKNOWN, Tensor
 
@@ -36,6 +39,7 @@ class Dataflow(dict[str, Made]):
         self.inference = inference
         self.holders: dict[int, tuple[Frame, Node]] = {}  # by the id of a nested frame
         self.frames: dict[Site, Frame] = {}  # in which each node ran
+        self._behind: dict[str, int] = {}  # a bit for each input that a tensor is computed from
         for frame in inference.frame.walk():
             prefix, graph = frame.scope.prefix, frame.graph
             for name in (*graph.inputs, *graph.constants):
@@ -61,9 +65,10 @@ class Dataflow(dict[str, Made]):
             at = frame.graph.inputs.index(own) - len(frame.graph.inputs)
             given = holder.inputs[at] if -at <= len(holder.inputs) else ""
             return [qualified(outer, given)] if given else []
-        region = frame.regions.get(node)
+        if (region := frame.regions.get(node)) is None:
+            return []
         at = node.outputs.index(own) - len(node.outputs)
-        frames = region.frames[-1 if region.kind == "loop" else 0 :] if region else ()
+        frames = region.frames[-1 if region.kind == "loop" else 0 :]
         results = ((f, f.graph.outputs[at]) for f in frames if -at <= len(f.graph.outputs))
         return [qualified(f, result) for f, result in results if result and not f.is_dead]
 
@@ -83,10 +88,28 @@ class Dataflow(dict[str, Made]):
 
     def inputs_behind(self, names: Iterable[str]) -> list[str]:
         """The model's inputs that these tensors are computed from."""
-        seen, pending = set(), list(names)
-        while pending:
-            name = pending.pop()
-            if name not in seen and name in self:
-                seen.add(name)
-                pending += self.sources(name)
-        return [name for name in self.inference.inputs if name in seen]
+        asked, behind = [name for name in names if name in self], self._behind
+        self._trace([name for name in asked if name not in behind])
+        found = reduce(or_, (behind[name] for name in asked), 0)
+        return [name for name, bit in self._input_bits.items() if found & bit]
+
+    @cached_property
+    def _input_bits(self) -> dict[str, int]:
+        return {name: 1 << at for at, name in enumerate(self.inference.inputs)}
+
+    def _trace(self, roots: list[str]) -> None:
+        """Finds what is behind them. No tensor is visited for two questions."""
+        behind, sources = self._behind, {}
+
+        def untraced(name: str) -> Iterator[str]:
+            behind[name] = self._input_bits.get(name, 0)
+            sources[name] = [source for source in self.sources(name) if source in self]
+            return (source for source in sources[name] if source not in behind)
+
+        order, changed = in_order(roots, untraced), True
+        while changed:  # what a loop carries takes another pass
+            changed = False
+            for name in order:
+                found = reduce(or_, (behind[source] for source in sources[name]), behind[name])
+                changed |= found != behind[name]
+                behind[name] = found

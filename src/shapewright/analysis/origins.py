@@ -10,6 +10,7 @@ from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.mapping import AXIS, ELEMENT, Mapped, axis_map
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.inference import Inference
+from shapewright.graph.nodes import Node
 from shapewright.graph.ordering import in_order
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Collection, Element, Tensor
@@ -29,6 +30,7 @@ class Origins:
         self.flow = Dataflow(inference)
         self._inference, self._facts = inference, inference.scope.facts
         self._maps: dict[Hashable, Mapped | None] = {}
+        self._ports: dict[Node, dict[str, int]] = {}
         self._sources: dict[Slot, list[Slot]] = {}
         self._changed: dict[Slot, Slot] = {}
 
@@ -118,7 +120,9 @@ class Origins:
         key = (node.call, *arguments)
         if key not in self._maps:
             self._maps[key] = axis_map(node, arguments, frame.scope.facts)
-        mapped, port = self._maps[key], node.outputs.index(name)
+        if node not in self._ports:
+            self._ports[node] = {output: at for at, output in enumerate(node.outputs)}
+        mapped, port = self._maps[key], self._ports[node][name]
         if mapped is None or port >= len(mapped.outputs):
             return None
         sizes = _sizes(mapped.outputs[port], slot.kind)

@@ -35,7 +35,17 @@ class Kind:
 
 
 class Op:
-    __slots__ = ("controls", "inputs", "kind", "name", "outputs", "place", "proto", "sources")
+    __slots__ = (
+        "controls",
+        "inputs",
+        "kind",
+        "name",
+        "original",
+        "outputs",
+        "place",
+        "proto",
+        "sources",
+    )
 
     place: Place  # the region in which it runs
 
@@ -44,6 +54,7 @@ class Op:
         self.inputs: list[str] = []
         self.sources: list[Op] = []  # the makers of the inputs
         self.controls: list[Op] = []
+        self.original: tuple[Op, str] | None = None  # what an Identity is a copy of, once placed
         count = 1 if kind.dtypes is None else len(kind.dtypes)
         self.outputs = [name + ":0"] if count == 1 else [f"{name}:{at}" for at in range(count)]
 

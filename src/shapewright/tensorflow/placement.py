@@ -49,10 +49,7 @@ def _common(a: Place, b: Place) -> Place:
 
 def origin(op: Op, at: int) -> tuple[Op, str]:
     """An input's maker and name, looking through copies."""
-    source, tensor = op.sources[at], op.inputs[at]
-    while source.kind.op == "Identity" and source.sources:
-        source, tensor = source.sources[0], source.inputs[0]
-    return source, tensor
+    return op.sources[at].original or (op.sources[at], op.inputs[at])
 
 
 def is_switch(op: Op) -> bool:
@@ -127,6 +124,8 @@ class Placement:
 
     def _place(self, op: Op) -> None:
         role = op.kind.role
+        if op.kind.op == "Identity" and op.sources:
+            op.original = origin(op, 0)
         if role == "Enter":
             self._enter(op)
         elif role == "Merge":

@@ -134,15 +134,16 @@ class Tree:
         if all(op.place is place and not op.kind.role for op in ops):
             return [*ops]
         units = self._units(ops, place)
+        ends = {op for op in ops if op.place is place and op in self.placement.joins}
         while True:
             members: dict[Hashable, list[Op]] = defaultdict(list)
             for op in ops:
                 members[units[op]].append(op)
             try:
-                order = _in_order(members, units)
+                order = _in_order(members, units, ends)
                 break
             except CycleError as error:
-                self._split(error.cycle, units, place)
+                self._split(error.cycle, units, ends, place)
         return [
             unit
             if isinstance(unit, Op)
@@ -184,8 +185,10 @@ class Tree:
             return switch.inputs[1]
         return f"{switch.name.rpartition('/')[0]}/pred_id:0"
 
-    def _split(self, cycle: Sequence[Hashable], units: dict[Op, Hashable], place: Place) -> None:
-        """Cuts the branches on a cycle into parts, at each point where a path comes back to one."""
+    def _split(
+        self, cycle: Sequence[Hashable], units: dict[Op, Hashable], ends: set[Op], place: Place
+    ) -> None:
+        """Cuts branches into parts, at the points where a path comes back to one."""
         atoms: dict[Op, Hashable] = {op: self.loop_of(op, place) or op for op in units}
         members: dict[Hashable, list[Op]] = defaultdict(list)
         for op, atom in atoms.items():
@@ -194,22 +197,60 @@ class Tree:
             order = _in_order(members, atoms)
         except CycleError:
             raise self.body.refusal("has loops that wait for each other") from None
-        branches = [unit for unit in cycle if isinstance(unit, tuple)]
-        for chosen in (*([unit] for unit in branches), branches):
-            stages = _stages(order, members, atoms, units, chosen)
-            parts = {op: (*units[op], stages[atoms[op]]) for op in units if units[op] in chosen}  # type: ignore[misc]
-            if len(set(parts.values())) > len(chosen):
-                units.update(parts)
-                return
-        raise self.body.refusal("has branches that wait for each other")
+        if returns := _returns(order, members, atoms, units, ends):
+            units.update({op: (*units[op], "later") for op in returns})  # type: ignore[misc]
+            return
+        # No path comes back, but two branches each wait for a part of the other.
+        chosen = {unit for unit in cycle if isinstance(unit, tuple)}
+        stages = _stages(order, members, atoms, units, chosen)
+        parts = {op: (*units[op], stages[atoms[op]]) for op in units if units[op] in chosen}  # type: ignore[misc]
+        if len(set(parts.values())) == len(chosen):
+            raise self.body.refusal("has branches that wait for each other")
+        units.update(parts)
 
 
-def _in_order(members: dict[Hashable, list[Op]], groups: dict[Op, Hashable]) -> list[Hashable]:
+def _in_order(
+    members: dict[Hashable, list[Op]], groups: dict[Op, Hashable], ends: Collection[Op] = ()
+) -> list[Hashable]:
+    """A group that reads one of its own `ends` waits for itself."""
+
     def needs(group: Hashable) -> Iterator[Hashable]:
-        found = (groups.get(source, group) for op in members[group] for source in forward_needs(op))
-        return (other for other in found if other != group)
+        sources = (source for op in members[group] for source in forward_needs(op))
+        return (groups[s] for s in sources if groups.get(s, group) != group or s in ends)
 
     return in_order([*members], needs)
+
+
+def _returns(
+    order: list[Hashable],
+    members: dict[Hashable, list[Op]],
+    atoms: dict[Op, Hashable],
+    units: dict[Op, Hashable],
+    ends: Collection[Op],
+) -> list[Op]:
+    """The operations of any branch that wait for a path which has left that branch."""
+    branches = dict.fromkeys(unit for unit in units.values() if isinstance(unit, tuple))
+    numbers: dict[Hashable, int] = {unit: at for at, unit in enumerate(branches)}
+    left: dict[Hashable, int] = {}  # a bit for each branch that a path to the atom has left
+    returns: list[Op] = []
+    for atom in order:
+        bits = 0
+        for op in members[atom]:
+            for source in forward_needs(op):
+                if atoms.get(source, atom) != atom:
+                    bits = _union(bits, left[atoms[source]])
+                    if source in ends or (units[source] != units[op] and units[source] in numbers):
+                        bits = _union(bits, 1 << numbers[units[source]])
+        left[atom] = bits
+        own = (op for op in members[atom] if units[op] in numbers)
+        returns += [op for op in own if bits >> numbers[units[op]] & 1]
+    return returns
+
+
+def _union(a: int, b: int) -> int:
+    """Long sets of bits are shared where they are equal."""
+    both = a | b
+    return a if both == a else b if both == b else both
 
 
 def _stages(
