@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from shapewright.algebra import Expr, Size, ceil_div
 from shapewright.graph.axes import independent
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
-from shapewright.graph.scope import larger, proves, require, unknown
+from shapewright.graph.scope import fail, larger, proves, require, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, is_small
 from shapewright.rules import arithmetic, floats
 from shapewright.rules.contents import broadcast_values, extremes, has_contents, taken
@@ -20,6 +20,13 @@ def as_shape(sizes: Tensor) -> Shape:
     for size in shape:
         require(size >= 0, "is given a size of {}", size)
     return shape
+
+
+def as_count(count: Tensor) -> Size:
+    """The only element of a tensor that gives one size."""
+    if count.values is not None and len(count.values) != 1:
+        fail("needs one number, not {}", len(count.values))
+    return as_shape(count.viewed((1,)))[0]
 
 
 def stretched(x: Tensor, shape: Shape) -> Tensor:

@@ -65,7 +65,7 @@ def _require_elements(x: Tensor, indices: Tensor, axis: int, *updates: Tensor) -
     for at, (size, reach) in enumerate(zip(x.dims, indices.unpack(x.rank), strict=True)):
         if at != axis:
             require(reach <= size, "reads {} rows of an axis of {}", reach, size)
-            along(size, reach, *(given.shape[at] for given in updates if given.dims))
+            along(size, reach, *(given.unpack(x.rank)[at] for given in updates if given.dims))
     indexing.require_within(indices, x.dims[axis], is_empty)
 
 

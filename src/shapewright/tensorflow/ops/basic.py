@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.graph.scope import current, require, unknown
+from shapewright.graph.scope import current, fail, require, unknown
 from shapewright.graph.tensor import Tensor
 from shapewright.rules.arithmetic import truth
 from shapewright.rules.elementwise import pointwise
@@ -11,7 +11,9 @@ from shapewright.tensorflow.ops import op
 
 
 @op("Const", "HostConst")
-def constant(*, value: Tensor) -> Tensor:
+def constant(*, value: object) -> Tensor:
+    if not isinstance(value, Tensor):
+        fail("has a value that is no tensor")
     return value
 
 

@@ -176,7 +176,7 @@ def scatter_into(x: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_pol
 
 @op("OneHot")
 def one_hot(indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: int) -> Tensor:
-    at, (count,) = indices.axis(axis, 1), generating.as_shape(depth.viewed((1,)))
+    at, count = indices.axis(axis, 1), generating.as_count(depth)
     independent(indices.shape)
     shape = (*indices.shape[:at], count, *indices.shape[at:])
     if indices.rank == 0 and indices.is_constant and isinstance(count, int) and is_small(shape):
@@ -233,7 +233,7 @@ def list_diff(x: Tensor, removed: Tensor, *, out_idx: str) -> list[Tensor]:
 
 @op("TopK", "TopKV2")
 def top_k(x: Tensor, k: Tensor) -> list[Tensor]:
-    size, (count,) = x.shape[x.axis(-1)], generating.as_shape(k.viewed((1,)))
+    size, count = x.shape[x.axis(-1)], generating.as_count(k)
     require(count <= size, "takes the top {} of {}", count, size)
     independent(x.shape[:-1])
     return [x.reshaped(*x.shape[:-1], count)] * 2

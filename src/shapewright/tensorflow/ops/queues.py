@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from shapewright.graph.scope import current, premise, same, smaller, unknown
 from shapewright.graph.tensor import UNKNOWN, Handle, Shape, Tensor
-from shapewright.rules.generating import as_shape
+from shapewright.rules.generating import as_count
 from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.ops import op
 from shapewright.tensorflow.ops.handles import (
@@ -100,11 +100,11 @@ def dequeue(handle: Tensor, *, output_count: int) -> list[Tensor]:
 
 @op("QueueDequeueMany", "QueueDequeueManyV2")
 def dequeue_many(handle: Tensor, count: Tensor) -> list[Tensor]:
-    return _declared(handle, as_shape(count.viewed((1,))))
+    return _declared(handle, (as_count(count),))
 
 
 def _up_to(count: Tensor) -> Shape:
-    (most,) = as_shape(count.viewed((1,)))
+    most = as_count(count)
     return (unknown("a closed queue gives what it has left", smaller(most, 1), most),)
 
 
@@ -115,7 +115,7 @@ def dequeue_up_to(handle: Tensor, count: Tensor) -> list[Tensor]:
 
 @op("BarrierTakeMany")
 def take_many(handle: Tensor, count: Tensor, *, allow_small_batch: bool) -> list[Tensor]:
-    (batch,) = as_shape(count.viewed((1,)))
+    batch = as_count(count)
     if allow_small_batch:
         batch = unknown("a closed barrier gives what it has left", high=batch)
     return [Tensor(None, (batch,)), Tensor(None, (batch,)), *_declared(handle, (batch,))]

@@ -7,7 +7,7 @@ from shapewright.graph.scope import larger, require, unknown
 from shapewright.graph.tensor import Tensor, scalar
 from shapewright.rules.contents import extremes
 from shapewright.rules.elementwise import elementwise
-from shapewright.rules.generating import as_shape
+from shapewright.rules.generating import as_count, as_shape
 from shapewright.tensorflow.ops import op
 
 
@@ -57,7 +57,7 @@ def gamma_gradient(alpha: Tensor, sample: Tensor) -> Tensor:
 def multinomial(logits: Tensor, count: Tensor, *seed: Tensor) -> Tensor:
     batch, classes = logits.unpack(2)
     require(classes >= 1, "draws from no classes")
-    return Tensor(None, (batch, *as_shape(count.viewed((1,)))))
+    return Tensor(None, (batch, as_count(count)))
 
 
 @op("RandomShuffle", "StatelessShuffle")
@@ -79,7 +79,7 @@ def shuffle_index(index: Tensor, seed: Tensor, last: Tensor) -> Tensor:
 
 @op("SobolSample")
 def sobol_sample(width: Tensor, count: Tensor, skip: Tensor) -> Tensor:
-    return Tensor(None, (*as_shape(count.viewed((1,))), *as_shape(width.viewed((1,)))))
+    return Tensor(None, (as_count(count), as_count(width)))
 
 
 @op("RngReadAndSkip")

@@ -131,7 +131,7 @@ def cudnn_parameters(*inputs: Tensor) -> Tensor:
 @op("CudnnRNNParamsToCanonical", "CudnnRNNParamsToCanonicalV2")
 def cudnn_weights(*inputs: Tensor, output_count: int, num_params_biases: int = 0) -> list[Tensor]:
     biases = num_params_biases or output_count // 2
-    ranks = [2] * (output_count - biases) + [1] * biases
+    ranks = [2 if at < output_count - biases else 1 for at in range(output_count)]
     return [Tensor(None, unknown_dims(rank, _CUDNN)) for rank in ranks]
 
 

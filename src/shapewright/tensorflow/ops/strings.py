@@ -9,7 +9,7 @@ from shapewright.graph.scope import divide_exactly, require, same, unknown
 from shapewright.graph.tensor import Shape, Tensor, vector
 from shapewright.rules import reducing
 from shapewright.rules.elementwise import broadcast_lanes, pointwise
-from shapewright.rules.generating import as_shape
+from shapewright.rules.generating import as_count
 from shapewright.tensorflow.ops import op
 from shapewright.tensorflow.ops.handles import scalars
 from shapewright.tensorflow.ops.math import bits_of
@@ -54,7 +54,7 @@ def join_along(x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
 
 @op("UnsortedSegmentJoin")
 def join_segments(x: Tensor, ids: Tensor, count: Tensor) -> Tensor:
-    return x.reshaped(*as_shape(count.viewed((1,))), *x.shape[ids.rank :])
+    return x.reshaped(as_count(count), *x.shape[ids.rank :])
 
 
 @op("Substr")
