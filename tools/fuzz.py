@@ -20,6 +20,10 @@ with atheris.instrument_imports(include=["shapewright"]):
 import mutations  # noqa: E402 - it must find the package instrumented
 
 
+def try_one(data: bytes) -> None:
+    mutations.exercise(data)
+
+
 def mutate(data: bytes, max_size: int, seed: int) -> bytes:
     random = Random(seed)
     changed = mutations.with_fields_changed(data, random) if random.random() < 0.5 else None
@@ -33,7 +37,7 @@ def main(folder: str, *flags: str) -> None:
         (corpus / f"seed-{number}").write_bytes(seed)
     limits = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=65536", "-print_final_stats=1"]
     arguments = [sys.argv[0], str(corpus), f"-artifact_prefix={folder}/", *limits, *flags]
-    atheris.Setup(arguments, mutations.exercise, custom_mutator=mutate)
+    atheris.Setup(arguments, try_one, custom_mutator=mutate)
     atheris.Fuzz()
 
 

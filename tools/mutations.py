@@ -38,13 +38,15 @@ _FLOATS = (0.0, -1.0, 0.5, 1e-30, 1e30, float("inf"), float("nan"))
 _ENDINGS = ("", ":0", ":1", ":output:0", ":99999999", "/x", "\x1b[2J", "{0}")
 
 
-def exercise(data: bytes) -> None:
-    """Any exception that leaves this function is a crash."""
+def exercise(data: bytes) -> bool:
+    """Whether the input is accepted. Any exception that leaves this function is a crash."""
     if data.startswith(FORMULA):
-        str(parse_size(data[1:].decode(errors="replace"), symbol))
-        return
-    with suppress(shapewright.ReadError, shapewright.ModelError):
+        return str(parse_size(data[1:].decode(errors="replace"), symbol)) != "None"
+    try:
         shapewright.infer(data).to_dict()
+    except (shapewright.ReadError, shapewright.ModelError):
+        return False
+    return True
 
 
 def seeds() -> Iterator[bytes]:

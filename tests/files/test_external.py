@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from shapewright import files
+from shapewright import ModelError, files
+from shapewright.files.companions import require_inside
 from support.wire import model_around
 
 MODEL = model_around(b"")
@@ -63,3 +64,14 @@ def test_a_cache_that_links_model_and_data_to_blobs(tmp_path):
 def test_bytes_have_no_folder(document, monkeypatch):
     monkeypatch.chdir(document.path.parent)
     assert files.load(MODEL).external_bytes("data", 0, 1) is None
+
+
+def test_where_a_runtime_may_be_let_to_look(document, tmp_path):
+    (tmp_path / "other").mkdir()
+    (document.path.parent / "aside").symlink_to("../other")
+    require_inside(document.path, ["data", "inner/../data", "link-in", "missing"])
+    for location in ("../model-outside", "link-out", "aside/../data", "link-out\0", str(tmp_path)):
+        with pytest.raises(ModelError, match="outside its folder"):
+            require_inside(document.path, [location])
+    with pytest.raises(ModelError, match="Give its path"):
+        require_inside(None, ["data"])

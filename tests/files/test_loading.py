@@ -241,3 +241,9 @@ def test_damage_raises_only_read_errors(form):
             refusals.append(str(error))
     assert refusals
     assert all(line.isprintable() for line in refusals)
+
+
+def test_a_fault_deep_in_json_is_named_before_its_place():
+    content = b'{"graph": {"node": [{"attribute": [{"type": "Integer"}]}]}}'
+    with pytest.raises(ReadError, match=r"parse: Invalid enum value Integer .*node\[0\]"):
+        files.load(content)

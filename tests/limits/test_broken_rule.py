@@ -1,0 +1,44 @@
+"""An internal error in one rule costs only that node's outputs."""
+
+import pytest
+from onnx.helper import make_node
+
+import shapewright
+from limits.tensorflow_cases import INT64, Writer, shape
+from shapewright.graph.registry import CUSTOM
+from support.onnx_models import build, fed
+
+
+def onnx_model():
+    nodes = [make_node("Neg", ["x"], ["lost"], name="lost"), make_node("Abs", ["x"], ["y"])]
+    return build(nodes, {"x": fed("n", dtype="int64")}, ["y", "lost"]).model.SerializeToString()
+
+
+def tensorflow_model():
+    g = Writer()
+    x = g.node("Placeholder", name="x", dtype=INT64, shape={"shape": shape("n")})
+    g.Neg(x, name="lost")
+    g.Abs(x, name="y")
+    return g.graph.SerializeToString()
+
+
+@pytest.mark.parametrize("error", [KeyError(7), RecursionError()])
+@pytest.mark.parametrize("make", [onnx_model, tensorflow_model])
+def test_it_is_reported_as_our_bug(make, error, tmp_path, every_command, monkeypatch):
+    def broken(x):
+        raise error
+
+    # The registry itself, since `shapewright.op` would take the error for the user's.
+    monkeypatch.setattr(CUSTOM, "_entries", {})
+    CUSTOM.op("Neg")(broken)
+    path = tmp_path / "model"
+    path.write_bytes(make())
+    result = shapewright.infer(path)
+    outputs = {name.removesuffix(":0"): y for name, y in result.outputs.items()}
+    assert (str(outputs["y"]), outputs["lost"].shape) == ("int64[n]", None)
+    assert [(note.kind, note.node) for note in result.notes] == [("bug", "lost")]
+    for command, status, printed in every_command(path):
+        assert "error: This is a bug" not in printed, command
+        if command in (["show"], ["shapes"]):
+            assert status == 0
+            assert "bug in shapewright" in printed, command
