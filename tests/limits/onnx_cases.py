@@ -129,6 +129,22 @@ def long_period(g, x):
     return g.Reshape(g.Reshape(x, [-1, HUGE + 39]), [-1, 999983])
 
 
+@written(r"float32\[n\]", "n")
+def many_periods(g, x):
+    primes = (11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47)
+    return reduce(lambda v, prime: g.Reshape(g.Reshape(v, [-1, prime]), [-1]), primes, x)
+
+
+@written(r"sequence of 2 x float32\[\.\.\.\]")
+def doubling_sequences(g, x):
+    return repeated(lambda v: g.SequenceConstruct(v, v), x, 100)
+
+
+@written(r"\?\[\.\.\.\]")
+def nested_optionals(g, x):
+    return repeated(g.Optional, x, 600)
+
+
 @written(rf"int64\[{2**51}\]")
 def doubling_contents(g, x):
     return repeated(lambda v: g.Concat(v, v, axis=0), g.Shape(x), 50)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import count, groupby, islice
+from itertools import groupby, islice, takewhile
+from math import lcm
 
 from shapewright.algebra.conditions import (
     Compare,
@@ -22,6 +23,7 @@ from shapewright.algebra.periodic import SizeSet, sizes_between, solve
 from shapewright.algebra.polynomial import Size, Symbol, split_affine
 
 _SOLVE_LIMIT = 20_000
+_LONGEST_PERIOD = 200_000  # of all the conditions on a size together
 _MOST_RUNS = 12  # more would read no better than the conditions that they came from
 _FEW = 256  # members that are looked through for runs
 
@@ -46,7 +48,7 @@ class Allowed:
                 end, is_point = -offset * scale, condition.relation == "=="
                 return self._bound(end if scale > 0 else 0, end if is_point or scale < 0 else None)
         found = solve(condition, _SOLVE_LIMIT)
-        if found is None or found.period * self.pattern.period > _SOLVE_LIMIT**2:
+        if found is None or lcm(found.period, self.pattern.period) > _LONGEST_PERIOD:
             return None
         runs = runs_in(n for n in found.members_below(found.start + 1) if n >= self.floor)
         if found.period == 1 and len(runs) == 1:
@@ -69,7 +71,7 @@ class Allowed:
 
     def upward(self, start: int = 0) -> Iterator[int]:
         first, end = max(start, self.low), self.end
-        return filter(self.pattern.has, count(first) if end is None else range(first, end + 1))
+        return takewhile(lambda size: end is None or size <= end, self.pattern.members_from(first))
 
     def downward(self, start: int) -> Iterator[int]:
         first = start if self.end is None else min(start, self.end)

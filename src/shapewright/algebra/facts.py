@@ -32,7 +32,7 @@ from shapewright.algebra.polynomial import (
     total,
 )
 
-_MOST_COMPARED = 16  # options of a min or max, each of which is held against all others
+_MOST_COMPARED = 8  # options of a min or max, each of which is held against all others
 _SOLVE_LIMIT = 1100  # sizes to try for one question; more would show in the start-up time
 _PLAIN_WEIGHT = 5  # that of (n + 1)//2
 _RECENT = 6  # related facts to try for one question

@@ -45,6 +45,16 @@ class SizeSet(NamedTuple):
         digits = bin(self.bits_below(end))[:1:-1]
         return (size for size, digit in enumerate(digits) if digit == "1")
 
+    def members_from(self, size: int) -> Iterator[int]:
+        """In order, with no look at the sizes between them."""
+        while size < self.start or not self.is_finite:
+            skipped = max(size - self.start, 0) // self.period * self.period
+            if ahead := self.bits >> size - skipped:
+                size += (ahead & -ahead).bit_length()
+                yield size - 1
+            else:
+                size = skipped + self.start + self.period
+
     def intersect(self, other: SizeSet) -> SizeSet:
         start, period = max(self.start, other.start), lcm(self.period, other.period)
         end = start + period

@@ -7,7 +7,7 @@ from functools import reduce
 
 from shapewright.algebra import Size, equal
 from shapewright.graph.scope import proves, unknown
-from shapewright.graph.tensor import MAX_CONTENTS, Collection, Tensor
+from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor
 
 EMPTY = Collection(0, None, (), blank=True)
 
@@ -37,8 +37,15 @@ def including(collection: Collection, item: Tensor) -> Collection:
 
 def of_items(items: Sequence[Tensor]) -> Collection:
     joined = reduce(including, items, EMPTY)
-    few = tuple(items) if len(items) <= MAX_CONTENTS else None
-    return joined._replace(length=len(items), items=few)
+    is_few = len(items) <= MAX_CONTENTS and not any(map(_is_deep, items))
+    return joined._replace(length=len(items), items=tuple(items) if is_few else None)
+
+
+def _is_deep(item: Tensor) -> bool:
+    """Lists of lists are followed, but no further: each level could double the work."""
+    if isinstance(item.held, Collection):
+        return any(isinstance(x.held, Collection | Maybe) for x in item.held.items or ())
+    return isinstance(item.held, Maybe)
 
 
 def any_item(dtype: str | None, collection: Collection) -> Tensor:

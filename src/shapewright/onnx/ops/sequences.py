@@ -5,7 +5,16 @@ from __future__ import annotations
 from shapewright.algebra import Expr, Size, any_of, ceil_div, equal
 from shapewright.engine.loops import Trip, loop
 from shapewright.graph.nodes import Declared, Graph
-from shapewright.graph.scope import departs, fail, proves, require, same, smaller, unknown
+from shapewright.graph.scope import (
+    UnknowableError,
+    departs,
+    fail,
+    proves,
+    require,
+    same,
+    smaller,
+    unknown,
+)
 from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor, is_small, scalar
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
@@ -145,6 +154,8 @@ def sequence_map(first: Tensor, *others: Tensor, body: Graph) -> list[Tensor]:
 @op("Optional")
 def optional(x: Tensor | None = None, *, type: Declared | None = None) -> Tensor:
     if x is not None:
+        if isinstance(x.held, Maybe):
+            raise UnknowableError("its input is optional already")
         return Tensor(x.dtype, held=Maybe(1, x))
     dtype = type.dtype if type else fail("has neither an input nor a type")
     return Tensor(dtype, held=Maybe(0, Tensor(dtype)))
