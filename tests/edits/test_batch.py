@@ -143,6 +143,55 @@ def test_an_old_batch_above_1():
     assert_same(run(result, {"x0": x[:3]}), [wanted[:3]])
 
 
+def repeated(g, x, n):
+    rows = np.sin(np.arange(24, dtype="float32")).reshape(4, 6)
+    return g.Reshape(g.Add(g.Reshape(x, [n * 4, 6]), np.tile(rows, (n, 1))), [n, 24])
+
+
+ANY_BATCH = {
+    "a mask read by flat positions": lambda g, x, n: g.Gather(
+        g.Flatten(x, axis=2), np.arange(n * 4).reshape(n, 1, 4)
+    ),
+    "a constant repeated for each sample": repeated,
+    "two fixed indices": lambda g, x, n: g.Gather(x, [0, 3], axis=1),
+    "two batches side by side": lambda g, x, n: g.Sub(
+        *g.Split(g.Softmax(g.Concat(x, g.Neg(x), axis=0)), [n, n], outputs=2)
+    ),
+    "two copies": lambda g, x, n: g.Tile(x, [1, 2, 1]),
+    "copies of the batch": lambda g, x, n: g.ReduceMax(
+        g.Reshape(g.Tile(x, [3, 1, 1]), [3, n, 24]), [0]
+    ),
+    "pairs": lambda g, x, n: g.Softmax(g.Reshape(x, [n * 12, 2])),
+    "a squeeze of all": lambda g, x, n: g.Reshape(g.Squeeze(g.ReduceMax(x, [1])), [n, 3, 2]),
+    "an affine grid": lambda g, x, n: g.AffineGrid(
+        g.Reshape(g.ReduceMax(x, [1]), [n, 2, 3]), [n, 1, 3, 5]
+    ),
+}
+
+
+@pytest.mark.parametrize("old", [1, 2])
+@pytest.mark.parametrize("case", ANY_BATCH)
+def test_the_result_is_the_source_at_any_batch(case, old):
+    def export(n):
+        return graph(lambda g, x: ANY_BATCH[case](g, x, n), fed(n, 4, 6))
+
+    result, _ = edited(export(old), batch=True)
+    for count in (1, 3):
+        feeds = random_feeds(result, batch=count)
+        assert_same(run(result, feeds), run(export(count), feeds))
+
+
+def test_the_indices_of_a_pool_start_anew_with_each_sample():
+    check_batch(graph(lambda g, x: g.MaxPool(x, kernel_shape=[2], outputs=2), fed(1, 4, 6)))
+
+
+def test_a_constant_output_is_given_to_each_sample_if_it_has_room():
+    built = graph(lambda g, x: [g.Neg(x), g.Identity([4]), g.Identity(weights(5, 4))], fed(1, 4))
+    result, _ = edited(built, batch=True, run=True)
+    _, lengths, anchors = run(result, random_feeds(result, batch=3))
+    assert (lengths.tolist(), anchors.shape) == ([4, 4, 4], (5, 4))
+
+
 def test_samples_that_were_mixed_are_refused():
     built = graph(lambda g, x: g.Sub(x, g.ReduceMean(x, [0])), fed(2, 3))
     with pytest.raises(shapewright.ModelError, match=r"ReduceMean.* works across the batch"):

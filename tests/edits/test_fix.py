@@ -96,6 +96,21 @@ def test_declarations_become_true():
     assert shapewright.check(result).findings == ()
 
 
+def test_negative_axes_before_opset_11_still_pass_the_checker():
+    def write(g, x):
+        column = g.Unsqueeze(x, axes=[-1])
+        return g.Reshape(g.Neg(column), [3, 2])
+
+    result, _ = edited(graph(write, fed(2, 3), opset=9))
+    assert dims_of(result.graph.output[0]) == [3, 2]
+
+
+def test_a_flip_that_onnx_takes_for_empty_still_passes_the_checker():
+    built = graph(lambda g, x: g.Slice(x, [-1], [2**63 - 1], [0], [-1]), fed("n"))
+    result, _ = edited(built, dims={"n": 3})
+    assert run(result, {"x0": np.float32([1, 2, 3])})[0].tolist() == [3, 2, 1]
+
+
 def test_renaming():
     built = graph(lambda g, a, b: g.Concat(a, b, axis=1), fed("unk__3", 2), fed("unk__3", "a b"))
     result, _ = edited(built, inputs={"x0": ["rows", 2]})

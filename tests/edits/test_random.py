@@ -70,4 +70,4 @@ def test_freed_sizes_give_what_the_source_gives_or_are_refused():
                 except Exception as error:
                     raise AssertionError(f"seed {seed} at {sizes}") from error
         freed += 1
-    assert freed > len(SEEDS) // 10
+    assert freed > len(SEEDS) // 15

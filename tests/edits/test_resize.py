@@ -67,6 +67,12 @@ PROVEN = {
     ),
     "parts that were joined": two_parts,
     "patches": patches,
+    "a store into every step": lambda g, x, n: g.ScatterND(
+        x, np.int64([[0, 1, at] for at in range(n)]), np.zeros(n, "float32")
+    ),
+    "a merged axis that is read in order": lambda g, x, n: g.Gather(
+        g.Reshape(x, [C * n]), np.arange(C * n).reshape(C, 1, n)
+    ),
     "the first step": lambda g, x, n: g.Gather(x, 0, axis=2),
 }
 CONVENTIONS = {
@@ -75,6 +81,7 @@ CONVENTIONS = {
     ),
     "is a global pool": lambda g, x, n: g.AveragePool(x, kernel_shape=[n]),
     "is causal": causal,
+    "always gives 2 parts": lambda g, x, n: g.Split(x, axis=2, num_outputs=2, outputs=2),
     "counts from the end": lambda g, x, n: g.Gather(x, n - 1, axis=2),
     "the outer part": lambda g, x, n: g.Softmax(g.Reshape(x, [1, C, n // 4, 4])),
     "is n": lambda g, x, n: g.Div(g.ReduceSum(x, [2]), float(n)),
@@ -91,6 +98,29 @@ REFUSED = {
     "adaptive pool": lambda g, x, n: g.AveragePool(x, kernel_shape=[n // 2], strides=[n // 2]),
     "holds the number 11": lambda g, x, n: g.Div(g.Add(x, floats(range(n))), n - 1.0),
     "cuts across": lambda g, x, n: g.Reshape(x, [1, n, C]),
+}
+
+
+# What --assume would take for granted is false for these, so they must not pass without it.
+DOUBTED = {
+    "counts 6 from the end": lambda g, x, n: g.Slice(x, [-n // 2], [INT64_MAX], [2]),
+    "is given the size 24": lambda g, x, n: g.Tile(g.ReduceMax(x, [2]), [1, 1, 2 * n]),
+    "is given the size 3": lambda g, x, n: g.TopK(x, [n // 4], outputs=2),
+    "appends 20 constant steps": lambda g, x, n: g.Concat(
+        x, np.zeros((1, C, 32 - n), "float32"), axis=2
+    ),
+    "holds the number 144": lambda g, x, n: g.Div(x, float(n * n)),
+    "holds the number 2.48": lambda g, x, n: g.Mul(x, floats(np.log(n))),
+    "holds the number 25": lambda g, x, n: g.Div(g.ReduceSum(x, [2]), 2 * n + 1.0),
+    "holds the number 12": lambda g, x, n: g.Div(
+        x, g.DequantizeLinear(np.array(255, "uint8"), n / 255)
+    ),
+    "adaptive pool": lambda g, x, n: g.MaxPool(x, kernel_shape=[n // 4], strides=[n // 4]),
+    "may count from either end": lambda g, x, n: g.Mul(
+        x, g.Concat(g.Slice(x, [n - 1], [n], [2]), g.Slice(x, [0], [n - 1], [2]), axis=2)
+    ),
+    "gives a size of 12": lambda g, x, n: g.GridSample(g.Unsqueeze(x, [2]), weights(1, 1, n, 2)),
+    "is a constant": lambda g, x, n: [g.Neg(x), g.Identity(floats([0.5 / n, 1.5 / n]))],
 }
 
 
@@ -123,6 +153,36 @@ def test_a_convention_needs_assume(convention):
 def test_refused_even_with_assume(reason):
     with pytest.raises(shapewright.ModelError, match=reason):
         check_freed(REFUSED[reason], assume=True)
+
+
+@pytest.mark.parametrize("problem", DOUBTED)
+def test_what_may_rest_on_the_size_is_not_kept_in_silence(problem):
+    with pytest.raises(shapewright.ModelError, match=f"(?s){problem}.*--assume"):
+        check_freed(DOUBTED[problem])
+
+
+def test_a_cache_is_freed_unless_positions_were_folded():
+    def decoder(past, rotation):
+        def write(g, cache, key, given):
+            return g.Concat(cache, g.Mul(key, given if rotation is None else rotation), axis=2)
+
+        return graph(write, fed(1, 2, past, 4), fed(1, 2, 1, 4), fed(1, 1, 1, 4))
+
+    inputs = {"x0": [1, 2, "past", 4]}
+    result, _ = edited(decoder(9, None), inputs=inputs)
+    feeds = random_feeds(result, past=5)
+    assert_same(run(result, feeds), run(decoder(5, None), feeds))
+    with pytest.raises(shapewright.ModelError, match="may hold the old positions"):
+        edited(decoder(9, weights(1, 1, 1, 4)), inputs=inputs, assume=True)
+
+
+def test_dims_that_change_alike_are_one_size():
+    def square(n):
+        return graph(lambda g, x: g.Expand(g.ReduceMax(x), [1, n, n]), fed(1, n, n))
+
+    result, _ = edited(square(OLD), inputs={"x0": [1, 20, 20]}, assume=True)
+    feeds = random_feeds(result)
+    assert_same(run(result, feeds), run(square(20), feeds))
 
 
 @pytest.mark.parametrize("opset", [7, 9, 11])

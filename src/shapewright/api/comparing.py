@@ -236,20 +236,15 @@ def _joined(samples: Sequence[Any], place: Place, sizes: Mapping[str, int]) -> A
 def _difference(found: Any, wanted: Any) -> tuple[float, float]:
     """The largest difference, and the largest magnitude that it may be measured against."""
     if isinstance(wanted, list | dict):
-        pairs = (
-            [(found[k], wanted[k]) for k in wanted]
-            if isinstance(wanted, dict)
-            else zip(found, wanted, strict=False)
-        )
-        parts = (
-            [_difference(*pair) for pair in pairs] if len(found) == len(wanted) else [(np.inf, 0)]
-        )
+        if len(found) != len(wanted):
+            return np.inf, 0
+        keys = wanted if isinstance(wanted, dict) else range(len(wanted))
+        parts = [_difference(found[key], wanted[key]) for key in keys]
         return max((d for d, _ in parts), default=0), max((s for _, s in parts), default=0)
     a, b = np.asarray(found), np.asarray(wanted)
     if a.shape != b.shape or a.dtype.kind not in "fciub":
         return 0 if np.array_equal(a, b) else np.inf, 0
-    differs = (a != b) & ~((a != a) & (b != b))
+    differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
     difference = np.abs(a[differs].astype(complex) - b[differs]).max(initial=0)
-    return float(difference), float(
-        np.abs(b[np.isfinite(b)]).max(initial=0)
-    ) if b.dtype.kind in "fc" else 0
+    scale = np.abs(b[np.isfinite(b)]).max(initial=0) if b.dtype.kind in "fc" else 0
+    return float(difference), float(scale)

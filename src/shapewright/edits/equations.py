@@ -137,8 +137,10 @@ class Equations:
         variables = self._open(difference)
         if not variables or isinstance(difference, int):
             return []
-        is_pinned = not ((self._open(left) and self._open(right)) or self.changes(difference))
-        if is_pinned:
+        # Sizes that make up a fixed total stay. In a difference they may grow together.
+        is_total = len({n > 0 for monomial, n in difference.terms.items() if monomial}) == 1
+        is_one_sided = not (self._open(left) and self._open(right))
+        if is_total and is_one_sided and not self.changes(difference):
             return [(variable, self._old[variable]) for variable in variables]
         slope, rest = split_by(difference, variables[0])
         if variables[1:] or slope == 0 or self._open(slope, rest):

@@ -40,6 +40,10 @@ def kept(size: Size) -> Axis:
     return axis_of(size, size)
 
 
+def merged(axes: Iterable[Axis]) -> Axis:
+    return tuple(factor for axis in axes for factor in axis)
+
+
 def is_kept(axis: Iterable[Factor]) -> bool:
     return all(factor.is_kept for factor in axis)
 
@@ -52,7 +56,7 @@ class Dealt(NamedTuple):
 
 def deal(axes: Sequence[Axis], target: Sequence[Size], split: Split) -> Dealt | None:
     """Gives each axis of the target the next factors in order. None if they do not line up."""
-    queue = deque(factor for axis in axes for factor in axis if factor.old != 1)
+    queue = deque(factor for factor in merged(axes) if factor.old != 1)
     dealt: list[Axis] = []
     cut_into: list[int] = []
     pieces: set[int] = set()
@@ -75,7 +79,8 @@ def deal(axes: Sequence[Axis], target: Sequence[Size], split: Split) -> Dealt | 
                 pieces.update((id(factor), id(after)))
             own.append(factor)
             size = 1 if left is None else left
-        cut_into += [len(dealt)] * (len(own) > 1 and any(id(f) in pieces for f in own))
+        if len(own) > 1 and any(id(factor) in pieces for factor in own):
+            cut_into.append(len(dealt))
         dealt.append(tuple(own))
     return None if queue else Dealt(dealt, _place_ones(axes, target, dealt), cut_into)
 
@@ -92,7 +97,7 @@ def _place_ones(axes: Sequence[Axis], target: Sequence[Size], dealt: list[Axis])
     unplaced: list[Factor] = []
     for lead, ones in before.items():
         slots = [at for at, n in enumerate(target) if n == 1 and product(target[:at]) == lead]
-        factors = tuple(factor for axis in ones for factor in axis)
+        factors = merged(ones)
         if len(slots) == len(ones):
             for at, axis in zip(slots, ones, strict=True):
                 dealt[at] = axis

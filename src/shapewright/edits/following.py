@@ -11,7 +11,7 @@ from shapewright.algebra.polynomial import from_terms
 from shapewright.analysis.mapping import AXIS, ELEMENT, Mapped, Position, rerun
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.steps import Step
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Shape, Tensor
 
 Following: TypeAlias = dict[Hashable, Mapped | None]
 
@@ -32,12 +32,12 @@ def follow(
 ) -> Followed | None:
     """`sizes` holds the elements of the inputs that set the output's shape."""
     best = None
-    for keeps_numbers in (False, True)[needs_numbers:]:  # some rules cannot do without them
+    for keeps_numbers in [True] if needs_numbers else [False, True]:  # some rules need them
         arguments, meaning, positions = _stand_ins(step, axes, sizes, keeps_numbers)
         key = (step.node.call, *arguments)
         if key not in memo:
             memo[key] = rerun(step.node, arguments, positions)
-        if (mapped := memo[key]) and (found := _read(step, mapped, meaning)):
+        if (mapped := memo[key]) and (found := _Reading(step, mapped, meaning).followed()):
             best = found
             if all(isinstance(axis, tuple) for axes in found.outputs for axis in axes or ()):
                 break
@@ -72,55 +72,76 @@ def _stand_ins(
     return arguments, meaning, positions
 
 
-def _read(step: Step, mapped: Mapped, meaning: Mapping[Symbol, Axis]) -> Followed | None:
-    old = {found: old_of(axis) for found, axis in meaning.items()}
-    new = {found: new_of(axis) for found, axis in meaning.items()}
+class _Reading:
+    """Turns what a rule said about stand-ins back into axes."""
 
-    def axis_for(size: Size) -> Axis:
-        if isinstance(size, Symbol) and size in meaning:
-            return meaning[size]
-        return axis_of(substitute(size, old), substitute(size, new))
+    def __init__(self, step: Step, mapped: Mapped, meaning: Mapping[Symbol, Axis]) -> None:
+        self._step, self._mapped, self._meaning = step, mapped, meaning
+        self._old = {found: old_of(axis) for found, axis in meaning.items()}
+        self._new = {found: new_of(axis) for found, axis in meaning.items()}
+        self._pairs = list(self._tied())
+        self._groups: dict[Size, list[Size]] = {}
+        for a, b in self._pairs:
+            merged = [*dict.fromkeys([*self._group(a), *self._group(b)])]
+            self._groups.update(dict.fromkeys(merged, merged))
 
-    pairs = [*mapped.axes.broadcast, *_equalities(mapped, old)]
-    lanes = ((lane[0], other) for lane in mapped.axes.lanes for other in lane[1:])
-    pairs += [(a, b) for a, b in lanes if old_of(axis_for(a)) == old_of(axis_for(b)) != 1]
-    groups: dict[Size, list[Size]] = {}
-    equal = []
-    for pair in pairs:
-        a, b = sorted(pair, key=lambda size: old_of(axis_for(size)) == 1)
-        merged = [*dict.fromkeys([*groups.get(a, [a]), *groups.get(b, [b])])]
-        groups.update(dict.fromkeys(merged, merged))
-        is_stretched = old_of(axis_for(a)) != old_of(axis_for(b))
-        equal.append((() if is_stretched else axis_for(a), axis_for(b)))
-    is_same = all(map(is_kept, meaning.values()))
-    outputs: list[list[Axis | Size] | None] = []
-    for y, before in zip(mapped.outputs, step.outputs, strict=False):
-        if is_same or before.dims is None:
-            outputs.append(None if before.dims is None else [*map(kept, before.dims)])
-            continue
-        if y.dims is None or len(y.dims) != len(before.dims):
-            return None
-        outputs.append(own := [])
-        for size, was in zip(y.dims, before.dims, strict=True):
-            options = [axis_for(other) for other in groups.get(size, [size])]
-            options = [axis for axis in options if _agrees(step, old_of(axis), was)]
-            if any(not found.is_input for found in symbols_of(size) - symbols_of(was)):
-                own.append(was if isinstance(was, int) else kept(was))
-            elif not options:
-                return None
+    def followed(self) -> Followed | None:
+        mapped, meaning = self._mapped, self._meaning
+        is_same = all(map(is_kept, meaning.values()))
+        outputs: list[list[Axis | Size] | None] = []
+        for y, before in zip(mapped.outputs, self._step.outputs, strict=False):
+            if is_same or before.dims is None:
+                outputs.append(None if before.dims is None else [*map(kept, before.dims)])
+            elif (axes := self._output(y.dims, before.dims)) is not None:
+                outputs.append(axes)
             else:
-                best = max(options, key=_detail)
-                own.append(kept(was) if is_kept(best) else best)
-    in_lanes = symbols_of(*(size for lane in mapped.axes.lanes for size in lane))
-    left = symbols_of(
-        *(n for y in mapped.outputs for d in y.dims or () for n in groups.get(d, [d]))
-    )
-    mixed = [s for s in meaning if s not in in_lanes and mapped.positions[s][1] == AXIS]
-    is_reordered = mapped.axes.keeps_order
-    summed = {frozenset(groups.get(s, [s])): meaning[s] for s in mixed if s not in left}
-    return Followed(
-        outputs, equal, [] if is_reordered else [meaning[s] for s in mixed], [*summed.values()]
-    )
+                return None
+        # Where a size of 1 was stretched, it must stay 1.
+        equal = [
+            (self._axis(a) if self._was(a) == self._was(b) else (), self._axis(b))
+            for a, b in self._pairs
+        ]
+        in_lanes = symbols_of(*(size for lane in mapped.axes.lanes for size in lane))
+        mixed = [s for s in meaning if s not in in_lanes and mapped.positions[s][1] == AXIS]
+        given = (size for y in mapped.outputs for size in y.dims or ())
+        left = symbols_of(*(other for size in given for other in self._group(size)))
+        summed = {frozenset(self._group(s)): meaning[s] for s in mixed if s not in left}
+        reordered = [] if mapped.axes.keeps_order else [meaning[s] for s in mixed]
+        return Followed(outputs, equal, reordered, [*summed.values()])
+
+    def _axis(self, size: Size) -> Axis:
+        if isinstance(size, Symbol) and size in self._meaning:
+            return self._meaning[size]
+        return axis_of(self._was(size), substitute(size, self._new))
+
+    def _was(self, size: Size) -> Size:
+        return substitute(size, self._old)
+
+    def _group(self, size: Size) -> list[Size]:
+        return self._groups.get(size, [size])
+
+    def _tied(self) -> Iterator[tuple[Size, Size]]:
+        """Pairs of sizes that must be equal. One that was 1 comes second."""
+        pairs = [*self._mapped.axes.broadcast, *_equalities(self._mapped, self._old)]
+        lanes = ((lane[0], other) for lane in self._mapped.axes.lanes for other in lane[1:])
+        pairs += [(a, b) for a, b in lanes if self._was(a) == self._was(b) != 1]
+        for a, b in pairs:
+            yield (b, a) if self._was(a) == 1 != self._was(b) else (a, b)
+
+    def _output(self, dims: Shape | None, before: Shape) -> list[Axis | Size] | None:
+        if dims is None or len(dims) != len(before):
+            return None
+        axes: list[Axis | Size] = []
+        for size, was in zip(dims, before, strict=True):
+            options = [s for s in self._group(size) if _agrees(self._step, self._was(s), was)]
+            if any(not found.is_input for found in symbols_of(size) - symbols_of(was)):
+                axes.append(was if isinstance(was, int) else kept(was))
+            elif options:
+                best = max(map(self._axis, options), key=_detail)
+                axes.append(kept(was) if is_kept(best) else best)
+            else:
+                return None
+        return axes
 
 
 def _agrees(step: Step, a: Size, b: Size) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from shapewright.algebra import symbols_of
-from shapewright.edits.factors import Factor, new_of, old_of
+from shapewright.edits.factors import Factor, merged, new_of, old_of
 from shapewright.edits.lookalikes import Setting, resemblance
 from shapewright.edits.resizing import Resizer
 from shapewright.edits.seen import Seen
@@ -51,8 +51,8 @@ def _check(
         return changing([size for size in found if is_integer or size.new in resizer.plan.resized])
 
     axes = result.axes or ()
-    runs = [sum(axes[a:b], ()) for b in range(len(axes) + 1) for a in range(b)]
-    near = solved([*sum(axes, ()), *(Factor(old_of(run), new_of(run)) for run in runs)])
+    runs = [merged(axes[a:b]) for b in range(len(axes) + 1) for a in range(b)]
+    near = solved([*merged(axes), *(Factor(old_of(run), new_of(run)) for run in runs)])
     summed = solved([*result.summed])
     fixed = [size.old for size in (*near, *summed) if size.is_kept and isinstance(size.old, int)]
     setting = Setting(changing(summed), changing(near), fixed, far, divides, result.is_position)

@@ -20,6 +20,7 @@ from shapewright.analysis.accepted import allowed_values, needs_of
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, bind, listed, resolve_input
 from shapewright.errors import ModelError
+from shapewright.graph.names import identifier
 
 Shapes: TypeAlias = dict[str, tuple[Size, ...] | None]
 Dim: TypeAlias = tuple[str, int]  # an input, and an axis of it
@@ -50,32 +51,31 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
     for name, dims in new.items():
         if len(old[name] or dims) != len(dims) or (old[name] == () and dims):
             raise ModelError(f"{name} has rank {len(old[name] or ())}, which no edit changes.")
-    was = {(n, axis): size for n, dims in old.items() for axis, size in enumerate(dims or ())}
     named = {(n, a) for n, dims in typed.items() for a, size in enumerate(dims) if size is not None}
-    held = held_sizes(base, [was[dim] for dim in (*named, *batch_axes.items()) if dim in was])
-    named_batch = [d for d in named if str(new[d[0]][d[1]]).lower() in BATCH_NAMES]
-    batches = (was.get(dim, 1) for dim in (*named_batch, *batch_axes.items()))
-    held = {**{size: 1 for size in batches if _is_swallowed(base, size)}, **held}
-    was = {dim: held.get(size, size) for dim, size in was.items()}
+    was = _old_sizes(base, old, new, named, batch_axes)
     freed = {d: n for d, n in was.items() if isinstance(n, int) and n != new[d[0]][d[1]]}
     batched = _batch_dims(was, freed, new, batch_axes)
     freed.update((dim, n) for dim in batched if isinstance(n := was[dim], int))
     taken = {size.name for size in wanted.free}
     general = {name: dims[:] for name, dims in new.items()}
     numbers: dict[Symbol, int] = {}
+    stand_ins: dict[tuple[int, int], Symbol] = {}  # dims that change alike are one size
     for (name, axis), number in freed.items():
-        first = batched[0] if (name, axis) in batched else (name, axis)
         size = new[name][axis]
-        if first != (name, axis):
-            general[name][axis] = general[first[0]][first[1]]
-            new[name][axis] = new[first[0]][first[1]]
-        elif isinstance(size, int) or (first in batched and first not in named):
-            stem = "batch" if first in batched else f"size_{axis}_of_input_{[*new].index(name)}"
-            stand_in = general[name][axis] = _unused(stem, taken - {str(size)})
+        if (name, axis) in batched[1:]:
+            first, at = batched[0]
+            general[name][axis], new[name][axis] = general[first][at], new[first][at]
+        elif (name, axis) in batched and (isinstance(size, int) or (name, axis) not in named):
+            stand_in = general[name][axis] = _unused("batch", taken - {str(size)})
             if isinstance(size, int) and size != number:
                 numbers[stand_in] = size
             else:
                 new[name][axis] = stand_in
+        elif isinstance(size, int):
+            stand_in = _unused(f"{identifier(name)}_{axis}", taken)
+            stand_in = general[name][axis] = stand_ins.setdefault((number, size), stand_in)
+            numbers[stand_in] = size
+            taken.add(stand_in.name)
     batch = general[batched[0][0]][batched[0][1]] if batched else None
     assert batch is None or isinstance(batch, Symbol)
     sizes = _old_numbers(general, freed)
@@ -97,6 +97,23 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
         batch=batch,
         batch_axes=dict(batched),
     )
+
+
+def _old_sizes(
+    base: Inference,
+    old: Shapes,
+    new: Mapping[str, list[Size]],
+    named: set[Dim],
+    batch_axes: Mapping[str, int],
+) -> dict[Dim, Size]:
+    """As declared, but with the traced size for a named dim that constants hold."""
+    was = {(n, axis): size for n, dims in old.items() for axis, size in enumerate(dims or ())}
+    held = held_sizes(base, [was[dim] for dim in (*named, *batch_axes.items()) if dim in was])
+    named_batch = [(n, axis) for n, axis in named if str(new[n][axis]).lower() in BATCH_NAMES]
+    for dim in (*named_batch, *batch_axes.items()):
+        if dim in was and _is_swallowed(base, was[dim]):
+            held.setdefault(was[dim], 1)
+    return {dim: held.get(size, size) for dim, size in was.items()}
 
 
 def _unused(name: str, taken: set[str]) -> Symbol:

@@ -15,7 +15,7 @@ from shapewright.analysis.mapping import rerun
 from shapewright.analysis.tensors import qualified
 from shapewright.edits.continuing import continued
 from shapewright.edits.equations import Doubt
-from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, new_of, old_of
+from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, merged, new_of, old_of
 from shapewright.edits.following import Following, follow
 from shapewright.edits.patterns import Array, Pattern, ramps_of, unmerged_pattern
 from shapewright.edits.places import Place
@@ -135,7 +135,7 @@ class Resizer(Solver, ABC):
         if name:
             self.seen[prefix + name] = seen
             self.equations.note(seen.axes or ())
-            if not is_kept(f for axis in seen.axes or () for f in axis) or seen.is_data:
+            if not is_kept(merged(seen.axes or ())) or seen.is_data:
                 self.writing(partial(self._offer, name, seen))
 
     def _offer(self, name: str, seen: Seen, writer: Writer) -> None:
@@ -273,7 +273,7 @@ class Resizer(Solver, ABC):
             for at, x in enumerate(step.inputs)
         )
         earlier = () if is_learned else (size for seen in sources for size in seen.summed)
-        own = [f for axis in summed for f in axis]
+        own = list(merged(summed))
         own += [Factor(old_of(group), new_of(group)) for group in (*summed, own)]
         return Seen(
             None if axes is None else tuple(axes),

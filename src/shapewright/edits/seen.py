@@ -22,6 +22,11 @@ class Seen(NamedTuple):
         assert self.axes is not None
         return self.axes
 
+    def with_axis(self, at: int, axis: Axis) -> Seen:
+        axes = list(self.shape)
+        axes[at] = axis
+        return self._replace(axes=tuple(axes), values=None)
+
 
 def unchanged(x: Tensor) -> Seen:
     return Seen(None if x.dims is None else tuple(map(kept, x.dims)))

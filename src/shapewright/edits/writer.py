@@ -94,7 +94,7 @@ class Writer(ABC):
             raise ModelError(f"The edit needs the size {size}, which no earlier tensor has.")
         number, factors = factorize(size)
         if number != 1 or factors[1:]:
-            return self._combined("*", [*factors, *[number] * (number != 1)])
+            return self._combined("*", [*factors] if number == 1 else [*factors, number])
         offset = size.terms.get((), 0)
         terms = [factor * product(monomial) for monomial, factor in size.terms.items()]
         return self._combined("+", [size - offset, offset] if offset else terms)

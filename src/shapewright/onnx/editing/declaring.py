@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
-from shapewright.edits.steps import final, reads_of, steps_of
+from shapewright.edits.steps import Step, final, reads_of, steps_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.tensor import Collection, Maybe, Tensor
@@ -53,6 +53,12 @@ def rename_dims(graph: Proto, names: Mapping[str, int | str]) -> None:
                     setattr(dim, "dim_value" if isinstance(new, int) else "dim_param", new)
 
 
+def _counts_back_too_early(step: Step) -> bool:
+    """Before opset 11, runtimes take negative axes here, and ONNX's inference skips them."""
+    is_early = step.op in ("Squeeze", "Unsqueeze") and step.attribute("opset") < 11
+    return is_early and any(axis < 0 for axis in step.attribute("axes", ()))
+
+
 class Declarer:
     def __init__(self, inference: Inference) -> None:
         self._inference, self.count = inference, 0
@@ -87,9 +93,10 @@ class Declarer:
         remove(graph.value_info, lambda value: value.name in ends or value.name not in frame)
         for region in frame.regions.values():
             for inner in region.frames if region.kind != "call" else ():
-                self._forget(inner.graph.source) if inner.is_dead else self.declare(
-                    inner, misjudged
-                )
+                if inner.is_dead:
+                    self._forget(inner.graph.source)
+                else:
+                    self.declare(inner, misjudged)
 
     def _forget(self, graph: Proto) -> None:
         for each in every_graph(graph):
@@ -105,7 +112,9 @@ class Declarer:
             target = step.input(1) if step.op == "Reshape" else Tensor()
             is_stated = target.is_constant and -1 not in target.elements()
             read = [found[name] for name in reads_of(step.node) if name in found] if found else []
-            if misleads_loader(step):
+            if _counts_back_too_early(step):
+                found.update(dict.fromkeys(step.node.outputs, True))
+            elif misleads_loader(step):
                 found.update(dict.fromkeys(step.node.outputs, step.outputs[0].dims is None))
             elif read and not is_stated:
                 found.update(dict.fromkeys(step.node.outputs, any(read)))

@@ -71,10 +71,9 @@ def _convolution(writer: OnnxWriter, step: Step, batched: set[int]) -> list[str]
     """With a kernel for each sample, it is a product with the patches of the image."""
     if batched == {0} or step.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
         return []
-    x, (count, channels, *_), (filters, _, *kernel) = (
-        step.node.inputs[0],
-        *(step.input(at).shape for at in (0, 1)),
-    )
+    x = step.node.inputs[0]
+    count, channels, *_ = step.input(0).shape
+    filters, _, *kernel = step.input(1).shape
     target, rank, groups = step.outputs[0].shape, len(kernel), step.attribute("group", 1)
     if any(pads := step.attribute("pads", ())):
         widths = [0, 0, *pads[:rank], 0, 0, *pads[rank:]]

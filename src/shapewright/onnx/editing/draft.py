@@ -46,8 +46,11 @@ class OnnxDraft(Draft):
     def _tidying(self, given: Sequence[str] = ()) -> Iterator[None]:
         drop_functions = dropping_unused_functions(self._model)
         yield
-        self.counts["Removed {} that nothing needs", "node"] += tidy(self._model.graph, given)
+        self._tidy(given)
         drop_functions()
+
+    def _tidy(self, given: Sequence[str] = ()) -> None:
+        self.counts["Removed {} that nothing needs", "node"] += tidy(self._model.graph, given)
 
     def end_at_outputs(self) -> None:
         graph, names = self._model.graph, dict.fromkeys(self.selection.outputs or ())
@@ -136,8 +139,7 @@ class OnnxDraft(Draft):
         self.counts["Folded {} that the sizes decide", "If"] += folder.counts["If"]
         self.counts["Folded {} of size arithmetic", "node"] += folder.counts["node"]
         if folder.counts or arithmetic:
-            with self._tidying():
-                pass
+            self._tidy()
             drop_functions()
 
     def batch_axes(self, inference: Inference) -> dict[str, int]:

@@ -42,12 +42,11 @@ def misleads_loader(step: Step) -> bool:
     if not (adds_padding or step.node in departs):
         return False
     before, after = step.input(0).dims, step.outputs[0].dims
-    return None in (before, after) or any(
-        isinstance(a, int) and a != b
-        for a, b in list(zip(before or (), after or (), strict=False))[
-            2 * ("Pool" in step.op or "Conv" in step.op) :
-        ]
-    )
+    if before is None or after is None or step.op == "Slice":
+        return True
+    first = 2 if "Pool" in step.op or "Conv" in step.op else 0
+    pairs = zip(before[first:], after[first:], strict=False)
+    return any(isinstance(a, int) and a != b for a, b in pairs)
 
 
 def is_known(step: Step) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapewright.algebra import symbols_of
-from shapewright.edits.factors import Axis, Factor, is_kept, new_of, old_of
+from shapewright.edits.factors import Axis, Factor, is_kept, kept, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
@@ -29,13 +29,16 @@ def concat(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     """The joined axis remembers its parts, so that a later cut gets their factors back."""
     at = step.attribute("axis", 1)
     inputs = [resizer.operand(step, n) for n in range(len(step.inputs))]
+    parts = tuple(x.axes[at] if x.axes else () for x in inputs)
+    if len({*parts}) == 1 and resizer.plan.batch in symbols_of(new_of(parts[0])):
+        # Several batches that run side by side, as in a siamese network.
+        [y] = resizer.mapped(step, dict(enumerate(inputs)), picks=True)
+        return [y.with_axis(at, kept(len(parts)) + parts[0])]
     [y] = resizer.mapped(step, dict(enumerate(inputs)))
     if y.axes is None or is_kept(y.axes[at]) or any(x.axes is None for x in inputs):
         return [y]
-    axes, parts = list(y.axes), tuple(x.shape[at] for x in inputs)
     if len(parts) == 1:
         return [y._replace(axes=inputs[0].axes)]
-    axes[at] = (Factor(old_of(axes[at]), new_of(axes[at]), parts),)
     if not inputs[-1].is_data:
         resizer.checking(partial(_check_filling, resizer, step, parts))
     elif resizer.tables:
@@ -48,7 +51,7 @@ def concat(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
                 max(resizer.tables, key=lambda table: table.rank),
             )
         )
-    return [y._replace(axes=tuple(axes))]
+    return [y.with_axis(at, (Factor(old_of(y.axes[at]), new_of(y.axes[at]), parts),))]
 
 
 def tables_of(resizer: OnnxResizer, step: Step) -> Iterator[Table]:

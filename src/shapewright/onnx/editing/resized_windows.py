@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from shapewright.algebra import Size
 from shapewright.edits.equations import Doubt, Guess
-from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
+from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, merged, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.seen import Seen
 from shapewright.edits.steps import Step
@@ -79,13 +79,7 @@ def _back(
 def slide(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
     x = resizer.operand(step, 0)
     spatial = (x.axes or ())[2:]
-    is_pool = "Pool" in step.op
-    if (
-        is_pool
-        and spatial
-        and _is_global(step, spatial)
-        and not is_kept(f for a in spatial for f in a)
-    ):
+    if "Pool" in step.op and not is_kept(merged(spatial)) and _is_global(step, spatial):
         resizer.writing(partial(_make_global, resizer, step, spatial))
         return [resizer.derived(step, [x], (*x.shape[:2], *[()] * len(spatial)), spatial)]
     for at, axis in enumerate(spatial):
@@ -122,18 +116,28 @@ def _check_window(resizer: OnnxResizer, step: Step, at: int, axis: Axis) -> None
     if "Pool" not in step.op or before or after or not isinstance(old, int):
         return
     kernel = step.attribute("kernel_shape")[at]
-    is_plain = step.op == "MaxPool" and kernel <= _WIDEST_PLAIN_POOL and kernel < old
-    if kernel == _WIDEST_PLAIN_POOL and old // kernel <= _MOST_ADAPTIVE_CELLS:
-        is_plain = False
+    is_coarse = old // kernel <= _MOST_ADAPTIVE_CELLS
+    widest = _WIDEST_PLAIN_POOL - 1 if is_coarse else _WIDEST_PLAIN_POOL
+    is_plain = step.op == "MaxPool" and kernel <= widest and kernel < old
     if not is_plain and (kernel == old > 1 or (kernel == stride and old % kernel == 0)):
         problem = "divides its axis evenly, as an adaptive pool does when it is traced"
-        if kernel > _WIDEST_PLAIN_POOL and old // kernel <= _MOST_ADAPTIVE_CELLS:
+        if kernel > _WIDEST_PLAIN_POOL and is_coarse:
             resizer.refuse(step, problem)
         if kernel > 1 or set(step.attribute("kernel_shape")) == {1}:
             resizer.doubt(f"{step} {problem}", f"{step} has a fixed window")
 
 
+def sample(resizer: OnnxResizer, step: Step) -> Sequence[Seen]:
+    """A grid of a fixed size may have been made for the size of the image."""
+    x, grid = resizer.operand(step, 0), resizer.operand(step, 1)
+    for source, axis in zip((x.axes or ())[2:], (grid.axes or ())[1:], strict=False):
+        size = Factor(old_of(axis), new_of(axis))
+        resizer.checking(partial(resizer.guesser.check_held, step, size, new_of(source)))
+    return resizer.mapped(step, {0: x, 1: grid})
+
+
 HANDLERS = {
+    "GridSample": sample,
     "Pad": pad,
     **dict.fromkeys(("Conv", "ConvInteger", "QLinearConv", "ConvTranspose", "DeformConv"), slide),
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), slide),

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
-from shapewright.algebra import Size, symbols_of
+from shapewright.algebra import Size, product, symbols_of
 from shapewright.edits.equations import Guess
-from shapewright.edits.factors import Factor, axis_of, is_kept, kept, new_of, old_of
+from shapewright.edits.factors import Factor, axis_of, is_kept, kept, merged, new_of, old_of
 from shapewright.edits.numbers import check_numbers
 from shapewright.edits.patterns import Array, Pattern
 from shapewright.edits.plan import Plan
@@ -20,7 +20,13 @@ from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.files import Document
-from shapewright.onnx.editing import resized_flow, resized_indices, resized_joins, resized_windows
+from shapewright.onnx.editing import (
+    resized_cuts,
+    resized_flow,
+    resized_joins,
+    resized_picks,
+    resized_windows,
+)
 from shapewright.onnx.editing.constants import Constants, regenerate
 from shapewright.onnx.editing.folding import SHAPE_READERS
 from shapewright.onnx.editing.operands import assign, operand
@@ -77,7 +83,13 @@ class OnnxResizer(Resizer):
             "Resize": self._resize,
             **{
                 op: partial(handler, self)
-                for module in (resized_flow, resized_indices, resized_joins, resized_windows)
+                for module in (
+                    resized_cuts,
+                    resized_flow,
+                    resized_joins,
+                    resized_picks,
+                    resized_windows,
+                )
                 for op, handler in module.HANDLERS.items()
             },
         }
@@ -195,9 +207,7 @@ class OnnxResizer(Resizer):
             entries = [self.value(entry.new) for entry in given]
             if not step.attribute("allowzero"):
                 entries = [old[at] if n == 0 and old else n for at, n in enumerate(entries)]
-            is_exact = self.value(new_of(f for axis in x.axes or () for f in axis)) == new_of(
-                Factor(1, n) for n in new
-            )
+            is_exact = product(old) == product(new)
             agree = (
                 entry == size or (entry == -1 and is_exact)
                 for entry, size in zip(entries, new, strict=False)
@@ -237,12 +247,7 @@ class OnnxResizer(Resizer):
         x, at = self.operand(step, 0), step.attribute("axis", 1)
         if x.axes is None:
             return self.mapped(step, {0: x})
-        sides = (x.axes[:at], x.axes[at:])
-        return [
-            x._replace(
-                axes=tuple(tuple(f for axis in side for f in axis) for side in sides), values=None
-            )
-        ]
+        return [x._replace(axes=(merged(x.axes[:at]), merged(x.axes[at:])), values=None)]
 
     def _resize(self, step: Step) -> Sequence[Seen]:
         x, sizes = self.operand(step, 0), step.input(3)
@@ -254,7 +259,7 @@ class OnnxResizer(Resizer):
             source = x.axes[axis]
             is_passed = size.is_kept and size.old == old_of(source)
             is_sampled = not is_kept(source) and (axis >= 2 or (axis == 1 and len(x.axes) < 3))
-            if is_passed and not is_sampled and self.is_beside_image(step, axis):
+            if is_passed and not is_sampled and self._is_beside_image(step, axis):
                 wanted.append(Factor(size.old, new_of(source)))
                 continue
             guess = partial(
@@ -265,7 +270,7 @@ class OnnxResizer(Resizer):
         self.rewrite_entries(step, 3, "", given, wanted)
         return self.mapped(step, {0: x}, {3: wanted}, picks=True)
 
-    def is_beside_image(self, step: Step, axis: int) -> bool:
+    def _is_beside_image(self, step: Step, axis: int) -> bool:
         """The batch, or channels that come first or last."""
         before, after = step.input(0).shape, step.outputs[0].shape
         return axis != 1 or len(before) != 4 or before[2] == after[2] or before[3] != after[3]

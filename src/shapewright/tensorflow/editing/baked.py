@@ -35,10 +35,8 @@ def check_freed(
     changing = {substitute(size, old): size for size in sizes if symbols_of(size) & old.keys()}
     doubts: list[Doubt] = []
     for step in steps:
-        if (
-            not any(symbols_of(*(x.dims or ())) & old.keys() for x in step.inputs if x)
-            or step.region
-        ):
+        read = symbols_of(*(size for x in step.inputs if x for size in x.dims or ()))
+        if step.region or read.isdisjoint(old):
             continue
         if step.node.call.rule is None:
             raise ModelError(f"{step} has no rule, so what it needs of the sizes is not known")
@@ -88,14 +86,10 @@ def _fixed_outputs(
 ) -> Iterator[Doubt]:
     """A resize or a crop to a number that equals the old size of something that changes."""
     before, after = step.input(0).dims, step.outputs[0].dims if step.outputs else None
-    if before and after and len(before) == len(after) and step.op not in ("Reshape", "Transpose"):
-        for a, b in zip(before, after, strict=True):
-            if (
-                symbols_of(a) & old.keys()
-                and isinstance(b, int)
-                and b > 2
-                and b in changing
-                and "MatMul" not in step.op
-            ):
-                problem = f"{step} gives a size of {b}, which may be fixed or may be {changing[b]}"
-                yield Doubt(problem, f"{step} keeps its {b}")
+    moves_axes = step.op in ("Reshape", "Transpose") or "MatMul" in step.op
+    if moves_axes or not before or not after or len(before) != len(after):
+        return
+    for a, b in zip(before, after, strict=True):
+        if symbols_of(a) & old.keys() and isinstance(b, int) and b > 2 and b in changing:
+            problem = f"{step} gives a size of {b}, which may be fixed or may be {changing[b]}"
+            yield Doubt(problem, f"{step} keeps its {b}")
