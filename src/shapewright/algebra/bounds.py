@@ -6,7 +6,7 @@ eliminated one at a time, the heaviest first, which lets their parts cancel.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from math import inf
 from typing import TypeAlias
 
@@ -35,7 +35,7 @@ class Bounds:
 
     __slots__ = ("_depth", "_memo", "_steps", "known")
 
-    def __init__(self, known: dict[Expr, Range]) -> None:
+    def __init__(self, known: MutableMapping[Expr, Range]) -> None:
         self.known = known  # by the core of `split_affine`
         self._memo: dict[Expr, Range] = {}
         self._steps = self._depth = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import MutableMapping
 from math import gcd, inf, lcm
 
 from shapewright.algebra.bounds import Bounds, Range
@@ -31,6 +32,7 @@ from shapewright.algebra.polynomial import (
     split_by,
     total,
 )
+from shapewright.algebra.sharing import forked
 
 _MOST_COMPARED = 8  # options of a min or max, each of which is held against all others
 _SOLVE_LIMIT = 1100  # sizes to try for one question; more would show in the start-up time
@@ -44,12 +46,19 @@ class Facts:
     __slots__ = ("_allowed", "_bounds", "_memo", "_related", "_residues", "_rewrites", "_truths")
 
     def __init__(self, parent: Facts | None = None) -> None:
-        self._bounds: Bounds = Bounds(dict(parent._bounds.known) if parent else {})
-        self._rewrites: dict[Atom, Size] = dict(parent._rewrites) if parent else {}
-        self._residues: dict[Expr, tuple[int, int]] = dict(parent._residues) if parent else {}
-        self._allowed: dict[Symbol, SizeSet] = dict(parent._allowed) if parent else {}
-        self._related: dict[Symbol, tuple[Cond, ...]] = dict(parent._related) if parent else {}
-        self._truths: set[Cond] = set(parent._truths) if parent else set()
+        self._bounds: Bounds = Bounds({})
+        self._rewrites: MutableMapping[Atom, Size] = {}
+        self._residues: MutableMapping[Expr, tuple[int, int]] = {}
+        self._allowed: MutableMapping[Symbol, SizeSet] = {}
+        self._related: MutableMapping[Symbol, tuple[Cond, ...]] = {}
+        self._truths: MutableMapping[Cond, None] = {}
+        if parent:
+            parent._bounds.known, self._bounds.known = forked(parent._bounds.known)
+            parent._rewrites, self._rewrites = forked(parent._rewrites)
+            parent._residues, self._residues = forked(parent._residues)
+            parent._allowed, self._allowed = forked(parent._allowed)
+            parent._related, self._related = forked(parent._related)
+            parent._truths, self._truths = forked(parent._truths)
         self._memo: dict[Expr | Cond, Size | Condition] = {}
 
     def given(self, *conditions: Condition) -> Facts:
@@ -97,7 +106,7 @@ class Facts:
             for part in condition.parts:
                 self.assume(part)
             return
-        self._truths.add(condition)
+        self._truths[condition] = None
         self._learn_allowed(condition)
         follow = self._learn_comparison(condition) if isinstance(condition, Compare) else ()
         if isinstance(condition, Junction) or len(condition.symbols) > 1:
