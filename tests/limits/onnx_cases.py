@@ -273,6 +273,16 @@ def power_in_a_dim(g, x):
     return g.Relu(x)
 
 
+@written(r"float32\[\.\.\.\]", *[2**62] * 64)
+def huge_sizes(g, x):
+    return g.Flatten(x)
+
+
+@case("input or output named ''")
+def nameless_input():
+    return build([make_node("Relu", ["x"], ["y"])], {"x": fed(1), "": fed(1)}, ["y"])
+
+
 @case("impossible shape")
 def constant_of_huge_rank():
     built = build([make_node("Relu", ["w"], ["y"])], {}, ["y"])

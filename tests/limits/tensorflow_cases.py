@@ -203,6 +203,16 @@ def nested_frames(g, x):
     return repeated(g.Exit, x, 1000)
 
 
+@case(r"int64\[\.\.\.\]")
+def text_for_a_constant(g, _):
+    return g.node("Const", dtype=INT64, value={"s": b"many"})
+
+
+@case("which no input can refer to")
+def colon_in_a_name(g, x):
+    return g.Neg(x, name=":0")
+
+
 @case("is truncated")
 def length_beyond_the_file(g, _):
     return g.graph.SerializeToString() + b"\x0a\xff\xff\xff\xff\xff\xff\xff\xff\x7f"

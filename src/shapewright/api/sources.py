@@ -13,7 +13,7 @@ from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection
 from shapewright.errors import ReadError
 from shapewright.files import Document, load
-from shapewright.graph.nodes import Model
+from shapewright.graph.nodes import HIDDEN, Model
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -73,10 +73,17 @@ def read_model(document: Document, selection: Selection) -> Model:
     if document.kind.startswith("onnx."):
         from shapewright.onnx import reader as onnx
 
-        return onnx.read_model(document, selection)
-    from shapewright.tensorflow import reader as tensorflow
+        model = onnx.read_model(document, selection)
+    else:
+        from shapewright.tensorflow import reader as tensorflow
 
-    return tensorflow.read_model(document, selection)
+        model = tensorflow.read_model(document, selection)
+    for name in (*model.inputs, *model.outputs.values()):
+        if name[:1] in ("", HIDDEN):
+            raise ReadError(
+                f"{document.name} has an input or output named {name!r}. Export it again."
+            )
+    return model
 
 
 def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[str, list[int]]]:

@@ -78,7 +78,9 @@ def finish(tensor: Tensor, scope: Scope) -> Tensor:
         raise UnknowableError(f"a rank is above {MAX_RANK}")
     for dim in dims:
         if isinstance(dim, int) and not 0 <= dim < 1 << 63:
-            raise UnknowableError(f"a size comes out as {dim:.3g}")
+            raise UnknowableError(
+                f"a size comes out as {dim}" if -(1 << 63) < dim < 0 else "a size overflows 64 bits"
+            )
     if any(map(_is_heavy, dims)):
         dims = tuple(scope.unknown("its formula is too long") if _is_heavy(d) else d for d in dims)
     if span and any(end is None or _is_heavy(end) for end in span):

@@ -79,6 +79,8 @@ class Body(dict[str, Op]):
         for op in ops:
             if self.setdefault(op.name, op) is not op:
                 raise self.refusal(f"has two nodes named {op.name!r}")
+            if ":" in op.name or not op.name:
+                raise self.refusal(f"has a node named {op.name!r}, which no input can refer to")
         for op in self.values():
             for text in op.proto.input[:] if op.proto else ():
                 if text.startswith("^"):

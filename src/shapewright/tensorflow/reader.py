@@ -12,6 +12,7 @@ from shapewright.errors import ReadError
 from shapewright.files import Document
 from shapewright.graph.nodes import Declared, Graph, Model, Node
 from shapewright.graph.registry import Call
+from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
 from shapewright.tensorflow import interface
 from shapewright.tensorflow.attributes import read_pattern
@@ -134,8 +135,10 @@ def _parameters(ops: Iterable[Op]) -> int:
     count = 0
     for kind, times in Counter(op.kind for op in ops).items():
         if kind.op in _VARIABLES:
-            count += times * prod(dim or 0 for dim in kind.attributes.get("shape", (0,)))
-        elif kind.op == "Const" and (value := kind.attributes.get("value")) and value.dims:
-            is_weight = value.dtype != "string" and (value.values is None or "float" in value.dtype)
-            count += times * prod(value.dims) * is_weight
+            if isinstance(shape := kind.attributes.get("shape"), tuple):
+                count += times * prod(dim if isinstance(dim, int) else 0 for dim in shape)
+        elif kind.op == "Const" and isinstance(value := kind.attributes.get("value"), Tensor):
+            is_weight = value.values is None or "float" in (value.dtype or "")
+            if value.dims and value.dtype != "string" and is_weight:
+                count += times * prod(value.fixed_shape)
     return count
