@@ -103,6 +103,31 @@ def broadcast(g, x):
     return g.BroadcastTo(g.sizes(x), [HUGE])
 
 
+@case("limit of 65,536 outputs")
+def split_in_many(g, x):
+    return g.Split(0, x, num_split=HUGE)
+
+
+@case("limit of 65,536 outputs")
+def unpack_in_many(g, x):
+    return g.Unpack(x, num=HUGE)
+
+
+@case("limit of 65,536 outputs")
+def many_wide_nodes(g, x):
+    return repeated(lambda v: g.Split(0, v, num_split=60_000), x, 500)
+
+
+@case("limit of 65,536 outputs")
+def many_partitions(g, x):
+    return g.DynamicPartition(x, x, num_partitions=HUGE)
+
+
+@case("limit of 65,536 outputs")
+def many_sides(g, x):
+    return g.node("_SwitchN", x, 0, num_outs=HUGE, T=INT64)
+
+
 @case(r"int64\[\.\.\.\]")
 def two_depths(g, x):
     return g.OneHot(x, [HUGE, HUGE], 1, 0)

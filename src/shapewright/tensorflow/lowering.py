@@ -150,12 +150,9 @@ class Lowering:
         return [Node(op.name, call, inputs, outputs, op.proto), *nodes]
 
     def _passing(self, op: Op, source: str, target: str) -> Node:
-        call = Call(
-            op.kind.op,
-            control_flow.passed_on,
-            {},
-            op.kind.dtypes and op.kind.dtypes[port_of(target) :],
-        )
+        port = port_of(target)
+        dtypes = op.kind.dtypes and op.kind.dtypes[port : port + 1]
+        call = Call(op.kind.op, control_flow.passed_on, {}, dtypes)
         return Node(op.name, call, [source], [target], op.proto)
 
     def _graph(self, inputs: Sequence[str], outputs: Sequence[str], nodes: list[Node]) -> Graph:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from shapewright.errors import ReadError
@@ -11,7 +12,7 @@ from shapewright.graph.stages import staged
 from shapewright.schemas import Proto
 from shapewright.tensorflow.attributes import plain_attribute, read_constant
 from shapewright.tensorflow.dtypes import DTYPES
-from shapewright.tensorflow.signatures import MAX_OUTPUTS, Signature, signature_of
+from shapewright.tensorflow.signatures import MAX_OUTPUTS, WIDE, Signature, signature_of
 
 if TYPE_CHECKING:
     from shapewright.tensorflow.placement import Place
@@ -76,7 +77,10 @@ class Body(dict[str, Op]):
 
     def __init__(self, library: Library, ops: Iterable[Op], in_function: bool) -> None:
         self._document, self._in_function = library.document, in_function
+        wide = 0
         for op in ops:
+            if len(op.outputs) > WIDE and (wide := wide + len(op.outputs)) > MAX_OUTPUTS:
+                raise self.refusal(f"passes the limit of {MAX_OUTPUTS:,} outputs at {op.name!r}")
             if self.setdefault(op.name, op) is not op:
                 raise self.refusal(f"has two nodes named {op.name!r}")
             if ":" in op.name or not op.name:
@@ -139,7 +143,7 @@ class Library:
         if holder is self.graph:
             return self.main()
         arguments = [Op(None, a.name, _ARGUMENT) for a in holder.signature.input_arg]
-        return Body(self, [*arguments, *self._ops(holder.node_def)], in_function=True)
+        return Body(self, chain(arguments, self._ops(holder.node_def)), in_function=True)
 
     def _ops(self, protos: Iterable[Proto]) -> Iterable[Op]:
         for proto in protos:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from shapewright.tensorflow.dtypes import DTYPES
 
-MAX_OUTPUTS = 1 << 16
+MAX_OUTPUTS = 1 << 16  # of all the wide nodes of a graph together
+WIDE = 64  # a node with more outputs is wide
 
 
 class Signature(NamedTuple):
@@ -33,7 +34,7 @@ class Signature(NamedTuple):
 
 
 def _count(times: object) -> int:
-    return min(times, MAX_OUTPUTS) if isinstance(times, int) else 0
+    return min(times, MAX_OUTPUTS + 1) if isinstance(times, int) else 0
 
 
 @cache
