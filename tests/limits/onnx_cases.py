@@ -347,6 +347,16 @@ def mutual_recursion():
     return calling([[1], [2], [0]])
 
 
+@case(r"\?\[\.\.\.\]")
+def fan_out():
+    return calling([*([at + 1] * 2 for at in range(30)), []])
+
+
+@case(r"\?\[\.\.\.\]")
+def wide_fan_out():
+    return calling([*([at + 1] * 100 for at in range(6)), []])
+
+
 @case("more than 32 deep")
 def deep_calls():
     return calling([*([at + 1] for at in range(2000)), []])

@@ -214,6 +214,11 @@ def deep_calls(g, x):
     return calling(g, x, [*([at + 1] for at in range(2000)), []])
 
 
+@case(r"int64\[\.\.\.\]")
+def fan_out(g, x):
+    return calling(g, x, [*([at + 1] * 2 for at in range(30)), []])
+
+
 @case("more than 32 deep")
 def nested_switches(g, x):
     for _ in range(1000):

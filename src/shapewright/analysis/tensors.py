@@ -60,13 +60,12 @@ def lacks_rank(tensor: Tensor) -> bool:
 
 def rank_losses(inference: Inference) -> dict[str, tuple[str | None, str]]:
     """For each tensor of unknown rank, the node at which the rank was lost, and why."""
-    remarks = {
-        remark.site: remark.text for f in inference.frame.walk() for remark in f.scope.remarks
-    }
+    scopes = inference.frame.scopes()
+    remarks = {remark.site: remark.text for scope in scopes for remark in scope.remarks}
     remarks.update(
         (requirement.site, f"it {requirement.text}")
-        for frame in inference.frame.walk()
-        for requirement in frame.scope.requirements
+        for scope in scopes
+        for requirement in scope.requirements
         if requirement.condition is False
     )
     losses: dict[str, tuple[str | None, str]] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from shapewright.algebra import Condition, Size
@@ -36,6 +36,10 @@ class Frame(dict[str, Tensor]):
         for region in self.regions.values():
             for frame in region.frames:
                 yield from frame.walk()
+
+    def scopes(self) -> Iterable[Scope]:
+        """Those with records of their own: a function writes in its caller's."""
+        return {id(frame.scope.remarks): frame.scope for frame in self.walk()}.values()
 
 
 class Region(NamedTuple):

@@ -9,6 +9,7 @@ from shapewright.engine.frame import Frame, Region
 from shapewright.engine.joining import join_cases
 from shapewright.engine.walker import walk
 from shapewright.graph.nodes import MAX_NESTING, Graph
+from shapewright.graph.records import MAX_NESTED_NODES
 from shapewright.graph.scope import Scope, UnknowableError, current
 from shapewright.graph.tensor import Tensor
 
@@ -25,7 +26,7 @@ def enter(
     scope.ledger.budget -= len(graph.nodes) + _ENTRY_COST
     if frame.depth > MAX_NESTING:
         raise UnknowableError(f"its graphs nest more than {MAX_NESTING} deep")
-    if scope.ledger.budget < 0:
+    if scope.ledger.budget < 0 or _expanded(graph, scope.ledger.expanded) > MAX_NESTED_NODES:
         raise UnknowableError("its graphs expand to too many nodes")
     if len(arguments) != len(graph.inputs):
         raise UnknowableError(f"gives {len(arguments)} inputs to a graph of {len(graph.inputs)}")
@@ -37,6 +38,15 @@ def enter(
     if graph.keeps_names:
         scope.frame.update(frame)
     return frame
+
+
+def _expanded(graph: Graph, known: dict[Graph, int], depth: int = 0) -> int:
+    """Its cost with every call written out, so that no time goes into one that cannot end."""
+    if graph not in known:
+        inner = (each for node in graph.nodes for each in node.call.graphs if depth < MAX_NESTING)
+        own = len(graph.nodes) + _ENTRY_COST
+        known[graph] = own + sum(_expanded(each, known, depth + 1) for each in inner)
+    return known[graph]
 
 
 def call(graph: Graph, arguments: Sequence[Tensor | None]) -> list[Tensor]:

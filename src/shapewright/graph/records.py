@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from shapewright.algebra import Condition, Size, Symbol, symbol
-from shapewright.graph.nodes import Node
+from shapewright.graph.nodes import Graph, Node
 
 MAX_NESTED_NODES = 1_000_000  # to infer in all branches, loop bodies and calls together
 
@@ -69,6 +69,7 @@ class Ledger:
         # What a late node says of earlier ones. Inference starts again until this stays the same.
         self.hindsight: dict[Hashable, Any] = {}
         self.budget = MAX_NESTED_NODES
+        self.expanded: dict[Graph, int] = {}  # what each nested graph takes of the budget
         self._taken = taken
         self._named: dict[Hashable, tuple[str, int]] = {}
         self._counts: Counter[str] = Counter()

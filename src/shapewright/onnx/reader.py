@@ -13,6 +13,7 @@ from shapewright.errors import ReadError
 from shapewright.files import Document
 from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node
 from shapewright.graph.ordering import CycleError, in_order
+from shapewright.graph.records import MAX_NESTED_NODES
 from shapewright.graph.registry import Call
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
@@ -25,6 +26,7 @@ _FIELDS = {
     1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings",
     11: "sparse_tensor", 13: "tp",
 }  # fmt: skip
+_BODY_COST = 100  # in nodes
 
 
 class _Context(NamedTuple):
@@ -72,6 +74,7 @@ class _Reader:
         self._bodies: dict[Any, Graph] = {}
         self._operators: Counter[str] = Counter()
         self._parameters = 0
+        self._budget = MAX_NESTED_NODES  # a function is read anew for each set of attributes
 
     def _refuse(self, problem: str) -> NoReturn:
         raise ReadError(f"{self._document.name} {problem}. Export it again.")
@@ -198,6 +201,11 @@ class _Reader:
         arguments = {**{attribute.name: attribute for attribute in proto.attribute_proto}, **given}
         key = (name, *((own, a.SerializeToString()) for own, a in arguments.items()))
         if key not in self._bodies:
+            self._budget -= len(proto.node) + _BODY_COST
+            if self._budget < 0:
+                raise ReadError(
+                    f"{self._document.name} has functions that expand to too many nodes."
+                )
             opsets = {**caller.opsets, **opsets_of(proto)}
             context = _Context(opsets, arguments, {}, (*caller.functions, name), caller.depth)
             body = self._body(proto, proto.input[:], proto.output[:], {}, context)

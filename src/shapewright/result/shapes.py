@@ -79,7 +79,7 @@ class Shapes:
     @cached_property
     def summary(self) -> Summary:
         model = self._inference.model
-        remarks = (r for frame in self._inference.frame.walk() for r in frame.scope.remarks)
+        remarks = (r for scope in self._inference.frame.scopes() for r in scope.remarks)
         return Summary(
             format=model.format,
             details=model.details,
