@@ -369,6 +369,16 @@ def nested(depth, wrap):
     return build([node], {"x": fed("n"), "flag": fed(dtype="bool"), "trips": np.int64(HUGE)}, ["y"])
 
 
+@case(r"float32\[if_1\]")
+def nested_branches():
+    def wrap(node, at, output):
+        then = subgraph([node], [], node.output)
+        other = subgraph([make_node("Relu", ["x"], [f"e{at}"])], [], [f"e{at}"])
+        return make_node("If", ["flag"], [output], then_branch=then, else_branch=other)
+
+    return nested(30, wrap)
+
+
 @case(r"float32\[2\*n\]")
 def nested_loops():
     def wrap(node, at, output):

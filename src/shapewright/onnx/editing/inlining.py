@@ -77,6 +77,7 @@ def _splice(graph: Proto, node: Proto, body: Proto, results: list[str]) -> None:
     for field in ("node", "initializer", "sparse_initializer", "value_info"):
         getattr(graph, field).extend(getattr(body, field))
     del node.output[:]
+    del node.attribute[:]  # or the branch around it would copy its nodes twice
 
 
 def dropping_unused_functions(model: Proto) -> Callable[[], int]:
