@@ -66,3 +66,21 @@ def test_no_command_opens_it(model_with, location, every_command, opened, tmp_pa
     shapewright.set_shapes(path, path, dims={"n": 2})
     assert "private" not in opened
     assert {each.name for each in (tmp_path / "written").iterdir()} <= {"report.html"}
+
+
+@pytest.mark.parametrize("location", LOCATIONS)
+def test_no_runtime_is_given_it(model_with, location, monkeypatch):
+    sessions = []
+    monkeypatch.setattr("onnxruntime.InferenceSession", lambda *given: sessions.append(given))
+    path = model_with(location)
+    with pytest.raises(shapewright.ModelError, match="outside its folder"):
+        shapewright.check(path, run=True)
+    with pytest.raises(shapewright.ModelError, match="outside its folder"):
+        shapewright.set_shapes(path, path, dims={"n": 2}, run=True)
+    with pytest.raises(shapewright.ModelError, match="Give its path"):
+        shapewright.check(path.read_bytes(), run=True)
+    assert not sessions
+
+
+def test_data_inside_is_run(model_with):
+    assert shapewright.check(model_with("data"), run=True).status == "runs"

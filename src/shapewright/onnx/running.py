@@ -8,6 +8,7 @@ from typing import Any
 from shapewright.engine.inference import Inference
 from shapewright.errors import ReadError, RuntimeRefusedError
 from shapewright.files import Document
+from shapewright.files.companions import external_locations, require_inside
 from shapewright.schemas import Proto
 
 NAME = "onnxruntime"
@@ -35,6 +36,7 @@ class Runner:
             raise ReadError("--run needs onnxruntime: pip install onnxruntime") from None
         model = type(document.message)()
         model.CopyFrom(message or document.message)
+        require_inside(document.path, external_locations(model))
         declared = {value.name for value in model.graph.output}
         for name in fetched:
             if name not in declared:
