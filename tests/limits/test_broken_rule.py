@@ -39,6 +39,6 @@ def test_it_is_reported_as_our_bug(make, error, tmp_path, every_command, monkeyp
     assert [(note.kind, note.node) for note in result.notes] == [("bug", "lost")]
     for command, status, printed in every_command(path):
         assert "error: This is a bug" not in printed, command
-        if command in (["show"], ["shapes"]):
+        if command in (["show"], ["shapes"], ["check"]):
             assert status == 0
             assert "bug in shapewright" in printed, command

@@ -52,8 +52,10 @@ def live_remarks(inference: Inference) -> list[Remark]:
 def doubts_of(inference: Inference) -> Iterator[tuple[Site, str]]:
     """The nodes of which the sizes do not tell whether they run."""
     for kind, site, text in live_remarks(inference):
-        if kind in (NO_RULE, SKIPPED, BUG):
+        if kind in (NO_RULE, SKIPPED):
             yield site, text
+        elif kind == BUG:
+            yield site, f"a bug in shapewright, please report it: {text}"
     origins = inference.scope.ledger.origins
     for requirement in inference.scope.requirements:
         symbols = symbols_of(requirement.condition)
