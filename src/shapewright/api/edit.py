@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shapewright.api.convert import write_model
-from shapewright.api.export import require_runs
+from shapewright.api.refusing import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
 from shapewright.edits.draft import Draft
 from shapewright.edits.editing import Editor

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from shapewright.analysis.accepted import allowed_values, needs_of
+from shapewright.api.refusing import require_runs
 from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, split_ranges
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import free_size, listed
-from shapewright.errors import ExplainedError, ReadError
-from shapewright.result.check import explain_failure
+from shapewright.errors import ReadError
 from shapewright.result.shapes import Shapes
-from shapewright.views.check import failure_lines
 from shapewright.views.deployment import triton_config, trtexec_flags
 
 if TYPE_CHECKING:
@@ -56,12 +55,6 @@ def export(
         if d.dims != ()
     ]
     return trtexec_flags(free, [Shapes(profile) for profile in profiles])
-
-
-def require_runs(inference: Inference) -> Inference:
-    if failure := explain_failure(inference):
-        raise ExplainedError(failure_lines(failure))
-    return inference
 
 
 def _three_ends(inference: Inference, name: str, given: list[int]) -> list[int]:

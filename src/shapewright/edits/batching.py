@@ -13,10 +13,10 @@ from typing import NamedTuple, NoReturn
 
 from shapewright.algebra import Symbol, symbols_of
 from shapewright.analysis.mapping import rerun
+from shapewright.analysis.steps import Step, final, reads_of, steps_of
 from shapewright.analysis.tensors import qualified
 from shapewright.edits.lanes import Lane, lanes_of
 from shapewright.edits.places import COPY, FRONT, Layouts, Place
-from shapewright.edits.steps import Step, final, reads_of, steps_of
 from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference

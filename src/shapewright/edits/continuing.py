@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from shapewright.algebra import Size
+from shapewright.analysis.steps import Step
 from shapewright.edits.patterns import Array, Pattern, ramps_of, reproduces
 from shapewright.edits.solving import Solver
-from shapewright.edits.steps import Step
 
 
 def continued(

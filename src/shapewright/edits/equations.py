@@ -9,8 +9,8 @@ from typing import NamedTuple
 from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
 from shapewright.algebra.factoring import exact_quotient
 from shapewright.algebra.polynomial import split_by
+from shapewright.analysis.steps import Step
 from shapewright.edits.factors import Axis, new_of, old_of
-from shapewright.edits.steps import Step
 
 
 class Doubt(NamedTuple):

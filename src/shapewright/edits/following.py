@@ -9,8 +9,8 @@ from shapewright.algebra import Cond, Size, Symbol, substitute, substitute_in, s
 from shapewright.algebra.conditions import Compare, parts_of
 from shapewright.algebra.polynomial import from_terms
 from shapewright.analysis.mapping import AXIS, ELEMENT, Mapped, Position, rerun
+from shapewright.analysis.steps import Step
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
-from shapewright.edits.steps import Step
 from shapewright.graph.tensor import Shape, Tensor
 
 Following: TypeAlias = dict[Hashable, Mapped | None]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size, symbols_of
+from shapewright.analysis.steps import Step
 from shapewright.edits.equations import Doubt, Equations, Guess
 from shapewright.edits.factors import Factor
-from shapewright.edits.steps import Step
 from shapewright.errors import ModelError
 
 

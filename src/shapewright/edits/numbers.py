@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from shapewright.algebra import symbols_of
+from shapewright.analysis.steps import Step
 from shapewright.edits.factors import Factor, merged, new_of, old_of
 from shapewright.edits.lookalikes import Setting, resemblance
 from shapewright.edits.resizing import Resizer
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 
 _MOST_NUMBERS = 8

@@ -7,11 +7,11 @@ from functools import partial
 from itertools import pairwise
 
 from shapewright.algebra import Size
+from shapewright.analysis.steps import Step
 from shapewright.edits.equations import Doubt, Guess
 from shapewright.edits.factors import Axis, Factor, deal, kept, new_of, old_of
 from shapewright.edits.resizing import Resizer
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 
 
 def reshaped(resizer: Resizer, step: Step, x: Seen, given: Sequence[Factor] = ()) -> list[Axis]:

@@ -12,6 +12,7 @@ from functools import partial
 
 from shapewright.algebra import Expr, Size, product, symbols_of
 from shapewright.analysis.mapping import rerun
+from shapewright.analysis.steps import Step, final, reads_of, steps_of
 from shapewright.analysis.tensors import qualified
 from shapewright.edits.continuing import continued
 from shapewright.edits.equations import Doubt
@@ -22,7 +23,6 @@ from shapewright.edits.places import Place
 from shapewright.edits.plan import Plan
 from shapewright.edits.seen import Seen, unchanged
 from shapewright.edits.solving import Solver
-from shapewright.edits.steps import Step, final, reads_of, steps_of
 from shapewright.edits.weights import find_weights, makes_weights
 from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame

@@ -9,12 +9,12 @@ from typing import NoReturn
 
 from shapewright.algebra import Cond, Size, equal, evaluate, symbols_of
 from shapewright.algebra.allowed import Allowed
+from shapewright.analysis.steps import Step
 from shapewright.edits.equations import Doubt, Equations, Guess
 from shapewright.edits.factors import Axis, Factor, is_kept, new_of, old_of
 from shapewright.edits.guesses import Guesser
 from shapewright.edits.plan import Plan
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
 

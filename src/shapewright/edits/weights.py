@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from shapewright.edits.steps import Step, reads_of
+from shapewright.analysis.steps import Step, reads_of
 
 
 def find_weights(steps: Sequence[Step], holds_weights: Callable[[Step, int], bool]) -> set[str]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from shapewright.analysis.steps import Step
 from shapewright.analysis.tensors import qualified
 from shapewright.edits.batching import Places, reached
 from shapewright.edits.places import FRONT, Place
-from shapewright.edits.steps import Step
 from shapewright.engine.frame import Frame
 from shapewright.graph.tensor import Collection, Shape, Tensor
 from shapewright.onnx.editing.folding import SHAPE_READERS, inner_frames

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from shapewright.algebra import Symbol, product
+from shapewright.analysis.steps import Step
 from shapewright.edits.batching import Batcher, Places
 from shapewright.edits.places import FRONT, Place
-from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
-from shapewright.edits.steps import Step, final, reads_of, steps_of
+from shapewright.analysis.steps import Step, final, reads_of, steps_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.tensor import Collection, Maybe, Tensor

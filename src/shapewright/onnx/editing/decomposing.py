@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from shapewright.algebra import product
+from shapewright.analysis.steps import Step, steps_of
 from shapewright.edits.batching import reached
-from shapewright.edits.steps import Step, steps_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.onnx.editing.folding import SHAPE_READERS, inner_frames

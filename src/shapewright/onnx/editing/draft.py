@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from shapewright.algebra import Facts
+from shapewright.analysis.steps import Step, final
 from shapewright.edits.draft import Draft
 from shapewright.edits.equations import Doubt
 from shapewright.edits.places import Place
 from shapewright.edits.plan import Plan, Shapes
-from shapewright.edits.steps import Step, final
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, Selection, bind, no_such
 from shapewright.errors import ModelError

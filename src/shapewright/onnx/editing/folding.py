@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from shapewright.algebra import symbols_of
+from shapewright.analysis.steps import Step, steps_of
 from shapewright.analysis.verdict import taken_frames
-from shapewright.edits.steps import Step, steps_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.constants import STRUCT_CODES

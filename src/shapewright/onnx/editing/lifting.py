@@ -5,8 +5,8 @@ from __future__ import annotations
 from string import ascii_letters
 from typing import TYPE_CHECKING
 
+from shapewright.analysis.steps import Step
 from shapewright.edits.places import FRONT
-from shapewright.edits.steps import Step
 from shapewright.onnx.editing.operands import assign, operand
 from shapewright.onnx.editing.writer import set_attribute
 from shapewright.rules.einsum import parse_equation

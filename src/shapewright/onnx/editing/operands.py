@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shapewright.algebra import Size
-from shapewright.edits.steps import Step
+from shapewright.analysis.steps import Step
 from shapewright.errors import ModelError
 from shapewright.graph.tensor import Tensor, vector
 from shapewright.onnx.editing.writer import OnnxWriter, set_attribute

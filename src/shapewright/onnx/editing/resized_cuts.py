@@ -8,10 +8,10 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from shapewright.algebra import Size, ceil_div, total
+from shapewright.analysis.steps import Step
 from shapewright.edits.equations import Guess
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 from shapewright.onnx.editing.operands import operand
 from shapewright.rules.slicing import ENDLESS
 

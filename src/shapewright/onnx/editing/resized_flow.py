@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from shapewright.analysis.steps import Step
 from shapewright.edits.factors import Axis, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.seen import Seen, unchanged
-from shapewright.edits.steps import Step
 from shapewright.onnx.editing.folding import inner_frames
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapewright.algebra import symbols_of
+from shapewright.analysis.steps import Step
 from shapewright.edits.factors import Axis, Factor, is_kept, kept, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 
 if TYPE_CHECKING:
     from shapewright.onnx.editing.resizing import OnnxResizer

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shapewright.algebra import Size, product
+from shapewright.analysis.steps import Step
 from shapewright.edits.factors import Axis, is_kept, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.patterns import Array
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 from shapewright.onnx.editing.resized_cuts import moved_index
 from shapewright.onnx.editing.writer import OnnxWriter

@@ -7,11 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from shapewright.algebra import Size
+from shapewright.analysis.steps import Step
 from shapewright.edits.equations import Doubt, Guess
 from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, merged, new_of, old_of
 from shapewright.edits.guesses import stays
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 from shapewright.onnx.editing.operands import operand
 from shapewright.onnx.editing.writer import OnnxWriter

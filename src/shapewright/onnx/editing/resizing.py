@@ -7,6 +7,7 @@ from functools import partial
 from typing import cast
 
 from shapewright.algebra import Size, product, symbols_of
+from shapewright.analysis.steps import Step
 from shapewright.edits.equations import Guess
 from shapewright.edits.factors import Factor, axis_of, is_kept, kept, merged, new_of, old_of
 from shapewright.edits.numbers import check_numbers
@@ -15,7 +16,6 @@ from shapewright.edits.plan import Plan
 from shapewright.edits.reshaping import reshaped
 from shapewright.edits.resizing import Resizer
 from shapewright.edits.seen import Seen
-from shapewright.edits.steps import Step
 from shapewright.edits.writer import Writer
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from shapewright.algebra import Size, Symbol, substitute, symbols_of
 from shapewright.algebra.factoring import exact_quotient
 from shapewright.analysis.accepted import needs_of
+from shapewright.analysis.steps import Step, steps_of
 from shapewright.analysis.verdict import failure_of, live_frames
 from shapewright.edits.equations import Doubt
 from shapewright.edits.factors import Factor, axis_of, deal, new_of
 from shapewright.edits.plan import held_sizes
-from shapewright.edits.steps import Step, steps_of
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
 
