@@ -3,6 +3,7 @@
 import sys
 
 import onnx
+
 from report import print_shapes
 
 model = onnx.load(sys.argv[1], load_external_data=False)

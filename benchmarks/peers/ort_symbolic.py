@@ -4,6 +4,7 @@ import sys
 
 import onnx
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+
 from report import print_shapes
 
 model = onnx.load(sys.argv[1], load_external_data=False)
