@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from shapewright.algebra import Size, all_of, any_of, equal, product, unequal
+from shapewright.algebra import Size, all_of, any_of, equal, negate, product, unequal
 from shapewright.graph.axes import independent, keeps_order
 from shapewright.graph.scope import (
     UnknowableError,
@@ -34,10 +34,13 @@ def regrouped(x: Tensor, shape: Sequence[Size]) -> Tensor:
     return x.viewed(shape)
 
 
-def reshape(x: Tensor, target: Sequence[Size], *, skips_zeros: bool = False) -> Tensor:
+def reshape(
+    x: Tensor, target: Sequence[Size], *, skips_zeros: bool = False, rounds_down: bool = False
+) -> Tensor:
     """One entry of `target` may be -1, for what is left.
 
     With `skips_zeros`, a -1 beside a 0 is worked out from the sizes that are not 0.
+    They must divide evenly, unless it `rounds_down`.
     """
     if target.count(-1) > 1:
         fail("has more than one -1 in its target")
@@ -68,11 +71,12 @@ def reshape(x: Tensor, target: Sequence[Size], *, skips_zeros: bool = False) -> 
     for size in (*shared, *wanted):
         template = "cannot reshape {} to {}: -1 is undecided beside a 0"
         require(any_of(excused, size >= 1), template, *sides)
+    no_zero = all_of(*(size >= 1 for size in (*shared, *wanted))) if skips_zeros else True
     if skips_zeros:
-        no_zero = all_of(*(size >= 1 for size in (*shared, *wanted)))
         count = product(choose(no_zero, size, larger(size, 1)) for size in have)
         needed = product(larger(size, 1) for size in wanted)
-    require(equal(count % needed, 0), "cannot reshape {} to {}", *sides)
+    divides = any_of(rounds_down and negate(no_zero), equal(count % needed, 0))
+    require(divides, "cannot reshape {} to {}", *sides)
     left = simplify(simplify(count) // simplify(needed))
     return regrouped(x, [left if size == -1 else size for size in target])
 

@@ -83,7 +83,7 @@ def ensure_shape(x: Tensor, *, shape: Pattern = None) -> Tensor:
 
 @op("Reshape")
 def reshape(x: Tensor, target: Tensor) -> Tensor:
-    return reshaping.reshape(x, target.sizes(-1), skips_zeros=True)
+    return reshaping.reshape(x, target.sizes(-1), skips_zeros=True, rounds_down=True)
 
 
 @op("QuantizedReshape")
