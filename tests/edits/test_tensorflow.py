@@ -227,3 +227,13 @@ def test_a_saved_model_loads_and_runs(rows, options, tmp_path):
     assert signature.structured_input_signature[1]["x"].shape.as_list() == wanted
     assert signature.structured_outputs["y"].shape.as_list() == wanted
     assert hasattr(loaded, "serve") == ("values" not in options)
+
+
+def test_branches_on_one_flag_are_each_counted():
+    def write(x, flag):
+        for _ in range(3):
+            x = tf.cond(flag, lambda x=x: x + 1, lambda x=x: x * 2)
+        return x
+
+    edit = set_shapes(old_graph(write), values={"x1": False})
+    assert "Folded 3 branches whose side is known" in edit.changes

@@ -28,6 +28,7 @@ from shapewright.tensorflow.placement import (
     is_switch,
     origin,
 )
+from shapewright.tensorflow.regions import Branch, Tree, regions_in
 
 
 class Folder:
@@ -49,8 +50,12 @@ class Folder:
         self._fold_calls()
         if self.counts:
             self._body = self._library.body_of(self._holder)
-        self._placement = Placement(self._body)
+        tree = Tree(self._body)
+        self._placement = tree.placement
         self._find_dead()
+        branches = (region for region in regions_in(tree.items) if isinstance(region, Branch))
+        if folded := {b.whole for b in branches if (b.place, b.key) in self._decided}:
+            self.counts["branch"] += len(folded)
         if not (self._ports or self.counts or loose):
             return
         idle = {op for op in self._body.values() if op in self._ports or self._is_pivot(op)}
@@ -128,8 +133,6 @@ class Folder:
                     value, last = test.uniform, len(op.outputs) - 1
                     self._ports[op] = value if 0 <= value <= last else last
                     self._decided.add((op.place, origin(op, 1)[1]))
-        self.counts["branch"] += len(self._decided)
-        self.counts += Counter()  # drops the zeros
 
     def _is_pivot(self, op: Op) -> bool:
         """A copy of a decided predicate, which only tells other nodes when to run."""
