@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from shapewright.algebra import Facts, Symbol
+from shapewright.engine.float_limits import float_premises
 from shapewright.engine.frame import Frame
 from shapewright.engine.inputs import Bound, Request, bind
 from shapewright.engine.settling import NAMED_BOUNDS, has_named_elements
@@ -50,17 +51,24 @@ class Inference(NamedTuple):
         if self.model.defaults.keys() - self.bound.tensors.keys():
             yield "inputs that have a default are not fed"
         yield from self.scope.ledger.premises
+        yield from float_premises(self.scope.ledger.float_limits, self.scope.facts)
 
 
-def infer_model(model: Model, request: Request, *, allow_empty: bool = False) -> Inference:
-    """With `allow_empty`, it does without the premise that no input is empty."""
-    bound = bind(model, request)
-    may_be_empty = set(bound.free if allow_empty else ())
+def infer_model(
+    model: Model, request: Request, *, allow_empty: bool = False, any_inputs: bool = False
+) -> Inference:
+    """With `allow_empty`, it does without the premise that no input is empty.
+
+    With `any_inputs`, the result holds for whatever the runtime lets a caller feed: inputs may be
+    empty, dims that share a name may differ, and inputs that have a default are fed.
+    """
+    bound = bind(model, request, any_inputs=any_inputs)
+    may_be_empty = set(bound.free if allow_empty or any_inputs else ())
     hindsight: dict[Hashable, object] = {}
     while True:
         nonempty = [size for size in bound.free if size not in may_be_empty]
         assumed = Facts().given(*(size >= 1 for size in nonempty))
-        ledger = Ledger({size.name for size in bound.free}, bound.tensors)
+        ledger = Ledger({size.name for size in bound.free}, bound.tensors, assumed)
         ledger.hindsight.update(hindsight)
         frame = Frame(model.graph, Scope(ledger, Facts(assumed)), None)
         for name, tensor in bound.tensors.items():

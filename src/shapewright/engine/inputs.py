@@ -47,14 +47,13 @@ class Bound(NamedTuple):
     conflicts: list[str]  # given sizes that the file's declarations rule out
 
 
-def bind(model: Model, request: Request) -> Bound:
+def bind(model: Model, request: Request, *, any_inputs: bool = False) -> Bound:
+    """With `any_inputs`, those with a default are fed too, and each free dim is its own size."""
     shapes = {resolve_input(model, name): dims for name, dims in request.inputs.items()}
     values = {resolve_input(model, name): value for name, value in request.values.items()}
-    declared = {
-        **model.inputs,
-        **{name: d for name, d in model.defaults.items() if name in shapes or name in values},
-    }
-    namer = _Namer(declared)
+    fed = model.defaults.keys() if any_inputs else shapes.keys() | values.keys()
+    declared = {**model.inputs, **{name: d for name, d in model.defaults.items() if name in fed}}
+    namer = _Namer(_untied(declared, request.dims) if any_inputs else declared)
     for name, value in values.items():
         shapes.setdefault(name, _shape_of_value(name, declared[name], len(value)))
     conflicts = [
@@ -71,6 +70,20 @@ def bind(model: Model, request: Request) -> Bound:
     free = [size for size in sizes.values() if isinstance(size, Symbol)]
     names = {alias: sizes.get(d, d) for alias, d in namer.aliases.items()}
     return Bound(tensors, declared, names, free, conflicts)  # type: ignore[arg-type]
+
+
+def _untied(declared: Mapping[str, Declared], given: Names[str]) -> dict[str, Declared]:
+    """Only the first dim with a name keeps it, unless a number is given for that name."""
+    seen: set[str] = set()
+
+    def own(dim: int | str | None) -> int | str | None:
+        if not isinstance(dim, str) or dim in given or identifier(dim) in given:
+            return dim
+        is_first = dim not in seen
+        seen.add(dim)
+        return dim if is_first else None
+
+    return {n: d._replace(dims=d.dims and tuple(map(own, d.dims))) for n, d in declared.items()}
 
 
 def resolve_input(model: Model, name: str) -> str:

@@ -23,7 +23,7 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.evaluation import weaken
 from shapewright.graph.records import SKIPPED, Requirement
-from shapewright.graph.scope import FailsError, Scope
+from shapewright.graph.scope import FailsError, Scope, is_computable
 from shapewright.graph.tensor import UNKNOWN, Collection, Either, Element, Handle, Maybe, Tensor
 from shapewright.rules.collections import common_pattern
 
@@ -64,7 +64,7 @@ class Joiner:
     def size(self, a: Size, b: Size) -> Size:
         if (agreed := self._agreed(a, b)) is not None:
             return agreed
-        if all(found.is_input for found in self.condition.symbols):
+        if is_computable(self.condition):
             return choice(self.condition, a, b)
         if (a, b) not in self._unknowns:
             low, high = (self.scope.facts.simplify(pick(a, b)) for pick in (minimum, maximum))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from shapewright.algebra import Condition, Expr, Facts, Size
+from shapewright.graph.records import SKIPPED
 from shapewright.graph.scope import Scope, UnknowableError
 from shapewright.graph.tensor import (
     MAX_RANK,
@@ -84,6 +85,8 @@ def finish(tensor: Tensor, scope: Scope) -> Tensor:
     if any(map(_is_heavy, dims)):
         dims = tuple(scope.unknown("its formula is too long") if _is_heavy(d) else d for d in dims)
     if span and any(end is None or _is_heavy(end) for end in span):
+        if None not in span:
+            scope.remark(SKIPPED, "the bounds of its elements are too long to check as indices")
         span = None
     if values and any(map(_is_heavy, values)):
         values = tuple(None if _is_heavy(value) else value for value in values)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from shapewright.algebra import Condition, Size, Symbol, symbol
+from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, symbol
 from shapewright.graph.nodes import Graph, Node
 
 MAX_NESTED_NODES = 1_000_000  # to infer in all branches, loop bodies and calls together
@@ -59,12 +59,17 @@ class Origin(NamedTuple):
 class Ledger:
     """What all the scopes of one inference share."""
 
-    def __init__(self, taken: set[str], inputs: Iterable[str] = ()) -> None:
+    def __init__(
+        self, taken: set[str], inputs: Iterable[str] = (), assumed: Facts | None = None
+    ) -> None:
+        self.assumed = assumed or Facts()  # what holds of the input sizes in every scope
         self.inputs = frozenset(inputs)  # the names of the tensors that are fed
         self.origins: dict[str, Origin] = {}
         self.premises: dict[str, None] = {}  # an ordered set
+        # Sizes that float32 holds on the way to a formula, each with the bits that it must fit in.
+        self.float_limits: dict[tuple[Expr, int], None] = {}
         self.joined: set[Symbol] = set()  # input sizes that may be 0, as a cache's at first
-        self.computed: dict[Hashable, Size] = {}
+        self.computed: dict[Hashable, Symbol] = {}
         self.state: dict[Hashable, Any] = {}  # for rules that must remember across nodes
         # What a late node says of earlier ones. Inference starts again until this stays the same.
         self.hindsight: dict[Hashable, Any] = {}

@@ -6,7 +6,7 @@ ask, `choose` to cover both cases, and `require` for what the operator cannot do
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
@@ -19,6 +19,7 @@ from shapewright.algebra import (
     equal,
     maximum,
     minimum,
+    symbols_of,
 )
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Node
@@ -123,14 +124,13 @@ class Scope:
         low: Size | None = 0,
         high: Size | None = None,
         stem: str = "",
-        compute: Callable[[Mapping[str, int]], int] | None = None,
     ) -> Symbol:
         self.is_pure = False
         self.made += 1
         stem = stem or identifier(self.node.op.rpartition(".")[2].lower()).rstrip("_") or "size"
         origin = Origin(self.path, self.site, reason)
         key = self.path, self.node, self.made
-        return self.ledger.unknown(key, stem, origin, (low, high), compute)
+        return self.ledger.unknown(key, stem, origin, (low, high))
 
 
 CURRENT: ContextVar[Scope] = ContextVar("scope")
@@ -204,11 +204,14 @@ def unknown(reason: str, low: Size | None = 0, high: Size | None = None) -> Size
     return current().unknown(reason, low, high)
 
 
-def premise(text: str, condition: Condition = True) -> None:
+def is_computable(formula: Size | Condition) -> bool:
+    """Whether the input sizes decide it, if only through float arithmetic."""
+    return all(found.is_input or found.compute for found in symbols_of(formula))
+
+
+def premise(text: str) -> None:
     """Takes something for granted. The result lists it under `assumes`."""
     current().ledger.premises[text] = None
-    if condition is not True:
-        current().learn(condition)
 
 
 def departs(size: Size, specified: Size, what: str) -> Size:

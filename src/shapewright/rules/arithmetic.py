@@ -13,8 +13,8 @@ from typing import TypeAlias
 
 from shapewright.algebra import Condition, Expr, Size, all_of, any_of, equal, product, unequal
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
-from shapewright.graph.scope import choose, larger, premise, proves, simplify, smaller
-from shapewright.graph.tensor import Element
+from shapewright.graph.scope import choose, larger, proves, require, simplify, smaller
+from shapewright.graph.tensor import Element, Shape, Tensor
 from shapewright.rules import floats
 
 Operation: TypeAlias = Callable[..., Element]
@@ -57,10 +57,17 @@ def _by_dtype(on_integers: Callable[..., Size | None], on_floats: str | None) ->
     return operation
 
 
-def _usable(divisor: Size) -> bool:
-    if isinstance(divisor, Expr) and not proves(truth(divisor)):
-        premise("no computed divisor is 0", truth(divisor))
-    return divisor != 0
+def require_divisor(divisor: Tensor, shape: Shape) -> None:
+    """The runtimes refuse to divide integers by 0, if the result of this shape has elements."""
+    is_empty = any_of(*(equal(size, 0) for size in shape))
+    for element in dict.fromkeys(divisor.values or divisor.span or ()):
+        if element is not None:
+            require(any_of(is_empty, truth(element)), "divides by {}", element)
+
+
+def _is_divisor(size: Size) -> bool:
+    """Floats get no requirement: their remainder by 0 is NaN."""
+    return proves(truth(size))
 
 
 def truncated(a: Size, b: Size) -> Size:
@@ -73,9 +80,9 @@ def truncated(a: Size, b: Size) -> Size:
 add = _by_dtype(operator.add, "+")
 subtract = _by_dtype(operator.sub, "-")
 multiply = _by_dtype(operator.mul, "*")
-divide = _by_dtype(lambda a, b: truncated(a, b) if _usable(b) else None, "/")
-modulo = _by_dtype(lambda a, b: a % b if _usable(b) else None, _WHOLE)
-remainder = _by_dtype(lambda a, b: a - b * truncated(a, b) if _usable(b) else None, _WHOLE)
+divide = _by_dtype(lambda a, b: truncated(a, b) if b != 0 else None, "/")
+modulo = _by_dtype(lambda a, b: a % b if _is_divisor(b) else None, _WHOLE)
+remainder = _by_dtype(lambda a, b: a - b * truncated(a, b) if _is_divisor(b) else None, _WHOLE)
 least = _by_dtype(smaller, "min")
 greatest = _by_dtype(larger, "max")
 square_root = _by_dtype(lambda _: None, "sqrt")
@@ -84,9 +91,12 @@ sign = _by_dtype(lambda a: larger(-1, smaller(a, 1)), _WHOLE)
 
 def floor_divide(dtype: str, a: Element, b: Element) -> Element:
     if dtype in INTEGER_RANGES:
-        return in_range(dtype, a // b) if _usable(b) else None
+        return in_range(dtype, a // b) if b != 0 else None
     quotient = divide(dtype, a, b)
     return None if quotient is None else floor(dtype, quotient)
+
+
+DIVISIONS = (divide, floor_divide, modulo, remainder)
 
 
 def _number(dtype: str, value: int) -> Element:

@@ -88,6 +88,8 @@ def elementwise(operation: Operation | None, *inputs: Tensor, dtype: str | None 
     shape = broadcast_lanes(*(x.shape for x in inputs))
     if operation is None or own is None:
         return Tensor(dtype, shape)
+    if operation in arithmetic.DIVISIONS and own in INTEGER_RANGES:
+        arithmetic.require_divisor(inputs[1], shape)
     if has_contents(shape, *inputs):
         columns = (broadcast_values(x, shape) for x in inputs)  # type: ignore[arg-type]
         values = tuple(compute(operation, own, *row) for row in zip(*columns, strict=True))

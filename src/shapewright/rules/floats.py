@@ -9,12 +9,14 @@ from __future__ import annotations
 import math
 import operator
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
-from shapewright.algebra import Expr, Size, ceil_div, evaluate
+from shapewright.algebra import Expr, Facts, Size, ceil_div, evaluate, unequal
 from shapewright.algebra.polynomial import terms_of
-from shapewright.graph.scope import choose, current, premise, proves, simplify
+from shapewright.graph.records import Origin
+from shapewright.graph.scope import choose, current, is_computable, proves, simplify
 
 _OPERATIONS: dict[str, Callable[..., float]] = {
     "+": operator.add,
@@ -34,8 +36,10 @@ _ROUNDINGS: dict[str, Callable[[float], int]] = {
     "round": round,
 }
 _MANTISSA = {32: 24, 64: 53}
+_UNDEFINED = -(1 << 63)  # what x86 makes of an infinity or NaN; no size can be that
 _MAX_STEPS = 24
 _MAX_FACTOR = 1024
+_MAX_DENOMINATOR = 100
 _SMALL = 255  # a numerator or denominator that leaves most of the mantissa to the size
 
 
@@ -123,11 +127,35 @@ def _near_ratio(value: Real | float, bits: int) -> Ratio | None:
     """A ratio so near the constant that its whole multiples round to whole numbers, as 0.7's do."""
     if isinstance(value, float) and 0 < value < _SMALL:
         top, bottom = value.as_integer_ratio()
-        for denominator in range(1, 101):
+        for denominator in range(1, _MAX_DENOMINATOR + 1):
             numerator = round(value * denominator)
             error = abs(top * denominator - numerator * bottom)
-            if numerator <= _SMALL and error << _MANTISSA[bits] + 1 < numerator * bottom:
+            if numerator <= _SMALL and error << _MANTISSA[bits] + 1 <= numerator * bottom:
                 return Ratio(numerator, denominator, False)
+    return None
+
+
+def _one_sided_ratio(value: Real, rounding: str) -> Ratio | None:
+    """For a product with a constant just above a ratio, as 0.6 is above 3/5 in float32.
+
+    Where the ratio gives a whole number the product is no smaller, so both round down alike.
+    Likewise they round up alike for a constant just below.
+    """
+    if value.operation != "*" or rounding == "round":
+        return None
+    size, scale = sorted(value.operands, key=lambda operand: isinstance(operand, float))
+    known = size.ratio if isinstance(size, Real) else None
+    if not (known and known.is_exact and isinstance(scale, float) and 0 < scale < _SMALL):
+        return None
+    if not (proves(known.numerator >= 0) and proves(known.denominator >= 1)):
+        return None
+    top, bottom = scale.as_integer_ratio()
+    for denominator in range(1, _MAX_DENOMINATOR + 1):
+        numerator = round(scale * denominator)
+        error = (top * denominator - numerator * bottom) * (-1 if rounding == "ceil" else 1)
+        if numerator <= _SMALL and 0 <= error << _MANTISSA[value.bits] <= numerator * bottom:
+            ratio = Ratio(known.numerator * numerator, known.denominator * denominator, False)
+            return ratio if _has_room(ratio) else None
     return None
 
 
@@ -142,7 +170,7 @@ def _combine(operation: str, bits: int, left: Real | float, right: Real | float)
     is_exact = a.is_exact and b.is_exact
     if operation in "+-":
         return _sum(a, b, 1 if operation == "+" else -1)
-    if not is_exact or (operation == "/" and b.numerator == 0):
+    if not is_exact or (operation == "/" and not proves(unequal(b.numerator, 0))):
         return None
     if operation == "*":
         return Ratio(a[0] * b[0], a[1] * b[1], True)
@@ -178,23 +206,32 @@ def difference(left: Real | float, right: Real | float) -> Size | None:
     return ratio.numerator
 
 
-def _note_range(value: Real) -> None:
-    assert value.ratio is not None
-    if value.mantissa == _MANTISSA[32] and isinstance(value.ratio.numerator, Expr):
-        limit = 24 if value.ratio.is_exact else 22
-        premise(f"{value.ratio.numerator} stays below 2**{limit}, as it is computed in float32")
+def _note_range(value: Real | float | Size) -> None:
+    """Each step on the way must fit in float32's mantissa, not only the result."""
+    if not isinstance(value, Real) or value.mantissa != _MANTISSA[32]:
+        return
+    if value.ratio is not None and isinstance(value.ratio.numerator, Expr):
+        bits = 24 if value.ratio.is_exact else 22
+        current().ledger.float_limits[value.ratio.numerator, bits] = None
+    for operand in value.operands:
+        _note_range(operand)
 
 
 def to_integer(value: Real | float, rounding: str) -> Size | None:
     """Rounds by "floor", "ceil", "trunc" or "round" (half to even)."""
     if not isinstance(value, Real):
         return _ROUNDINGS[rounding](value) if math.isfinite(value) else None
-    if value.ratio is None or (rounding == "round" and value.ratio.denominator % 2 != 1):
+    ratio = value.ratio or _one_sided_ratio(value, rounding)
+    if ratio is None or (rounding == "round" and not proves(ratio.denominator >= 1)):
         return _computed(value, rounding)
-    _note_range(value)
-    top, bottom, _ = value.ratio
-    if rounding == "round":  # with an odd denominator there are no ties
-        return simplify((2 * top + bottom) // (2 * bottom))
+    _note_range(value._replace(ratio=ratio))
+    top, bottom, _ = ratio
+    if rounding == "round":
+        if bottom % 2 == 1:  # there are no ties
+            return simplify((2 * top + bottom) // (2 * bottom))
+        # It steps to an even number at a tie, and to an odd one only past it.
+        to_even, to_odd = 2 * top + bottom, 2 * top + 3 * bottom - 1
+        return simplify(to_even // (4 * bottom) + to_odd // (4 * bottom))
     floor = top // bottom
     ceil = ceil_div(top, bottom) if proves(bottom >= 0) else -(-top // bottom)
     if rounding == "trunc":
@@ -223,33 +260,60 @@ def whole(value: Real | float) -> Size | None:
 
 
 def _computed(value: Real, rounding: str) -> Size:
+    """One unknown for each such value, wherever it arises, so that its conditions meet."""
     scope = current()
-    known = scope.ledger.computed
-    rounding = "floor" if rounding == "trunc" and _is_nonnegative(value) else rounding
-    if (value, rounding) not in known:
-        known[value, rounding] = scope.unknown(
-            f"no integer formula matches {rounding}({value})",
-            0 if _is_nonnegative(value) else None,
-            stem="rounded",
-            compute=lambda sizes: _ROUNDINGS[rounding](_evaluate(value, sizes)),
+    ledger = scope.ledger
+    is_nonnegative = _is_nonnegative(value, scope.facts)
+    rounding = "floor" if rounding == "trunc" and is_nonnegative else rounding
+    found = ledger.computed.get((value, rounding))
+    if found is None or not scope.path.startswith(ledger.origins[found.name].path):
+        # What the input sizes decide belongs to no branch or loop.
+        is_decided = all(map(is_computable, _sizes_in(value)))
+        path = "" if is_decided else scope.path
+        found = ledger.computed[value, rounding] = ledger.unknown(
+            (path, value, rounding),
+            "rounded",
+            Origin(path, scope.site, f"no integer formula matches {rounding}({value})"),
+            (0 if _is_nonnegative(value, ledger.assumed) else None, None),
+            partial(_evaluate_whole, value, rounding) if is_decided else None,
         )
-    return known[value, rounding]
+    if is_nonnegative and found.low is None:
+        scope.learn(found >= 0)
+    return found
 
 
-def _is_nonnegative(value: Real | float | Size) -> bool:
+def _sizes_in(value: Real | float | Size) -> Iterator[Size]:
     if isinstance(value, Real):
-        return value.operation != "-" and all(map(_is_nonnegative, value.operands))
-    return proves(value >= 0)
+        for operand in value.operands:
+            yield from _sizes_in(operand)
+    elif not isinstance(value, float):
+        yield value
+
+
+def _is_nonnegative(value: Real | float | Size, facts: Facts) -> bool:
+    if isinstance(value, Real):
+        return value.operation != "-" and all(_is_nonnegative(x, facts) for x in value.operands)
+    return facts.proves(value >= 0)
+
+
+def _evaluate_whole(value: Real, rounding: str, sizes: Mapping[str, int]) -> int:
+    result = _evaluate(value, sizes)
+    return _ROUNDINGS[rounding](result) if math.isfinite(result) else _UNDEFINED
 
 
 def _evaluate(value: Real | float | Size, sizes: Mapping[str, int]) -> float:
+    """As the hardware does: what Python refuses is an infinity or NaN."""
     if not isinstance(value, Real):
         return value if isinstance(value, float) else evaluate(value, sizes)
-    operands = (_evaluate(operand, sizes) for operand in value.operands)
-    result = rounded(_OPERATIONS[value.operation](*operands), value.bits)
-    if result is None:
-        raise OverflowError(f"{value} is too large")
-    return result
+    operands = [_evaluate(operand, sizes) for operand in value.operands]
+    try:
+        exact = _OPERATIONS[value.operation](*operands)
+    except ZeroDivisionError:
+        return operands[0] * math.copysign(math.inf, operands[1])
+    except ValueError:
+        return math.nan
+    result = rounded(exact, value.bits)
+    return math.copysign(math.inf, exact) if result is None else result
 
 
 def scaled(size: Size, scale: Real | float | None, rounding: str = "trunc") -> Size | None:

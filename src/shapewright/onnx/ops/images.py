@@ -75,6 +75,8 @@ def _scaled(size: Size, scale: Element) -> Size:
         require(scale > 0, "has a scale of {}", scale)
         if scale == 1 and isinstance(size, Expr):
             return size
+    elif scale is not None and (sign := floats.difference(scale, 0.0)) is not None:
+        require(sign >= 1, "has a scale of {}", scale)
     found = floats.scaled(size, scale)
     if found is None:
         return unknown("its scales rest on the data")

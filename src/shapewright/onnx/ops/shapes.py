@@ -5,18 +5,15 @@ from __future__ import annotations
 from shapewright.algebra import Size, all_of, any_of, ceil_div, equal, product, total
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import (
-    choose,
     divide_exactly,
     fail,
-    premise,
-    proves,
     require,
     same,
     smaller,
-    unknown,
 )
 from shapewright.graph.tensor import MAX_CONTENTS, Shape, Tensor, scalar, unknown_dims, vector
 from shapewright.onnx.ops import op
+from shapewright.onnx.ops.reshape_zeros import reshape_copying_zeros
 from shapewright.rules import generating, reshaping, slicing
 from shapewright.rules.elementwise import broadcast_lanes
 from shapewright.rules.indexing import fixed
@@ -37,26 +34,9 @@ def size(x: Tensor) -> Tensor:
 
 @op("Reshape")
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    entries = shape.sizes()
-    target = [
-        entry if allowzero else _zero_copies(x, axis, entry) for axis, entry in enumerate(entries)
-    ]
-    return reshaping.reshape(x, target, skips_zeros=bool(allowzero))
-
-
-def _zero_copies(x: Tensor, axis: int, entry: Size) -> Size:
-    """An entry of a target, in which 0 stands for the input's size on that axis."""
-    if proves(any_of(entry >= 1, entry <= -1)):
-        return entry
-    if x.dims is not None and axis >= x.rank:
-        require(any_of(entry >= 1, entry <= -1), "has a 0 in its target past the input's rank")
-        return entry
-    old = unknown("the rank of its input is not known") if x.dims is None else x.dims[axis]
-    if isinstance(entry, int) or entry == old:
-        return old
-    if all(found.is_input for found in entry.symbols) and proves(entry >= 0):
-        premise("no computed Reshape target is 0", entry >= 1)
-    return choose(equal(entry, 0), old, entry)
+    if allowzero:
+        return reshaping.reshape(x, shape.sizes(), skips_zeros=True)
+    return reshape_copying_zeros(x, shape.sizes())
 
 
 @op("Flatten")
