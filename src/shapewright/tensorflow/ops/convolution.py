@@ -171,6 +171,8 @@ def _gradient(forward: _Forward, rank: int, name: str, *, of_filter: bool, liste
         if not proves(skips):
             sliding = Sliding(strides, padding, data_format, dilations, explicit_paddings)
             require_shape(gradient, _apply(forward, shape, kernel, sliding), "input", skips)
+        if is_transposed:
+            along(shape[0], *(gradient.dims or ())[:1])
         return gradient.reshaped(*result)
 
 

@@ -1,0 +1,186 @@
+"""Takes the batch through a node that holds no graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from shapewright.algebra import Expr, Symbol, equal
+from shapewright.analysis.batch_dims import (
+    SHARED,
+    BatchDim,
+    Mixed,
+    State,
+    after_reshape,
+    common,
+    parallel_axes,
+    quotient,
+)
+from shapewright.analysis.batch_indices import IndexRule
+from shapewright.analysis.mapping import rerun
+from shapewright.analysis.steps import Step
+from shapewright.engine.inference import Inference
+from shapewright.graph import tensor
+from shapewright.graph.tensor import Element, Shape, Tensor
+from shapewright.rules.floats import Real
+
+
+class Move(NamedTuple):
+    """An operator that puts tensors in a list, or takes them out."""
+
+    sources: Mapping[int, int]  # the inputs that it moves, with the axes that it adds in front
+    sizes: int | None = None  # an input that only declares the tensors' shape
+
+
+class Operators(NamedTuple):
+    """What axis maps do not say. An operator that is left out is never wrongly proven."""
+
+    copies: Collection[str] = ()  # with one input, they give it unchanged
+    bundles: Collection[str] = ()  # each output is the input at its position
+    slices: Mapping[str, int] = {}  # the input that has the steps, if the node has so many
+    indexing: Mapping[str, IndexRule] = {}
+    sizes: Mapping[str, int] = {}  # the input that does nothing but give the output's sizes
+    repeats: Mapping[str, int] = {}  # the same, where the other input is repeated to fill them
+    blocks: Collection[str] = ()  # they move blocks of an image to the outside of axis 0, or back
+    moves: Mapping[str, Move] = {}
+    # For a loop: the axis along which it reads each of its last inputs, and stacks each result.
+    scans: Mapping[str, Callable[[Step], tuple[Sequence[int], Sequence[int]]]] = {}
+
+
+def _has_axis(x: Tensor, dim: BatchDim) -> bool:
+    return not isinstance(x.held, tensor.Collection) and dim.axis < len(x.dims or ())
+
+
+class BatchRules:
+    def __init__(self, inference: Inference, batch: Symbol, operators: Operators) -> None:
+        self.batch, self.operators, self.facts = batch, operators, inference.scope.facts
+        self.steady: set[Symbol] = set(inference.bound.free) - {batch}  # the same in every run
+        self._parallel: dict[Hashable, dict[int, int]] = {}
+
+    def symbols(self, *elements: Element) -> set[Symbol | None]:
+        """With None for an element that is not known."""
+        found: set[Symbol | None] = set()
+        for element in elements:
+            if isinstance(element, Real):
+                found |= self.symbols(*element.operands)
+            elif isinstance(element, Expr):
+                found |= element.symbols
+            elif not isinstance(element, int | float):
+                found.add(None)
+        return found
+
+    def is_steady(self, *elements: Element) -> bool:
+        return self.symbols(*elements) <= self.steady
+
+    def batch_axis(self, dims: Shape | None) -> int | None:
+        """The only axis whose size differs between the runs, if the batch size alone decides it."""
+        axes = [axis for axis, size in enumerate(dims or ()) if not self.is_steady(size)]
+        if dims is None or len(axes) != 1:
+            return None
+        return axes[0] if self.symbols(dims[axes[0]]) - self.steady == {self.batch} else None
+
+    def by_value(self, y: Tensor, fault: Mixed) -> State:
+        """Where inference knows the elements, it does not matter what they were computed from."""
+        elements = (y.uniform,) if y.values is None else y.values
+        if y.dims is None or y.held is not None:
+            return fault
+        varying = self.symbols(*elements, *y.dims) - self.steady
+        if not varying:
+            return SHARED
+        if self.is_steady(*elements) and (filled := self.repeated((), SHARED, y.dims)):
+            return filled
+        return fault._replace(holds_data=False) if varying == {self.batch} else fault
+
+    def node(self, step: Step, inputs: Sequence[State]) -> Mapping[int, State]:
+        """The state of each output that is proven."""
+        operators, op, y = self.operators, step.op, step.outputs[0] if step.outputs else Tensor()
+        if all(state is SHARED for state in inputs) and not step.node.call.graphs:
+            return dict.fromkeys(range(len(step.outputs)), SHARED)
+        if op in operators.bundles or (op in operators.copies and len(inputs) == 1):
+            return dict(enumerate(inputs))
+        sizes = operators.sizes.get(op, operators.repeats.get(op))
+        if sizes is not None and (sizes >= len(inputs) or inputs[sizes] is SHARED):
+            sizes = None
+        others = {
+            at: state for at, state in enumerate(inputs) if at != sizes and state is not SHARED
+        }
+        dims = {at: state for at, state in others.items() if isinstance(state, BatchDim)}
+        if len(dims) < len(others) or not all(_has_axis(step.input(at), dims[at]) for at in dims):
+            return {}
+        if op in operators.repeats:
+            at = 1 - operators.repeats[op]
+            source = step.input(at).dims if step.has(at) else ()
+            found = self.repeated(source, dims.get(at, SHARED), y.dims)
+            return {0: found} if found and dims.keys() <= {at} else {}
+        if not dims:  # a weight, under sizes that are cut from a vector with the batch size in it
+            is_same = y.dims is not None and self.is_steady(*y.dims)
+            return {0: SHARED} if is_same and sizes is not None else {}
+        if sizes is not None and self.batch_axis(y.dims) is None:
+            return {}
+        if dims.keys() == {0} and y.dims is not None:
+            if op in operators.blocks:
+                return self.blocked(step.input(0).shape, dims[0], y.dims)
+            if op in operators.slices and self.keeps_whole(step, dims[0].axis):
+                return {0: dims[0]}
+            if self.keeps_order(step):
+                return self.reshaped(step.input(0).shape, dims[0], y.dims)
+        return self.parallel(step, dims, sizes)
+
+    def keeps_whole(self, step: Step, axis: int) -> bool:
+        """Whether a slice takes all of this axis, forward, and leaves it in its place."""
+        source, at = step.input(0).shape, self.operators.slices[step.op]
+        steps = step.input(at).values if step.has(at) else ()
+        others = (size for other, size in enumerate(source) if other != axis)
+        return (
+            steps is not None
+            and all(isinstance(stride, int) and stride >= 1 for stride in steps)
+            and self.batch_axis(step.outputs[0].dims) == axis
+            and step.outputs[0].shape[axis] == source[axis]
+            # Else that many entries could be cut from another axis.
+            and not any(step.frame.scope.facts.proves(size >= source[axis]) for size in others)
+        )
+
+    def keeps_order(self, step: Step) -> bool:
+        mapped = rerun(step.node, step.inputs, {}, step.frame.scope.facts)
+        return mapped is not None and mapped.axes.keeps_order
+
+    def reshaped(self, source: Shape, dim: BatchDim, target: Shape) -> dict[int, State]:
+        axis = self.batch_axis(target)
+        if axis is None:
+            return {}
+        found = after_reshape(source, dim, target, axis, self.batch, self.facts)
+        return {0: found} if found else {}
+
+    def blocked(self, source: Shape, dim: BatchDim, target: Shape) -> dict[int, State]:
+        if dim.axis != 0:
+            return {}
+        outer = quotient((1 if dim.outer is None else dim.outer) * target[0], source[0], self.facts)
+        return {} if outer is None else {0: BatchDim(0, outer)}
+
+    def repeated(self, source: Shape | None, state: State, target: Shape | None) -> BatchDim | None:
+        axis = self.batch_axis(target)
+        if source is None or target is None or axis is None:
+            return None
+        own = axis - len(target) + len(source)
+        size = source[own] if own >= 0 else 1
+        if not isinstance(state, BatchDim):
+            times = quotient(target[axis], size * self.batch, self.facts)
+            is_whole = times is not None and self.is_steady(times)
+            return BatchDim(axis, None if size == 1 else 1) if is_whole else None
+        times = quotient(target[axis], size, self.facts)
+        if own != state.axis or times is None or not self.is_steady(times):
+            return None
+        return BatchDim(axis, None if state.outer is None else state.outer * times)
+
+    def parallel(
+        self, step: Step, dims: Mapping[int, BatchDim], sizes: int | None
+    ) -> dict[int, State]:
+        first, *rest = (step.input(at).shape[dim.axis] for at, dim in dims.items())
+        split = common([BatchDim(0, dim.outer) for dim in dims.values()])
+        if split is None or not all(step.frame.scope.facts.proves(equal(first, n)) for n in rest):
+            return {}
+        axes = {at: dim.axis for at, dim in dims.items()}
+        key = (step.node.call, *step.inputs, *axes.items(), sizes)
+        if key not in self._parallel:
+            self._parallel[key] = parallel_axes(step.node, step.inputs, axes, sizes)
+        return {port: BatchDim(axis, split.outer) for port, axis in self._parallel[key].items()}
