@@ -89,6 +89,11 @@ class Bounds:
                 term = _times(term, self._of(atom))
             low, high = low + term[0], high + term[1]
         if len(size.terms) > 1 and low < high:
+            # An unknown's own bound may cancel what its neighbours would only round.
+            for atom in filter(_has_formula_bound, atoms_of(size)[1:]):
+                if self._steps > 0 and (found := self._without(size, atom)):
+                    low, high = _meet((low, high), found)
+                    break
             for atom in atoms_of(size):
                 if self._steps > 0 and (found := self._without(size, atom)):
                     return _meet((low, high), found)
@@ -140,6 +145,10 @@ class Bounds:
                     low, high = self._of(slope * bound + rest)
                     result = _meet(result, (-inf, high) if is_upper == (least >= 0) else (low, inf))
         return result
+
+
+def _has_formula_bound(atom: Atom) -> bool:
+    return isinstance(atom, Symbol) and (isinstance(atom.low, Expr) or isinstance(atom.high, Expr))
 
 
 def _meet(a: Range, b: Range) -> Range:

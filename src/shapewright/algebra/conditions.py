@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import permutations
 from typing import TypeAlias
 
 from shapewright.algebra.division import Floor
@@ -128,6 +129,8 @@ def _join(word: str, parts: frozenset[Cond]) -> Condition:
     opposites = {negate(part) for part in parts if isinstance(part, Compare)}
     if not opposites.isdisjoint(parts):
         return word == "or"
+    if (needless := _subsumed(word, parts)) is not None:
+        return junction(word, parts - {needless})
     inner = _other(word)
     groups = {part: set(parts_of(part, inner)) for part in parts}
     if common := set.intersection(*groups.values()):
@@ -140,6 +143,32 @@ def _join(word: str, parts: frozenset[Cond]) -> Condition:
             shorter = junction(inner, (p for p in group if p not in opposites))
             return junction(word, (*(parts - {part}), shorter))
     return intern(Junction, word, tuple(sorted(parts, key=lambda part: (part.weight, part.key))))
+
+
+def _subsumed(word: str, parts: frozenset[Cond]) -> Cond | None:
+    """A comparison that another one of the same formula makes needless: `n >= 3 and n >= 5`."""
+    by_core: dict[Expr, list[Compare]] = {}
+    for part in parts:
+        if isinstance(part, Compare):
+            by_core.setdefault(split_affine(part.size)[1], []).append(part)
+    for group in by_core.values():
+        for strong, weak in permutations(sorted(group, key=by_key), 2):
+            if _entails(strong, weak):
+                return weak if word == "and" else strong
+    return None
+
+
+def _entails(strong: Compare, weak: Compare) -> bool:
+    """For two comparisons of the same formula with numbers."""
+    (sign, _, offset), (weak_sign, _, weak_offset) = map(split_affine, (strong.size, weak.size))
+    at_edge = weak_offset - weak_sign * sign * offset  # `weak.size`, where `strong.size` is 0
+    if strong.relation == "==":
+        return weak.relation != "==" and (at_edge >= 0 if weak.relation == ">=" else at_edge != 0)
+    if strong.relation == "!=" or weak.relation == "==":
+        return False
+    if weak.relation == "!=":
+        return at_edge * sign * weak_sign > 0
+    return sign == weak_sign and at_edge >= 0
 
 
 @lru_cache(MEMO_SIZE)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import permutations
 from typing import TypeAlias
 
 from shapewright.algebra import conditions, piecewise
@@ -34,11 +35,34 @@ def size_text(size: Size) -> str:
 @lru_cache(MEMO_SIZE)
 def condition_text(condition: conditions.Cond) -> str:
     if isinstance(condition, conditions.Junction):
-        return f" {condition.word} ".join(
-            f"({part})" if isinstance(part, conditions.Junction) else str(part)
-            for part in condition.parts
-        )
+        return f" {condition.word} ".join(_joined(condition))
     assert isinstance(condition, conditions.Compare)
+    return " ".join(_sides(condition))
+
+
+def _joined(condition: conditions.Junction) -> list[str]:
+    """The texts of its parts. Two bounds on one formula make one: `3 <= n <= 5`."""
+    texts: dict[conditions.Cond, str] = {}
+    rising: dict[conditions.Cond, tuple[str, str, str]] = {}
+    for part in condition.parts:
+        texts[part] = str(part)
+        if isinstance(part, conditions.Junction):
+            texts[part] = f"({part})" if len(_joined(part)) > 1 else str(part)
+        elif condition.word == "and" and isinstance(part, conditions.Compare):
+            left, relation, right = _sides(part)
+            if part.relation == ">=":
+                rising[part] = (right, "<=", left) if relation == ">=" else (left, relation, right)
+    for lower, upper in permutations([*rising], 2):
+        if lower in rising and upper in rising:
+            middle = rising[lower][2]
+            if middle == rising[upper][0] and not middle.lstrip("-").isdigit():
+                texts[lower] = " ".join((*rising.pop(lower), *rising.pop(upper)[1:]))
+                del texts[upper]
+    return [*texts.values()]
+
+
+def _sides(condition: conditions.Compare) -> tuple[str, str, str]:
+    """The left side, the relation and the right side."""
     relation = condition.relation
     scale, core, offset = split_affine(condition.size)
     summands = _summands(scale * core)
@@ -52,7 +76,7 @@ def condition_text(condition: conditions.Cond) -> str:
         relation, offset = "<", 0
     if offset or not right:
         right.append((-offset, []))
-    return f"{_wrap(_sum(left), _SUM)} {relation} {_wrap(_sum(right), _SUM)}"
+    return _wrap(_sum(left), _SUM), relation, _wrap(_sum(right), _SUM)
 
 
 def _wrap(text: _Text, binding: int) -> str:

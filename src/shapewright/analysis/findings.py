@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Size, Symbol, evaluate, symbols_of
+from shapewright.algebra import Size, Symbol, evaluate
+from shapewright.algebra.allowed import runs_in
 from shapewright.algebra.parsing import parse_size
-from shapewright.analysis.accepted import allowed_values, needs_of
-from shapewright.analysis.dataflow import Dataflow
+from shapewright.analysis.mapping import AXIS
+from shapewright.analysis.origins import Origins
+from shapewright.analysis.pinned import culprit_of, pins_of
 from shapewright.analysis.samples import accepted_samples
 from shapewright.analysis.verdict import failure_of, live_frames, live_remarks, taken_frames
 from shapewright.engine.frame import Frame
@@ -56,8 +56,8 @@ class _Linter:
         self._inference, self._facts = inference, inference.scope.facts
 
     @cached_property
-    def _dataflow(self) -> Dataflow:
-        return Dataflow(self._inference)
+    def _origins(self) -> Origins:
+        return Origins(self._inference)
 
     @cached_property
     def _samples(self) -> list[dict[str, int]]:
@@ -77,48 +77,29 @@ class _Linter:
     def _differ(self, a: Size, b: Size) -> bool:
         """Only a size at which they do is proof."""
         for sample in self._samples if a != b else ():
-            with suppress(KeyError):
+            with suppress(KeyError, ArithmeticError, ValueError):
                 if evaluate(a, sample) != evaluate(b, sample):
                     return True
         return False
 
     def pinned(self) -> Iterator[Found]:
-        needs = needs_of(self._inference)
-        for size in self._inference.bound.free:
-            own = [need for need in needs if symbols_of(need.condition) == {size}]
-            allowed = allowed_values(size, [need.condition for need in own], {}, 1)
-            first = [*islice(allowed.upward(), 3)]
-            # A size of 1 broadcasts with any other, so it often runs beside the traced one.
-            is_traced = len(first) == 2 and first[0] == 1 and first[1] > 2
-            if own and (len(first) == 1 or is_traced):
-                source = own[-1].source
-                constant = self._constant_behind(source.site, first[-1])
-                message = (
-                    f"{size} is declared free, but only {' and '.join(map(str, first))} "
-                    f"{'run' if is_traced else 'runs'}: otherwise {source.site.name} {source.text}."
-                ) + (f" The constant {constant} pins it." if constant else "")
-                mend = (
-                    f"Free it with `shapewright set MODEL --input`, naming {size}, "
-                    f"or declare it with `--dim {size}={first[-1]}`."
-                )
-                yield Found("error", "pinned size", source.site, message, mend)
-
-    def _constant_behind(self, site: Site, number: int) -> str | None:
-        """The nearest one that holds the number or a multiple, or else the nearest."""
-        flow, seen = self._dataflow, set()
-        constants: list[tuple[bool, int, str]] = []
-        pending = deque(flow.reads(site) if site in flow.frames else ())
-        while pending:
-            if (name := pending.popleft()) in seen or name not in flow:
-                continue
-            seen.add(name)
-            sources = [*flow.sources(name)]
-            pending += sources
-            if not sources and name not in self._inference.inputs:
-                x = flow[name].tensor
-                held = x.values if x.values and "int" in (x.dtype or "") else x.dims or ()
-                constants.append((number not in held or number == 1, len(constants), name))
-        return min(constants)[2] if constants else None
+        for pin in pins_of(self._inference):
+            source, names = pin.need.source, " and ".join(size.name for size in pin.sizes)
+            if pin.numbers:
+                held = f"is declared free, but only {_listed(pin.numbers)}"
+                declare = f"declare it with `--dim {names}={pin.numbers[-1]}`"
+            else:
+                held = f"are declared free, but run only where {pin.need.condition}"
+                declare = "declare them with `--dim`"
+            message = f"{names} {held}: otherwise {source.site.name} {source.text}."
+            mend = f"Free {names} with `shapewright set MODEL --input`, or {declare}."
+            culprit = culprit_of(self._origins, pin)
+            if culprit and culprit.kind == AXIS and culprit.tensor in self._inference.inputs:
+                message += f" Axis {culprit.at} of the input {culprit.tensor} pins it."
+                mend = f"Name that axis too with `shapewright set MODEL --input`, or {declare}."
+            elif culprit and culprit.tensor not in self._inference.inputs:
+                message += f" The constant {culprit.tensor} pins it."
+            yield Found("error", "pinned size", source.site, message, mend)
 
     def declared(self, declarations: Declarations) -> Iterator[Found]:
         meanings: dict[str, tuple[Size, str]] = {}  # of each dim name, and where it has that one
@@ -127,7 +108,8 @@ class _Linter:
                 if (tensor := frame[name]) is None or claim.kind != "tensor":
                     continue
                 tensor, full = simplified(tensor, self._facts), frame.scope.prefix + name
-                site = self._dataflow[full].site if full in self._dataflow else None
+                flow = self._origins.flow
+                site = flow[full].site if full in flow else None
                 if self._is_false(claim, tensor, frame.outer is None):
                     message = (
                         f"{full} is declared {_text(*claim[:2])}, but is {_text(*tensor[:2])}."
@@ -198,6 +180,13 @@ class _Linter:
             elif kind == DEPARTURE:
                 mend = "Use sizes or attributes at which both agree, if other runtimes must run it."
                 yield Found("warning", kind, site, f"At {site.name} in onnxruntime, {text}.", mend)
+
+
+def _listed(numbers: list[int]) -> str:
+    """Such as `5 runs`, `1 and 6 run` or `224..239 run`."""
+    runs = [(n, n) for n in numbers] if len(numbers) <= 2 else runs_in(numbers)
+    texts = (str(low) if low == high else f"{low}..{high}" for low, high in runs)
+    return " and ".join(texts) + (" run" if numbers[1:] else " runs")
 
 
 def _text(dtype: str | None, dims: Iterable[object] | None) -> str:

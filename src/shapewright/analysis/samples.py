@@ -7,7 +7,9 @@ from itertools import chain, islice
 
 from shapewright.algebra import Condition, Symbol, substitute_in, symbols_of
 from shapewright.algebra.evaluation import weaken
+from shapewright.algebra.search import Constraint
 from shapewright.analysis.accepted import allowed_values
+from shapewright.analysis.computed import computed_needs, sizes_behind
 from shapewright.engine.inference import Inference
 
 # The first of several sizes, most often a batch; the second; and the step to each later one.
@@ -38,28 +40,38 @@ def accepted_samples(inference: Inference) -> Iterator[dict[str, int]]:
             for at, size in enumerate(free)
         ]
         aims += [(value, 1 if value.high is None else 0) for value in values]
-        sample = _search(aims, conditions, free)
+        sample = _search(aims, conditions, inference)
         if sample is not None and sample not in seen:
             seen.append(sample)
             yield sample
 
 
 def _search(
-    aims: Sequence[tuple[Symbol, int]], conditions: list[Condition], sizes: Sequence[Symbol]
+    aims: Sequence[tuple[Symbol, int]], conditions: list[Condition], inference: Inference
 ) -> dict[str, int] | None:
     """Depth first, with the values nearest to each aim first."""
+    sizes = inference.bound.free
+    computed = [Constraint(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference)]
+    sample: dict[str, int] = {}
 
     def choices(at: int, left: list[Condition]) -> Iterator[int]:
         size, aim = aims[at]
         allowed = allowed_values(size, left, {}, int(size in sizes))
+        own = [constraint for constraint in computed if size in constraint.sizes]
+        earlier = {s.name: sample[s.name] for s, _ in aims[:at]} if own else {}
+
+        def first(values: Iterator[int], count: int) -> Iterator[int]:
+            tried = islice(values, _MOST_TRIES)
+            fit = (n for n in tried if all(c.allows({**earlier, size.name: n}) for c in own))
+            return islice(fit, count)
+
         above, below = allowed.upward(aim), allowed.downward(aim - 1)
-        found = chain(islice(above, _CHOICES), islice(below, _CHOICES), islice(allowed.upward(), 1))
+        found = chain(first(above, _CHOICES), first(below, _CHOICES), first(allowed.upward(), 1))
         return (value for value in found if not isinstance(size.high, int) or value <= size.high)
 
     if False in conditions or not aims:
         return None if False in conditions else {}
     stack = [(choices(0, conditions), conditions)]
-    sample: dict[str, int] = {}
     for _ in range(_MOST_TRIES + len(aims)):
         (values, before), size = stack[-1], aims[len(stack) - 1][0]
         if (value := next(values, None)) is None:
@@ -85,4 +97,4 @@ def typical_sample(inference: Inference) -> dict[str, int]:
     conditions = [
         weaken(r.condition, lambda s: not s.is_input) for r in inference.scope.requirements
     ]
-    return _search(aims, conditions, free) or {size.name: aim for size, aim in aims}
+    return _search(aims, conditions, inference) or {size.name: aim for size, aim in aims}

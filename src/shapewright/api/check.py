@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shapewright.analysis.findings import findings_of
-from shapewright.analysis.verdict import sizes_that_run
+from shapewright.analysis.ranges import sizes_that_run
+from shapewright.analysis.unproven import unproven_needs
 from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, split_ranges
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import free_size
 from shapewright.errors import ReadError
 from shapewright.result.check import Check, Finding, Trial, explain_failure
+from shapewright.result.records import Note
 from shapewright.result.shapes import Shapes
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ def check(
     inference = opened.infer()
     shapes, is_lint = Shapes(inference), not ranges and not any(opened.request)
     failure = explain_failure(inference)
-    sizes = {name: _sizes_in(inference, name, *ends) for name, ends in ranges.items()}
+    sizes, unproven = _judge_ranges(inference, ranges, shapes.unproven)
     findings = lint(opened, inference) if is_lint else ()
     trials: tuple[Trial, ...] = ()
     if run or data is not None:
@@ -56,11 +58,11 @@ def check(
     has_errors = any(finding.severity == "error" for finding in findings)
     return Check(
         ok=not (fails or has_errors or any(trial.wrong or trial.error for trial in trials)),
-        status="fails" if fails else "not proven" if shapes.unproven else "runs",
+        status="fails" if fails else "not proven" if unproven else "runs",
         failure=failure,
         outputs={} if failure else dict(shapes.outputs),
         requires=() if failure else shapes.requires,
-        unproven=() if failure else shapes.unproven,
+        unproven=() if failure else unproven,
         sizes=sizes,
         findings=findings,
         trials=trials,
@@ -81,7 +83,23 @@ def lint(opened: Opened, inference: Inference) -> tuple[Finding, ...]:
     )
 
 
-def _sizes_in(inference: Inference, name: str, low: int, high: int) -> list[int]:
-    if high - low > _WIDEST_RANGE:
-        raise ReadError(f"The range of {name} holds over {_WIDEST_RANGE:,} sizes. Narrow it.")
-    return sizes_that_run(inference, free_size(inference.bound, name), low, high)
+def _judge_ranges(
+    inference: Inference, ranges: dict[str, list[int]], unproven: tuple[Note, ...]
+) -> tuple[dict[str, list[int]], tuple[Note, ...]]:
+    """The sizes that run, and what is still not proven once each of them has been tried."""
+    if not ranges:
+        return {}, unproven
+    for name, (low, high) in ranges.items():
+        if high - low > _WIDEST_RANGE:
+            raise ReadError(f"The range of {name} holds over {_WIDEST_RANGE:,} sizes. Narrow it.")
+    free = {name: free_size(inference.bound, name) for name in ranges}
+    ranged = sizes_that_run(inference, {free[n]: (low, high) for n, (low, high) in ranges.items()})
+    # A list of sizes says all about a requirement on that size alone.
+    left = {(found.site.name, found.text): found for found in unproven_needs(inference)}
+    listed = [{size} for size in free.values()]
+    undecided = {name for (name, _), found in left.items() if found.sizes not in listed}
+    unproven = tuple(n for n in unproven if (n.node, n.message) not in left or n.node in undecided)
+    if not ranged.is_exact:
+        message = "for some of these sizes, no others were found with which they run"
+        unproven += (Note(kind="not proven", node=None, op=None, message=message),)
+    return {name: ranged.sizes[size] for name, size in free.items()}, unproven

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapewright.algebra import Expr, Facts, symbols_of
 from shapewright.analysis.dataflow import Dataflow
-from shapewright.analysis.verdict import broken_needs, failure_of, generalised, nearest_sizes
+from shapewright.analysis.verdict import broken_needs, failure_of, generalised
 from shapewright.engine.inference import Inference
 from shapewright.engine.settling import has_named_elements
 from shapewright.graph import tensor as internal
@@ -80,11 +80,15 @@ def explain_failure(fixed: Inference) -> Failure | None:
     failed = failure_of(fixed)
     if failed is None:
         return None
+    from shapewright.analysis.computed import sizes_behind
+    from shapewright.analysis.ranges import nearest_sizes
+
     general = generalised(fixed)
     broken = broken_needs(general)
     formulas = _inputs_at(general.inference, failed.site)
-    met = symbols_of(
-        *(size for x in formulas.values() for size in (*(x.dims or ()), *(x.values or ())))
+    met = sizes_behind(
+        general.inference,
+        *(size for x in formulas.values() for size in (*(x.dims or ()), *(x.values or ()))),
     )
     blamed = symbols_of(*(need.condition for need in broken)) or met
     at_fault = [size for size in general.given if size in blamed]
@@ -93,7 +97,11 @@ def explain_failure(fixed: Inference) -> Failure | None:
     operands = []
     for name, x in _inputs_at(fixed, failed.site).items():
         dims = dict(enumerate(map(simplify, formulas.get(name, x).dims or ())))
-        own = {axis: wrap(size) for axis, size in dims.items() if symbols_of(size) & {*at_fault}}
+        own = {
+            axis: wrap(size)
+            for axis, size in dims.items()
+            if sizes_behind(general.inference, size) & {*at_fault}
+        }
         is_listed = has_named_elements(x) and all(
             isinstance(v, int | Expr) for v in x.values or [None]
         )

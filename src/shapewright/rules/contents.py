@@ -7,8 +7,10 @@ from itertools import product
 from math import prod
 
 from shapewright.algebra import Expr
-from shapewright.graph.scope import larger, smaller
+from shapewright.graph.scope import larger, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, is_small
+
+_FEW = 8  # elements that are worth an unknown each
 
 
 def strides(shape: Sequence[int]) -> list[int]:
@@ -45,8 +47,19 @@ def has_contents(shape: Shape, *tensors: Tensor) -> bool:
 
 
 def subset(x: Tensor, shape: Shape) -> Tensor:
-    """Some of the elements of `x`: only a value that they all share is still known."""
+    """Some of the elements of `x`: only their bounds, or a value that they all share, are known."""
     value = x.uniform
+    low, high = x.span or (None, None)
+    count = shape[0] if len(shape) == 1 else None if shape else 1
+    is_few = value is None and x.dtype in ("int32", "int64") and count in range(1, _FEW + 1)
+    if (
+        is_few
+        and isinstance(count, int)
+        and isinstance(low, int | Expr)
+        and isinstance(high, int | Expr)
+    ):
+        values = (unknown("it is picked from a longer list", low, high) for _ in range(count))
+        return Tensor(x.dtype, shape, tuple(values))
     return Tensor(x.dtype, shape, None, None if value is None else (value, value))
 
 

@@ -20,7 +20,8 @@ def accepted_lines(requires: Sequence[Requirement], unproven: Sequence[Note] = (
     if unproven:
         more = f" (and {counted(len(unproven) - 1, 'more node')})" if unproven[1:] else ""
         note = unproven[0]
-        yield f"  {yellow('not proven')} {printable(f'at {note.node}: {note.message}{more}')}"
+        where = f"at {note.node}: " if note.node else ""
+        yield f"  {yellow('not proven')} {printable(where + note.message + more)}"
 
 
 def _first(requirement: Requirement) -> str:

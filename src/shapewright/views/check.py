@@ -47,6 +47,10 @@ def _verdict(result: Check) -> Iterator[str]:
         for name, sizes in result.sizes.items():
             found = f"{len(sizes):,} of these sizes {verb}: {size_list(sizes)}"
             yield printable(f"{name}: {found if sizes else 'none of these sizes runs'}")
+        ranged = result.sizes.keys()
+        ties = (r.condition.names for r in result.requires if r.condition.names & ranged)
+        if result.status != "fails" and any(len(names) > 1 for names in ties):
+            yield "Each goes with some of the other sizes, not with all: see Accepts."
     elif result.unproven:
         yield "Not proven: nothing is known to fail, but not all could be analysed."
     else:

@@ -1,0 +1,55 @@
+"""Requirements that no condition on the input sizes states."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shapewright.algebra import Cond, Symbol, symbols_of
+from shapewright.algebra.allowed import tidied
+from shapewright.algebra.clauses import readable
+from shapewright.algebra.proving import Prover
+from shapewright.analysis.accepted import is_data, needs_of
+from shapewright.analysis.computed import is_computable, sizes_behind
+from shapewright.engine.inference import Inference
+from shapewright.graph.records import Site
+
+_BUDGET = 400  # cases, for all proofs together
+
+
+class Unproven(NamedTuple):
+    site: Site
+    text: str
+    sizes: frozenset[Symbol]  # that decide it by float arithmetic; none if the data has a say
+
+
+def unproven_needs(inference: Inference) -> Iterator[Unproven]:
+    """Without those that hold wherever the conditions on the sizes do."""
+    requirements, needs = inference.scope.requirements, needs_of(inference)
+    on_sizes = [r.condition for r in requirements if not any(map(is_data, symbols_of(r.condition)))]
+    facts = inference.assumed.given(*(need.condition for need in needs))
+    prover = Prover(inference.assumed, _BUDGET)
+    for requirement in requirements:
+        if not any(map(is_data, symbols_of(requirement.condition))):
+            continue
+        left = tidied(requirement.condition, facts)
+        if not isinstance(left, Cond):
+            continue
+        # `tidied` has tried all that needs no cases.
+        related = (c for c in on_sizes if symbols_of(c) & left.symbols)
+        if not (" if " in str(left) and prover.implies(related, left)):
+            yield _described(inference, requirement.site, left, f"needs {readable(left, facts)}")
+
+
+def _described(inference: Inference, site: Site, condition: Cond, needs: str) -> Unproven:
+    origins = inference.scope.ledger.origins
+    unknowns = sorted(filter(is_data, condition.symbols), key=lambda found: found.order)
+    data = [origins[found.name] for found in unknowns if not is_computable(inference, found)]
+    if not data:
+        sizes = sizes_behind(inference, condition)
+        names = " and ".join(size.name for size in inference.bound.free if size in sizes)
+        text = f"{needs}, which float arithmetic on {names} decides (see --dim)"
+        return Unproven(site, text, sizes)
+    is_fed = all(origin.site is None for origin in data)
+    decider = "an input's value (see --value)" if is_fed else "the data"
+    return Unproven(site, f"{needs}, which {decider} decides", frozenset())
