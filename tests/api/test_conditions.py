@@ -34,9 +34,9 @@ def messages(model):
 
 SEVEN = model_of("""g (float[a] x, float[b] z) => (r) <int64[1] to = {7}> {
     y = Concat<axis = 0>(x, z) r = Reshape(y, to) }""")
-THIRDS = model_of("""g (float[1, 1, h] x) => (y)
-    <float[3] down = {1, 1, 0.3}, float[3] up = {1, 1, 3.4}> {
-    d = Resize(x, "", down) u = Resize(d, "", up) y = Concat<axis = 0>(u, x) }""")
+SQUARE = model_of("""g (float[h] x) => (y) {
+    s = Shape(x) f = Cast<to = 1>(s) root = Sqrt(f) side = Cast<to = 7>(root)
+    to = Concat<axis = 0>(side, side) y = Reshape(x, to) }""")
 BIAS = model_of("g (float[n] x) => (y) <float[6] bias = {1, 2, 3, 4, 5, 6}> { y = Add(x, bias) }")
 STRIDED = model_of("""g (float[1, 1, n] x, float[1, 1, 50] table) => (y) {
     p = MaxPool<kernel_shape = [2], strides = [2], pads = [0, 1]>(x) y = Add(p, table) }""")
@@ -60,15 +60,15 @@ def test_a_range_is_judged_with_the_sizes_left_free():
 
 
 def test_a_condition_on_a_rounded_size_is_listed_and_then_decided():
-    good = [n for n in range(1, 60) if runs(THIRDS, h=n)]
-    assert 3 < len(good) < 30
-    assert "float arithmetic on h" in shapewright.check(THIRDS).unproven[-1].message
-    result = shapewright.check(THIRDS, dims={"h": (1, 59)})
+    good = [n for n in range(1, 60) if runs(SQUARE, h=n)]
+    assert good == [n * n for n in range(1, 8)]
+    assert "float arithmetic on h" in shapewright.check(SQUARE).unproven[-1].message
+    result = shapewright.check(SQUARE, dims={"h": (1, 59)})
     assert (result.sizes, result.status) == ({"h": good}, "runs")
     below, above = next((x, y) for x, y in pairwise(good) if y > x + 1)
-    failure = shapewright.check(THIRDS, dims={"h": below + 1}).failure
+    failure = shapewright.check(SQUARE, dims={"h": below + 1}).failure
     assert failure.nearest == {"h": [below, above]}
-    assert [trial.error for trial in shapewright.check(THIRDS, run=True).trials][:2] == [None] * 2
+    assert [trial.error for trial in shapewright.check(SQUARE, run=True).trials][:2] == [None] * 2
 
 
 def test_a_size_that_only_broadcasts_is_not_the_nearest():

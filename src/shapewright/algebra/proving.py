@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
-from shapewright.algebra.conditions import Compare, Cond, Condition, Junction, negate, parts_of
+from shapewright.algebra.conditions import (
+    Compare,
+    Cond,
+    Condition,
+    Junction,
+    all_of,
+    negate,
+    parts_of,
+)
 from shapewright.algebra.division import Floor
 from shapewright.algebra.evaluation import symbols_of
 from shapewright.algebra.facts import Facts
@@ -125,12 +133,15 @@ def piecewise_atoms(size: Size) -> Iterator[Choice | Extreme]:
 
 def multiplied_out(condition: Condition, facts: Facts) -> Condition:
     """Turns `a//b >= c` into `a >= b*c`, where the formula `b` is positive."""
-    if isinstance(condition, Compare) and condition.relation == ">=":
-        for atom in atoms_of(condition.size):
-            if isinstance(atom, Floor) and isinstance(atom.divisor, Expr):
-                slope, rest = split_by(condition.size, atom)
-                if slope in (1, -1) and facts.proves(atom.divisor >= 1):
-                    if slope == 1:
-                        return atom.dividend + rest * atom.divisor >= 0
-                    return atom.dividend < (rest + 1) * atom.divisor
+    if not isinstance(condition, Compare):
+        return condition
+    for atom in atoms_of(condition.size):
+        if isinstance(atom, Floor) and isinstance(atom.divisor, Expr):
+            slope, rest = split_by(condition.size, atom)
+            if slope in (1, -1) and facts.proves(atom.divisor >= 1):
+                least = -slope * rest * atom.divisor  # dividend that makes both sides equal
+                bounds = atom.dividend >= least, atom.dividend < least + atom.divisor
+                if condition.relation == ">=":
+                    return bounds[slope == -1]
+                return all_of(*bounds) if condition.relation == "==" else negate(all_of(*bounds))
     return condition
