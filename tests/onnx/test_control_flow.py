@@ -216,3 +216,58 @@ def test_random_nests_are_never_wrong(seed):
     text, end = Nest(seed).block("x", ["zero", "one", "rows", "columns"], depth=2)
     built = model(f"{text} y = Identity({end})")
     check(built, grid(n=[1, 2, 3], m=[1, 2, 3]), exact=False, catches=False, must_run=False)
+
+
+def stacking(step, limit="rows"):
+    return model(f"""z, y = Loop({limit}, yes, x) <body = b (int64 i, bool more, float[?, ?] s)
+        => (go, t, float[?, ?] u) {{ {step} u = Identity(s) go = Identity(more) }}>""")
+
+
+def test_a_scan_output_that_grows_allows_one_trip():
+    built = stacking("t = Concat<axis=0>(s, x)", "columns")
+    assert [str(r.condition) for r in built.infer().requires] == ["m == 1"]
+    assert check(built, SIZES).ran == 3
+
+
+def test_scan_outputs_of_as_many_elements_take_the_first_shape():
+    built = stacking("t = Transpose(s)")
+    check(built, SIZES, exact=False)
+    assert built.shapes(dims={"n": 5, "m": 3}) == ["float32[5, 5, 3]"]
+
+
+def test_the_state_of_a_scan_keeps_its_shape():
+    built = parse("""g (float[n, m] x, float[k] first) => (y) {
+        y = Scan(first, x) <num_scan_inputs=1, body = b (s, e) => (t) { t = Add(s, e) }> }""")
+    assert built.shapes() == ["float32[k]"]
+    assert check(built, grid(n=[1, 3], m=[1, 2], k=[1, 2])).refused == 2
+
+
+def test_a_state_that_broadcasts_once_gets_its_formula():
+    built = parse("""g (float[a, 4] x, float[b, 4] first, float[n] steps) => (y) {
+        count = Size(steps)
+        y = Loop(count, "", first) <body = f (int64 i, bool c, float[?, 4] v) => (d, w) {
+            d = Identity(c) w = Add(v, x) }> }""")
+    assert built.shapes() == ["float32[max(a, b), 4]"]
+    assert not built.infer().unproven
+    assert check(built, grid(a=[1, 2, 3], b=[1, 2, 3], n=[1, 2, 5])).refused == 6
+
+
+def test_a_short_loop_that_no_law_describes_is_followed_trip_by_trip():
+    built = model(looped("t = Concat<axis=0>(s, s)"))
+    assert built.shapes(dims={"n": 5}) == ["float32[160, m]"]
+    assert not built.infer(dims={"n": 500}).outputs["y"].is_known
+
+
+@pytest.mark.parametrize("chunk", [1, 2, 5])
+@pytest.mark.parametrize(
+    ("step", "length"), [("Neg(part)", "m"), ("Concat<axis=1>(part, part)", "2*m")]
+)
+def test_uneven_chunks_add_up(chunk, step, length):
+    built = model(f"""k = Constant<value_int={chunk}>() parts = SplitToSequence<axis=1>(x, k)
+        count = SequenceLength(parts) e = SequenceEmpty()
+        q = Loop(count, yes, e) <body = b (int64 i, bool more, s) => (go, t) {{
+            part = SequenceAt(parts, i) r = {step} t = SequenceInsert(s, r) go = Identity(more) }}>
+        y = ConcatFromSequence<axis=1>(q)""")
+    assert built.shapes() == [f"float32[n, {length}]"]
+    assert not built.infer().unproven
+    check(built, grid(n=[2], m=[1, 2, 5, 11, 403]))

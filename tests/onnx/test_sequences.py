@@ -99,3 +99,22 @@ def test_optionals():
         return [g.OptionalGetElement(full), g.OptionalGetElement(x), *flags]
 
     check(graph(write, fed("n", 2)), N)
+
+
+@pytest.mark.parametrize(("axis", "new"), [(0, 0), (1, 0), (0, 1)])
+def test_uneven_parts_join_only_along_their_axis(axis, new):
+    def write(g, x):
+        return g.ConcatFromSequence(g.SplitToSequence(x, 3), axis=axis, new_axis=new)
+
+    refused = check(graph(write, fed("n", 2)), N).refused
+    assert refused == (0 if (axis, new) == (0, 0) else 3)
+
+
+def test_a_map_keeps_the_sum_of_uneven_lengths():
+    body = parser.parse_graph("b (float[] a) => (float[] c) { c = Concat<axis=0>(a, a) }")
+
+    def write(g, x):
+        return g.ConcatFromSequence(g.SequenceMap(g.SplitToSequence(x, 3), body=body), axis=0)
+
+    assert graph(write, fed("n", 2)).shapes() == ["float32[2*n, 2]"]
+    check(graph(write, fed("n", 2)), N)

@@ -11,14 +11,25 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Expr, Facts, Size, Symbol, choice, equal, substitute, symbols_of
+from shapewright.algebra import (
+    Condition,
+    Expr,
+    Facts,
+    Size,
+    Symbol,
+    choice,
+    equal,
+    substitute,
+    symbols_of,
+)
 from shapewright.engine.settling import has_named_elements
-from shapewright.graph.tensor import Collection, Tensor
+from shapewright.graph.tensor import Collection, Tally, Tensor
 from shapewright.rules.collections import common_pattern
 
-Slot: TypeAlias = tuple[str, int]  # "dim", "value" or "length", and which of them
+Slot: TypeAlias = tuple[str, int]  # "dim", "value", "length", "count" or "sum", and which of them
 NewUnknown: TypeAlias = Callable[[Slot, Size | None, Size | None], Size]
-_MAX_GUESSES = 3
+_MAX_GUESSES = 4
+_TALLIED = ("count", "sum")
 
 
 class Kind(Enum):
@@ -28,10 +39,21 @@ class Kind(Enum):
     FREE = auto()
 
 
+_FORMULAS = (Kind.STEPS, Kind.FOLLOWS)
+
+
 class Law(NamedTuple):
     kind: Kind = Kind.STEPS
     formula: Size = 0
     guesses: int = 0
+
+
+class Evidence(NamedTuple):
+    """What is known after the body has been inferred at an arbitrary trip."""
+
+    facts: Facts
+    is_not_last: Condition
+    is_inner: Callable[[Symbol], bool]
 
 
 class Memory:
@@ -48,28 +70,45 @@ class Carried:
         self._start, self._memory, self._trip = start, memory, trip
         self._is_remembered = memory.contents is not None
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether formulas give all of its sizes on every trip."""
+        memory = self._memory
+        is_uneven = memory.contents is not None and None in (memory.contents.pattern or [None])
+        has_laws = all(law.kind in _FORMULAS for law in memory.laws.values())
+        return has_laws and "dims" not in memory.lost and not is_uneven
+
     def _template(self) -> Tensor:
         start, memory = self._start._replace(**dict.fromkeys(self._memory.lost)), self._memory
         if isinstance(start.held, Collection) and memory.contents:
             blank = start.held.blank and memory.contents.blank
-            pattern = common_pattern(start.held, memory.contents)
-            return start._replace(
-                held=start.held._replace(pattern=pattern, items=None, blank=blank)
-            )
+            pattern, tally = common_pattern(start.held, memory.contents), start.held.tally
+            if tally and not blank:
+                sums = tally.sums or (0,) * len(pattern or ())
+                tally = None if pattern is None else Tally(tally.count, sums)
+            held = start.held._replace(pattern=pattern, items=None, blank=blank, tally=tally)
+            return start._replace(held=held)
         return start
 
     def at(self, trip: Size, new_unknown: NewUnknown) -> Tensor:
         """The tensor after this many trips."""
-        tensor = self._template()
+        tensor, laws = self._template(), self._memory.laws
         sizes = {
             slot: self._size_at(slot, start, trip, new_unknown)
             for slot, start in slots_of(tensor).items()
+            # A tally is worth keeping only while it is exact.
+            if slot[0] not in _TALLIED or laws.get(slot, Law()).kind in _FORMULAS
         }
         dtype, dims, values, span, held = tensor
         dims = dims and tuple(sizes["dim", axis] for axis in range(len(dims)))
         values = values and tuple(sizes.get(("value", at), v) for at, v in enumerate(values))
         if isinstance(held, Collection):
-            held = held._replace(length=sizes["length", 0])
+            tally = None
+            if held.tally and ("count", 0) in sizes:
+                sums = held.tally.sums
+                sums = sums and tuple(sizes.get(("sum", axis)) for axis in range(len(sums)))
+                tally = held.tally._replace(count=sizes["count", 0], sums=sums)
+            held = held._replace(length=sizes["length", 0], tally=tally)
         return Tensor(dtype, dims, values, span, held)
 
     def _size_at(self, slot: Slot, start: Size, trip: Size, new_unknown: NewUnknown) -> Size:
@@ -86,39 +125,63 @@ class Carried:
     def _is_flag(self, slot: Slot) -> bool:
         return slot[0] == "value" and self._start.dtype == "bool"
 
-    def revise(
-        self, before: Tensor, after: Tensor, facts: Facts, is_inner: Callable[[Symbol], bool]
-    ) -> bool:
+    def revise(self, before: Tensor, after: Tensor, evidence: Evidence) -> bool:
         """Weakens what one trip from `before` to `after` contradicts. True if anything was."""
         memory = self._memory
         lost = _lost_fields(before, after) - memory.lost
         memory.lost |= lost
-        changed = self._revise_contents(before, after, is_inner) or bool(lost)
+        changed = self._revise_contents(before, after, evidence.is_inner) or bool(lost)
         old, new = slots_of(before), slots_of(after)
         for slot, start in slots_of(self._template()).items():
             law = memory.laws.get(slot, Law())
-            if not self._holds(slot, law, start, new[slot], facts):
-                step = facts.simplify(new[slot] - old[slot])
-                memory.laws[slot] = self._weaker(slot, law, step, new[slot], is_inner)
+            if slot not in old:
+                continue  # a part of a tally that is given up, or that the next pass will have
+            if slot not in new:
+                memory.laws[slot], changed = Law(Kind.FREE), True
+            elif not self._holds(slot, law, start, new[slot], evidence.facts):
+                memory.laws[slot] = self._weaker(slot, law, start, old[slot], new[slot], evidence)
                 changed = True
         return changed
 
     def _holds(self, slot: Slot, law: Law, start: Size, after: Size, facts: Facts) -> bool:
-        if law.kind in (Kind.GROWS, Kind.FREE):
+        if law.kind not in _FORMULAS:
             return law.kind is Kind.FREE or facts.proves(after >= start)
-        return facts.proves(equal(after, self._size_at(slot, start, self._trip + 1, _no_unknown)))
+        wanted = self._size_at(slot, start, self._trip + 1, _no_unknown)
+        if facts.proves(equal(after, wanted)):
+            return True
+        if law.kind is not Kind.FOLLOWS:
+            return False
+        at_first = equal(self._on_trip(after, 0), self._on_trip(wanted, 0))
+        return facts.proves(at_first) and facts.given(self._trip >= 1).proves(equal(after, wanted))
+
+    def _on_trip(self, size: Size, trip: Size) -> Size:
+        return substitute(size, {self._trip: trip})
 
     def _weaker(
-        self, slot: Slot, law: Law, step: Size, after: Size, is_inner: Callable[[Symbol], bool]
+        self, slot: Slot, law: Law, start: Size, before: Size, after: Size, evidence: Evidence
     ) -> Law:
+        facts, is_not_last, is_inner = evidence
         if law.kind is Kind.GROWS:
             return Law(Kind.FREE)
-        if law.guesses < _MAX_GUESSES:
-            if not self._is_flag(slot) and not any(map(is_inner, symbols_of(step))):
-                return Law(Kind.STEPS, step, law.guesses + 1)
-            if not any(map(is_inner, symbols_of(after) - {self._trip})):
-                return Law(Kind.FOLLOWS, after, law.guesses + 1)
-        return Law(Kind.FREE if self._is_flag(slot) else Kind.GROWS)
+        step, guesses, is_flag = (
+            facts.simplify(after - before),
+            law.guesses + 1,
+            self._is_flag(slot),
+        )
+        if guesses <= _MAX_GUESSES and not is_flag and not any(map(is_inner, symbols_of(step))):
+            return Law(Kind.STEPS, step, guesses)
+        if guesses > _MAX_GUESSES or any(map(is_inner, symbols_of(after) - {self._trip})):
+            return Law(Kind.FREE if is_flag else Kind.GROWS)
+        if law.kind is Kind.STEPS and not is_flag:
+            # As chunks do, it may grow by one step on every trip but the last.
+            usual = facts.given(is_not_last).simplify(step)
+            if not any(map(is_inner, symbols_of(usual))):
+                return Law(Kind.FOLLOWS, start + usual * self._trip + step, guesses)
+            # As a state that broadcasts does, it may change on the first trip only.
+            once = facts.simplify(self._on_trip(after, 0))
+            if facts.proves(equal(self._on_trip(after, 1), once)):
+                return Law(Kind.FOLLOWS, once, guesses)
+        return Law(Kind.FOLLOWS, after, guesses)
 
     def _revise_contents(
         self, before: Tensor, after: Tensor, is_inner: Callable[[Symbol], bool]
@@ -130,7 +193,7 @@ class Carried:
         if pattern is not None:  # an unknown of the body differs from trip to trip
             pattern = tuple(None if any(map(is_inner, symbols_of(n))) else n for n in pattern)
         joined = old._replace(pattern=pattern, items=None, blank=old.blank and new.blank)
-        if joined == old:
+        if joined == old and not (old.tally and old.tally.chunk is not None):
             return False
         self._memory.contents = None if self._is_remembered else joined
         self._is_remembered = False
@@ -147,6 +210,9 @@ def slots_of(tensor: Tensor) -> dict[Slot, Size]:
         slots.update((("value", at), value) for at, value in enumerate(tensor.values or ()))
     if isinstance(tensor.held, Collection):
         slots["length", 0] = tensor.held.length
+        if tally := tensor.held.tally:
+            slots["count", 0] = tally.count
+            slots.update((("sum", at), n) for at, n in enumerate(tally.sums or ()) if n is not None)
     return slots
 
 

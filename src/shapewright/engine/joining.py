@@ -90,9 +90,8 @@ class Joiner:
             items = tuple(self.tensors(a.items, b.items))
         pattern = common_pattern(a, b)
         declared = a.declared if a.declared == b.declared else None
-        return Collection(
-            self.size(a.length, b.length), pattern, items, a.blank and b.blank, declared
-        )
+        length, tally = self.size(a.length, b.length), a.tally if a.tally == b.tally else None
+        return Collection(length, pattern, items, a.blank and b.blank, declared, tally)
 
     def _maybe(self, *cases: Tensor) -> Maybe:
         a, b = (case.held if isinstance(case.held, Maybe) else Maybe(1, case) for case in cases)

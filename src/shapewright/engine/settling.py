@@ -14,6 +14,7 @@ from shapewright.graph.tensor import (
     Either,
     Element,
     Maybe,
+    Tally,
     Tensor,
     is_small,
 )
@@ -49,6 +50,11 @@ def rewrite(
             declared=held.declared and tuple(map(element, held.declared)),
             items=held.items and tuple(rewrite(item, size, condition) for item in held.items),
         )
+        if held.tally:
+            count, sums, chunk, misfits = held.tally
+            misfits = tuple((axis, size(a), size(b)) for axis, a, b in misfits)
+            tally = Tally(size(count), sums and tuple(map(element, sums)), element(chunk), misfits)
+            held = held._replace(tally=tally)
     return Tensor(
         dtype,
         dims and tuple(map(size, dims)),

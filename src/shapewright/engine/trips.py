@@ -7,6 +7,7 @@ from collections.abc import Callable
 from shapewright.algebra import (
     Cond,
     Condition,
+    Facts,
     Size,
     Symbol,
     all_of,
@@ -14,7 +15,8 @@ from shapewright.algebra import (
     symbols_of,
 )
 from shapewright.algebra.conditions import Compare, parts_of
-from shapewright.algebra.polynomial import split_by
+from shapewright.algebra.division import Floor
+from shapewright.algebra.polynomial import atoms_of, split_by
 from shapewright.graph.scope import choose, current, larger, proves, smaller, unknown
 
 _NO_LIMIT = 1 << 62  # exporters write the largest integer for a loop without a limit
@@ -47,6 +49,25 @@ def count_trips(
     if most is None or not is_exact:
         return unknown("the data decides when the loop stops", int(proves(starts)), most)
     return most
+
+
+def without_floors(condition: Condition, facts: Facts) -> Condition:
+    """The same, in the form from which most can be proven: `5*trip < n` for `trip < (n + 4)//5`."""
+    left = facts.reduce(condition)
+    if not isinstance(left, Cond):
+        return left
+    return all_of(*(_multiplied_out(part, facts) for part in parts_of(left, "and")))
+
+
+def _multiplied_out(part: Cond, facts: Facts) -> Condition:
+    if isinstance(part, Compare) and part.relation == ">=":
+        for atom in atoms_of(part.size):
+            slope, rest = split_by(part.size, atom)
+            if isinstance(atom, Floor) and slope in (1, -1) and facts.proves(atom.divisor >= 1):
+                if slope == 1:
+                    return atom.dividend + atom.divisor * rest >= 0
+                return atom.dividend < atom.divisor * (rest + 1)
+    return part
 
 
 def _limit(part: Cond, trip: Symbol, is_inner: Callable[[Symbol], bool]) -> Size | None:

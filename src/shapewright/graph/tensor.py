@@ -115,6 +115,15 @@ class Tensor(NamedTuple):
         return _as_size(self.values[0] if self.values else self.uniform, low)
 
 
+class Tally(NamedTuple):
+    """The first `count` tensors of a collection, which are all that have been put in."""
+
+    count: Size = 0  # type: ignore[assignment]
+    sums: tuple[Size | None, ...] | None = None  # of their sizes on each axis; None before any
+    chunk: Size | None = None  # where they differ in size, that of all but the last, shorter one
+    misfits: tuple[tuple[int, Size, Size], ...] = ()  # an axis, and two sizes on it that differ
+
+
 class Collection(NamedTuple):
     """The tensors in a sequence or a list."""
 
@@ -123,6 +132,7 @@ class Collection(NamedTuple):
     items: tuple[Tensor, ...] | None = None  # each of them, if they are few
     blank: bool = False  # nothing has been put in, so the pattern says nothing yet
     declared: tuple[Size | None, ...] | None = None  # what the runtime holds each of them to
+    tally: Tally | None = None
 
 
 class Columns(NamedTuple):

@@ -5,11 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from shapewright.algebra import Size, equal
-from shapewright.graph.scope import proves, unknown
-from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor
+from shapewright.algebra import Size, any_of, equal
+from shapewright.graph.records import SKIPPED
+from shapewright.graph.scope import (
+    choose,
+    complexity,
+    current,
+    proves,
+    require,
+    simplify,
+    smaller,
+    unknown,
+)
+from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Shape, Tally, Tensor
 
-EMPTY = Collection(0, None, (), blank=True)
+EMPTY = Collection(0, None, (), blank=True, tally=Tally())
+_MAX_SUM_WEIGHT = 160
 
 
 def collection_in(x: Tensor) -> Collection:
@@ -31,8 +42,30 @@ def common_pattern(a: Collection, b: Collection) -> tuple[Size | None, ...] | No
 
 
 def including(collection: Collection, item: Tensor) -> Collection:
-    """The collection once `item` is somewhere in it. The length is left as it was."""
-    return Collection(collection.length, common_pattern(collection, Collection(1, item.dims)))
+    """The collection once `item` is added somewhere in it. The length is left as it was."""
+    pattern = common_pattern(collection, Collection(1, item.dims))
+    return Collection(collection.length, pattern, tally=_counted(collection.tally, item.dims))
+
+
+def _counted(tally: Tally | None, dims: Shape | None) -> Tally | None:
+    if tally is None or dims is None:
+        return None
+    sums = (0,) * len(dims) if tally.sums is None else tally.sums
+    if len(sums) != len(dims):
+        return None
+    return Tally(tally.count + 1, tuple(map(_sum, sums, dims)))
+
+
+def _sum(before: Size | None, size: Size) -> Size | None:
+    found = None if before is None else before + size
+    return found if found is None or complexity(found)[1] <= _MAX_SUM_WEIGHT else None
+
+
+def of_parts(shape: Shape, axis: int, count: Size, chunk: Size | None = None) -> Collection:
+    """A tensor cut along one axis into parts that may differ in length."""
+    pattern = tuple(None if at == axis else size for at, size in enumerate(shape))
+    sums = tuple(size if at == axis else size * count for at, size in enumerate(shape))
+    return Collection(count, pattern, tally=Tally(count, sums, chunk))
 
 
 def of_items(items: Sequence[Tensor]) -> Collection:
@@ -54,3 +87,47 @@ def any_item(dtype: str | None, collection: Collection) -> Tensor:
         return Tensor(dtype)
     reason = "the tensors that it picks from may differ in this size"
     return Tensor(dtype, tuple(unknown(reason) if n is None else n for n in collection.pattern))
+
+
+def item_at(dtype: str | None, collection: Collection, index: Size) -> Tensor:
+    """The tensor at an index, which counts from the back if it is negative."""
+    tally, pattern = collection.tally, collection.pattern
+    if tally and tally.chunk is not None and pattern:
+        start = tally.chunk * choose(index >= 0, index, index + collection.length)
+        pattern = tuple(
+            smaller(tally.chunk, whole - start) if size is None and whole is not None else size
+            for size, whole in zip(pattern, tally.sums or (), strict=True)
+        )
+    return any_item(dtype, collection._replace(pattern=pattern))
+
+
+def _whole_sum(collection: Collection, axis: int) -> Size | None:
+    tally = collection.tally
+    if tally and tally.sums and proves(equal(tally.count, collection.length)):
+        return tally.sums[axis] if len(tally.sums) == len(collection.pattern or ()) else None
+    return None
+
+
+def joined_length(collection: Collection, axis: int) -> Size:
+    """The sum of the tensors' sizes on one axis. Their rank must be known."""
+    each = (collection.pattern or ())[axis]
+    found = _whole_sum(collection, axis) if each is None else each * collection.length
+    return unknown("it joins tensors of different lengths") if found is None else found
+
+
+def common_size(collection: Collection, axis: int) -> Size:
+    """The size on an axis where all the tensors must agree. Their rank must be known."""
+    each, count = (collection.pattern or ())[axis], collection.length
+    if each is not None:
+        return each
+    whole, chunk = _whole_sum(collection, axis), getattr(collection.tally, "chunk", None)
+    if whole is not None and chunk is not None:
+        first = smaller(chunk, whole)
+        fits = any_of(whole <= chunk, equal(whole % chunk, 0))
+        require(fits, "joins {} and {} on axis {}", chunk, whole % chunk, axis)
+        return first
+    if not proves(count <= 1):
+        current().remark(SKIPPED, f"its tensors may differ in size on axis {axis}")
+    if whole is None or not proves(count >= 1):
+        return unknown("the tensors that it joins may differ in this size")
+    return simplify(whole // count)

@@ -107,6 +107,7 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
     ends = [op for op in ops if op.outputs and op not in read and op.kind.op not in PLACEHOLDERS]
     named = [op for op in ends if op.kind.op == "Identity" and op not in passive]
     ends = [op for op in ends if (op not in aside or op in named) and not _is_pivot(op)]
+    ends = [op for op in ends if not _is_leftover(op)] or ends
     # What ends inside a branch or a loop is left over from building it, and cannot be fetched.
     ends = [op for op in ends if len(op.place.chain) == 1] or ends
     plain = [op for op in ends if not op.kind.role]
@@ -117,6 +118,17 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
         for op in next(filter(None, choices), [])
         for tensor in op.outputs[: 1 if op.kind.role or "BatchNorm" in op.kind.op else None]
     ]
+
+
+def _is_leftover(op: Op) -> bool:
+    """A list or a handle, or one of the copies that TensorFlow makes of all a loop's variables."""
+    if op.kind.dtypes and all(dtype in ("variant", "resource") for dtype in op.kind.dtypes):
+        return True
+    if op.kind.op != "Identity" or not op.sources:
+        return False
+    source = op.sources[0]
+    is_copy = re.fullmatch(rf"{re.escape(source.name)}/Identity(_\d+)?", op.name) is not None
+    return is_copy and source.kind.op in ("While", "StatelessWhile")
 
 
 def _is_pivot(op: Op) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from shapewright.algebra import Condition, Size, all_of, negate
-from shapewright.engine.loops import Trip, loop
+from shapewright.engine.loops import loop
 from shapewright.engine.regions import branch
+from shapewright.engine.unrolling import Trip
 from shapewright.graph.nodes import Graph
-from shapewright.graph.scope import choose, current, proves, require, same, unknown
+from shapewright.graph.scope import FailsError, choose, current, proves, require, same, unknown
 from shapewright.graph.tensor import Either, Shape, Tensor, scalar
 from shapewright.onnx.ops import op
 from shapewright.onnx.tensors import read_declared
@@ -41,7 +43,8 @@ def while_loop(
         counter = scalar(trip.index).viewed(counter_dims or ())
         return trip.run("body", body, [counter, *trip.state])
 
-    solved = loop([first, *state], test, step)
+    # onnxruntime stacks whatever has as many elements as on the first trip.
+    solved = loop([first, *state], test, step, steady=lambda y: (y.size,))
     declared = body.source.output[1 + len(state) :]
     scans = [
         _stacked(dtype, pattern, solved.trips, read_declared(value.type).dims)
@@ -81,6 +84,19 @@ def _stacked(
     return Tensor(dtype, (trips, *sizes))
 
 
+def _kept(before: Tensor, after: Tensor) -> Tensor:
+    """The state of a Scan, unlike that of a Loop, has to keep its shape."""
+    if before.dims is None or after.dims is None:
+        return before
+    with suppress(FailsError):  # it is recorded for the body, which may never run
+        require(
+            after.rank == before.rank, "turns a state of rank {} into {}", before.rank, after.rank
+        )
+        for old, new in zip(before.dims, after.dims, strict=True):
+            same(old, new, "changes a size of its state from {} to {}")
+    return before
+
+
 @op("Scan", since=9)
 def scan(
     *inputs: Tensor,
@@ -101,11 +117,13 @@ def scan(
             x.unranked() if x.dims is None else x.reshaped(*replaced(x.dims, x.axis(axis)))
         )
     count = unknown("the rank of its inputs is not known") if length is None else length
-    solved = loop(
-        [x.alike() for x in state],
-        lambda trip: trip.index < count,
-        lambda trip: trip.run("body", body, [*trip.state, *slices]),
-    )
+
+    def step(trip: Trip) -> list[Tensor]:
+        results = trip.run("body", body, [*trip.state, *slices])
+        return [*map(_kept, trip.state, results), *results[len(state) :]]
+
+    initial = [x.alike() for x in state]
+    solved = loop(initial, lambda trip: trip.index < count, step, steady=lambda y: y.shape)
     outputs = list(solved.state)
     for at, (dtype, pattern) in enumerate(solved.yields):
         if pattern is None:

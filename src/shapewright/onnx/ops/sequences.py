@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from shapewright.algebra import Expr, Size, any_of, ceil_div, equal
-from shapewright.engine.loops import Trip, loop
+from shapewright.engine.loops import loop
+from shapewright.engine.unrolling import Trip
 from shapewright.graph.nodes import Declared, Graph
 from shapewright.graph.scope import (
     UnknowableError,
@@ -13,14 +14,30 @@ from shapewright.graph.scope import (
     require,
     same,
     smaller,
-    unknown,
 )
-from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Tensor, is_small, scalar
+from shapewright.graph.tensor import (
+    MAX_CONTENTS,
+    Collection,
+    Maybe,
+    Tally,
+    Tensor,
+    is_small,
+    scalar,
+)
 from shapewright.onnx.dtypes import dtype_of
 from shapewright.onnx.ops import op
 from shapewright.rules import slicing
 from shapewright.rules.arithmetic import truth
-from shapewright.rules.collections import EMPTY, any_item, collection_in, including, of_items
+from shapewright.rules.collections import (
+    EMPTY,
+    collection_in,
+    common_size,
+    including,
+    item_at,
+    joined_length,
+    of_items,
+    of_parts,
+)
 from shapewright.rules.indexing import picked
 from shapewright.rules.reshaping import replaced
 
@@ -55,11 +72,12 @@ def sequence_at(sequence: Tensor, position: Tensor) -> Tensor:
     at = _position(position, held.length)
     if held.items and isinstance(at, int):
         return held.items[at]
-    if held.items and held.pattern and None in held.pattern and isinstance(at, Expr):
+    is_chunked = held.tally is not None and held.tally.chunk is not None
+    if held.items and None in (held.pattern or ()) and isinstance(at, Expr) and not is_chunked:
         columns = zip(*(item.shape for item in held.items), strict=True)
         sizes = [picked(column, at) for column in columns]
         held = held._replace(pattern=tuple(sizes))
-    return any_item(sequence.dtype, held)
+    return item_at(sequence.dtype, held, at)
 
 
 @op("SequenceInsert")
@@ -79,7 +97,9 @@ def sequence_erase(sequence: Tensor, position: Tensor | None = None) -> Tensor:
         items = list(held.items)
         del items[at]
         return Tensor(sequence.dtype, held=of_items(items))
-    return Tensor(sequence.dtype, held=held._replace(length=held.length - 1, items=None))
+    return Tensor(
+        sequence.dtype, held=held._replace(length=held.length - 1, items=None, tally=None)
+    )
 
 
 @op("SplitToSequence")
@@ -93,9 +113,7 @@ def split_to_sequence(
     if split is not None and split.rank:
         if is_small(split.shape):
             return Tensor(x.dtype, held=of_items(slicing.split(x, axis, split.sizes(0))))
-        return Tensor(
-            x.dtype, held=Collection(split.size, (*x.shape[:axis], None, *x.shape[axis + 1 :]))
-        )
+        return Tensor(x.dtype, held=of_parts(x.shape, axis, split.size))
     part = 1 if split is None else split.scalar()
     require(part >= 1, "cuts parts of length {}", part)
     # The specification ignores `keepdims` beside a split; onnxruntime does so only for a list.
@@ -108,10 +126,15 @@ def split_to_sequence(
         lengths = [part if at < count - 1 else whole - part * at for at in range(count)]
         items = slicing.split(x, axis, lengths)
         items = [item.viewed(replaced(item.shape, axis)) for item in items] if drops else items
-        return Tensor(x.dtype, held=of_items(items))
-    own = () if drops else (part if proves(equal(whole % part, 0)) else None,)
-    pattern = (*x.shape[:axis], *own, *x.shape[axis + 1 :])
-    return Tensor(x.dtype, held=Collection(count, pattern))
+        held = of_items(items)
+        if held.tally and not drops:
+            held = held._replace(tally=held.tally._replace(chunk=part))
+        return Tensor(x.dtype, held=held)
+    if not drops and not proves(equal(whole % part, 0)):
+        return Tensor(x.dtype, held=of_parts(x.shape, axis, count, part))
+    each = replaced(x.shape, axis) if drops else replaced(x.shape, axis, part)
+    tally = Tally(count, tuple(size * count for size in each))
+    return Tensor(x.dtype, held=Collection(count, each, tally=tally))
 
 
 @op("ConcatFromSequence")
@@ -122,15 +145,15 @@ def concat_from_sequence(sequence: Tensor, *, axis: int, new_axis: int = 0) -> T
         if new_axis:
             return slicing.stack(held.items, axis, skip_empty=True)
         return slicing.concat(held.items, axis, skip_empty=True)
-    item = any_item(sequence.dtype, held)
-    axis = item.axis(axis, new_axis)
-    if new_axis:
-        return item.reshaped(*item.shape[:axis], held.length, *item.shape[axis:])
-    each = (held.pattern or ())[axis]
-    joined = (
-        unknown("it joins tensors of different lengths") if each is None else each * held.length
-    )
-    return item.reshaped(*replaced(item.shape, axis, joined))
+    if held.pattern is None:
+        raise UnknowableError("the rank of its tensors is not known")
+    rank = len(held.pattern)
+    axis = Tensor(None, (1,) * rank).axis(axis, new_axis)
+    dims = [
+        joined_length(held, at) if at == axis and not new_axis else common_size(held, at)
+        for at in range(rank)
+    ]
+    return sequence.reshaped(*dims[:axis], *[held.length] * bool(new_axis), *dims[axis:])
 
 
 @op("SequenceMap")
@@ -142,13 +165,17 @@ def sequence_map(first: Tensor, *others: Tensor, body: Graph) -> list[Tensor]:
 
     def step(trip: Trip) -> list[Tensor]:
         arguments = [
-            any_item(x.dtype, x.held) if isinstance(x.held, Collection) else x
+            item_at(x.dtype, x.held, trip.index) if isinstance(x.held, Collection) else x
             for x in (first, *others)
         ]
-        return trip.run("body", body, arguments)
+        results = trip.run("body", body, arguments)
+        return [*map(sequence_insert, trip.state, results), *results]
 
-    solved = loop([], lambda trip: trip.index < length, step)
-    return [Tensor(dtype, held=Collection(length, pattern)) for dtype, pattern in solved.yields]
+    solved = loop([Tensor(held=EMPTY)] * len(body.outputs), lambda trip: trip.index < length, step)
+    return [
+        Tensor(dtype, held=y.held if y.held.length != 0 else Collection(length, pattern))
+        for y, (dtype, pattern) in zip(solved.state, solved.yields, strict=True)
+    ]
 
 
 @op("Optional")

@@ -14,7 +14,7 @@ op = RULES.op
 # An operator is looked for in these in turn, so the common ones need only the first few.
 RULES.families[""] = (
     *("basic", "math", "arrays", "indexing", "nn", "convolution", "pooling"),
-    *("control_flow", "variables", "lists", "stacks"),
+    *("control_flow", "variables", "lists", "tensor_arrays", "stacks"),
     *("random", "image", "blocks", "linalg", "signal", "segments"),
     *("strings", "data", "sparse", "ragged", "recurrent", "quantized"),
     *("training", "tables", "queues", "parsing", "clustering"),

@@ -7,8 +7,9 @@ from functools import reduce
 
 from shapewright.algebra import Condition, all_of, equal, negate
 from shapewright.engine.joining import Joiner
-from shapewright.engine.loops import Trip, loop
+from shapewright.engine.loops import loop
 from shapewright.engine.regions import branch, call
+from shapewright.engine.unrolling import Trip
 from shapewright.graph.nodes import Graph
 from shapewright.graph.scope import current, unknown
 from shapewright.graph.tensor import UNKNOWN, Tensor, scalar

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shapewright.algebra import Size, Symbol, substitute, symbols_of
 from shapewright.engine.settling import rewrite
+from shapewright.engine.unrolling import is_unrolling
 from shapewright.graph.scope import current
 from shapewright.graph.tensor import UNKNOWN, Either, Tensor
 from shapewright.tensorflow.ops import op
@@ -30,7 +31,8 @@ def stack(*limit: Tensor) -> Tensor:
 def push(handle: Tensor, item: Tensor) -> Tensor:
     scope = current()
     scope.is_pure = False
-    scope.ledger.state.setdefault(handle.held, {})[scope.site] = scope.path, item
+    if not is_unrolling(scope):
+        scope.ledger.state.setdefault(handle.held, {})[scope.site] = scope.path, item
     return item
 
 
@@ -40,7 +42,11 @@ def pop(handle: Tensor) -> Tensor:
     scope.is_pure = False
     pushed = scope.ledger.state.get(handle.held, {}) if isinstance(handle.held, Stack) else {}
     # A push in the pop's own loop may come after it, and so not have been seen yet.
-    if not pushed or any("loop" in path and path == scope.path for path, _ in pushed.values()):
+    if (
+        not pushed
+        or is_unrolling(scope)
+        or any("loop" in path and path == scope.path for path, _ in pushed.values())
+    ):
         return UNKNOWN
 
     @cache
