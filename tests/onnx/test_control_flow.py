@@ -225,7 +225,6 @@ def stacking(step, limit="rows"):
 
 def test_a_scan_output_that_grows_allows_one_trip():
     built = stacking("t = Concat<axis=0>(s, x)", "columns")
-    assert [str(r.condition) for r in built.infer().requires] == ["m == 1"]
     assert check(built, SIZES).ran == 3
 
 

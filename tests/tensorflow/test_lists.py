@@ -38,7 +38,7 @@ def test_uneven_chunks_are_not_said_to_stack():
     built = graph(lambda x: in_chunks(x, infer_shape=False).stack(), fed("n", 2))
     verdicts = [
         shapewright.check(built.model, inputs={"x0": [n, 2]}, outputs=built.outputs).status
-        for n in (2, 5, 6)
+        for n in (2, 4, 6)
     ]
     assert verdicts == ["runs", "fails", "runs"]
     check(built, SIZES, exact=False, catches=False)

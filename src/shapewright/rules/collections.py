@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from shapewright.algebra import Size, any_of, equal
+from shapewright.algebra import Condition, Size, all_of, any_of, equal, unequal
 from shapewright.graph.records import SKIPPED
 from shapewright.graph.scope import (
     choose,
     complexity,
     current,
+    fail,
     proves,
     require,
     simplify,
@@ -21,6 +22,7 @@ from shapewright.graph.tensor import MAX_CONTENTS, Collection, Maybe, Shape, Tal
 
 EMPTY = Collection(0, None, (), blank=True, tally=Tally())
 _MAX_SUM_WEIGHT = 160
+_MISFIT = "joins {} and {} on axis {}"
 
 
 def collection_in(x: Tensor) -> Collection:
@@ -44,16 +46,29 @@ def common_pattern(a: Collection, b: Collection) -> tuple[Size | None, ...] | No
 def including(collection: Collection, item: Tensor) -> Collection:
     """The collection once `item` is added somewhere in it. The length is left as it was."""
     pattern = common_pattern(collection, Collection(1, item.dims))
-    return Collection(collection.length, pattern, tally=_counted(collection.tally, item.dims))
+    return Collection(collection.length, pattern, tally=_counted(collection, item.dims))
 
 
-def _counted(tally: Tally | None, dims: Shape | None) -> Tally | None:
+def _counted(collection: Collection, dims: Shape | None) -> Tally | None:
+    tally = collection.tally
     if tally is None or dims is None:
         return None
     sums = (0,) * len(dims) if tally.sums is None else tally.sums
     if len(sums) != len(dims):
         return None
-    return Tally(tally.count + 1, tuple(map(_sum, sums, dims)))
+    misfits = tuple(
+        (axis, old, new)
+        for axis, (old, new) in enumerate(zip(collection.pattern or (), dims, strict=False))
+        if old is not None and old != new and proves(_surely_differ(tally, axis, dims, old))
+    )
+    return Tally(tally.count + 1, tuple(map(_sum, sums, dims)), None, tally.misfits + misfits)
+
+
+def _surely_differ(tally: Tally, axis: int, dims: Shape, old: Size) -> Condition:
+    """A tensor without elements does not count, as onnxruntime leaves it out of a join."""
+    sizes = (*dims, *(tally.sums or [None]))
+    is_full = None not in sizes and all_of(*(size >= 1 for size in sizes if size is not None))
+    return all_of(is_full, unequal(old, dims[axis]))
 
 
 def _sum(before: Size | None, size: Size) -> Size | None:
@@ -115,19 +130,25 @@ def joined_length(collection: Collection, axis: int) -> Size:
     return unknown("it joins tensors of different lengths") if found is None else found
 
 
-def common_size(collection: Collection, axis: int) -> Size:
-    """The size on an axis where all the tensors must agree. Their rank must be known."""
-    each, count = (collection.pattern or ())[axis], collection.length
-    if each is not None:
+def common_size(collection: Collection, axis: int, *, skip_empty: bool = False) -> Size:
+    """The size on an axis where all the tensors must agree. Their rank must be known.
+
+    With `skip_empty`, a tensor without elements need not agree.
+    """
+    pattern, count = collection.pattern or (), collection.length
+    if (each := pattern[axis]) is not None:
         return each
-    whole, chunk = _whole_sum(collection, axis), getattr(collection.tally, "chunk", None)
-    if whole is not None and chunk is not None:
-        first = smaller(chunk, whole)
-        fits = any_of(whole <= chunk, equal(whole % chunk, 0))
-        require(fits, "joins {} and {} on axis {}", chunk, whole % chunk, axis)
-        return first
+    whole, tally = _whole_sum(collection, axis), collection.tally
+    if whole is not None and tally is not None:
+        if misfit := next((sizes for at, *sizes in tally.misfits if at == axis), None):
+            fail(_MISFIT, *misfit, axis)
+        if (chunk := tally.chunk) is not None:
+            is_empty = skip_empty and any_of(*(equal(n, 0) for n in pattern if n is not None))
+            fits = any_of(whole <= chunk, equal(whole % chunk, 0), is_empty)
+            require(fits, _MISFIT, chunk, whole % chunk, axis)
+            return smaller(chunk, whole)
     if not proves(count <= 1):
         current().remark(SKIPPED, f"its tensors may differ in size on axis {axis}")
-    if whole is None or not proves(count >= 1):
+    if whole is None or not proves(equal(count, 1) if skip_empty else count >= 1):
         return unknown("the tensors that it joins may differ in this size")
     return simplify(whole // count)

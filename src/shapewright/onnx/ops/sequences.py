@@ -150,7 +150,9 @@ def concat_from_sequence(sequence: Tensor, *, axis: int, new_axis: int = 0) -> T
     rank = len(held.pattern)
     axis = Tensor(None, (1,) * rank).axis(axis, new_axis)
     dims = [
-        joined_length(held, at) if at == axis and not new_axis else common_size(held, at)
+        joined_length(held, at)
+        if at == axis and not new_axis
+        else common_size(held, at, skip_empty=True)
         for at in range(rank)
     ]
     return sequence.reshaped(*dims[:axis], *[held.length] * bool(new_axis), *dims[axis:])
