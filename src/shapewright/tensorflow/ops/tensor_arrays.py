@@ -155,7 +155,10 @@ def gather_rows(
         require(indices.size >= 1, NO_SHAPE)
     held = _contents(handle, flow)
     require_indices(indices, held.length)
-    is_all = proves(equal(indices.size, held.length)) and indices.span == (0, held.length - 1)
+    if indices.values is not None:
+        is_all = indices.values == tuple(range(len(indices.values)))
+    else:
+        is_all = indices.span == (0, indices.size - 1)
     return stacked(dtype, held, indices.size, element_shape, is_all=is_all)
 
 
