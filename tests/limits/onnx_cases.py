@@ -135,7 +135,7 @@ def many_periods(g, x):
     return reduce(lambda v, prime: g.Reshape(g.Reshape(v, [-1, prime]), [-1]), primes, x)
 
 
-@written(r"sequence of 2 x float32\[\.\.\.\]")
+@written(r"float32\[\.\.\.\]")  # a sequence holds only tensors
 def doubling_sequences(g, x):
     return repeated(lambda v: g.SequenceConstruct(v, v), x, 100)
 

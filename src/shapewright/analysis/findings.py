@@ -19,7 +19,7 @@ from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.settling import simplified
 from shapewright.graph.nodes import Declared
-from shapewright.graph.records import DEPARTURE, NO_RULE, Site
+from shapewright.graph.records import DEPARTURE, NO_KERNEL, NO_RULE, Site
 from shapewright.graph.tensor import Tensor
 
 # What the file says of the tensors of one graph.
@@ -171,12 +171,16 @@ class _Linter:
                     yield Found("warning", "ranks differ", site, message, mend)
 
     def remarks(self) -> Iterator[Found]:
-        named = set()
+        named: set[object] = set()
         for kind, site, text in live_remarks(self._inference):
             if kind == NO_RULE and site.node.op not in named:
                 named.add(site.node.op)
                 message = f"{text}, so what {site.name} makes and requires is not known."
                 yield Found("warning", kind, site, message, "Give it one with `shapewright.op`.")
+            elif kind == NO_KERNEL and (site.node.op, text) not in named:
+                named.add((site.node.op, text))
+                mend = "Cast around that node, or use a provider that has the kernel."
+                yield Found("warning", kind, site, f"At {site.name}, {text}.", mend)
             elif kind == DEPARTURE:
                 mend = "Use sizes or attributes at which both agree, if other runtimes must run it."
                 yield Found("warning", kind, site, f"At {site.name} in onnxruntime, {text}.", mend)

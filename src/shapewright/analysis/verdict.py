@@ -10,7 +10,7 @@ from shapewright.analysis.accepted import Need, is_data, needs_of
 from shapewright.engine.frame import Frame, Region
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, resolve_input
-from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Remark, Requirement, Site
+from shapewright.graph.records import BUG, NO_KERNEL, NO_RULE, SKIPPED, Remark, Requirement, Site
 
 
 def failure_of(inference: Inference) -> Requirement | None:
@@ -47,7 +47,7 @@ def live_remarks(inference: Inference) -> list[Remark]:
 def doubts_of(inference: Inference) -> Iterator[tuple[Site, str]]:
     """The nodes that may fail although the sizes meet every condition."""
     for kind, site, text in live_remarks(inference):
-        if kind in (NO_RULE, SKIPPED):
+        if kind in (NO_RULE, NO_KERNEL, SKIPPED):
             yield site, text
         elif kind == BUG:
             yield site, f"a bug in shapewright, please report it: {text}"

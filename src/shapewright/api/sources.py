@@ -73,7 +73,7 @@ def read_model(document: Document, selection: Selection) -> Model:
     if document.kind.startswith("onnx."):
         from shapewright.onnx import reader as onnx
 
-        model = onnx.read_model(document, selection)
+        model = onnx.read_model(document, selection, as_declared=True)
     else:
         from shapewright.tensorflow import reader as tensorflow
 

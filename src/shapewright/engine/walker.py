@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from shapewright.algebra import TooLargeError, negate
 from shapewright.engine.frame import Frame
@@ -11,8 +11,8 @@ from shapewright.engine.joining import join_cases
 from shapewright.engine.settling import finish, settle
 from shapewright.engine.standins import dtypes_only
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import BUG, NO_RULE, SKIPPED
-from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError
+from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement
+from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError, current
 from shapewright.graph.tensor import UNKNOWN, Collection, Either, Tensor
 
 
@@ -45,6 +45,19 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
         CURRENT.reset(token)
 
 
+def reject(problem: str) -> NoReturn:
+    """Records that the running node keeps the model from loading, even from a side not taken."""
+    scope = current()
+    frame = scope.frame
+    while frame.outer is not None:
+        frame = frame.outer
+    failure = Requirement(False, scope.site, "{}", (problem,))
+    if failure not in frame.scope.requirements:  # a loop's body is inferred more than once
+        frame.scope.requirements.append(failure)
+    frame.scope.failed = True
+    raise FailsError(problem)
+
+
 def _typed(outputs: list[Tensor], dtypes: Sequence[str | None] | None) -> list[Tensor]:
     """A list keeps the dtype of its elements."""
     if dtypes is None:
@@ -62,6 +75,12 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
     node = scope.node
     count = len(node.outputs)
     outputs: list[Tensor] = []
+    try:
+        if node.call.before is not None:
+            node.call.before(arguments)
+    except FailsError:
+        scope.is_pure = False
+        return (dtypes_only(scope, arguments) + [UNKNOWN] * count)[:count]
     if node.call.rule is None:
         scope.remark(NO_RULE, f"{node.op} has no rule")
         return [UNKNOWN] * count
@@ -72,6 +91,8 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
         outputs = [
             finish(y, scope) for y in _typed([*_run(scope, arguments)[:count]], node.call.dtypes)
         ]
+        if node.call.after is not None:
+            node.call.after(outputs)
     except FailsError:
         scope.is_pure = False
         outputs = dtypes_only(scope, arguments)

@@ -44,6 +44,7 @@ class Remark(NamedTuple):
 
 NO_RULE = "no rule"
 SKIPPED = "skipped"  # too little was known to apply the rule, or to state what it requires
+NO_KERNEL = "no kernel"  # the node is well formed, but the runtime cannot run it on the CPU
 BUG = "bug"
 DEPARTURE = "departure"  # the runtime's size is not the specification's
 

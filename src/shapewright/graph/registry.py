@@ -26,7 +26,7 @@ class Call:
     """An operator with its attributes. Nodes that agree in both share one."""
 
     __slots__ = (
-        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle"),
+        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle", "before", "after"),
         *("_inserted", "_keywords", "_most", "_needed"),
     )
 
@@ -41,6 +41,9 @@ class Call:
         self.op, self.rule, self.attributes = op, rule, attributes
         self.dtypes = dtypes  # of the outputs, if the format says them
         self.is_idle = is_idle  # the model's outputs do not need it, so it requires nothing
+        # The format's checks of a node's inputs and outputs, which are no part of the rule.
+        self.before: Callable[[Sequence[Tensor | None]], None] | None = None
+        self.after: Callable[[Sequence[Tensor]], None] | None = None
         self.graphs = [
             graph
             for value in attributes.values()

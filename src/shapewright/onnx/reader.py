@@ -9,14 +9,18 @@ from typing import Any, NamedTuple, NoReturn
 
 from shapewright.engine.inputs import Selection, no_such
 from shapewright.engine.regions import call
+from shapewright.engine.walker import reject
 from shapewright.errors import ReadError
 from shapewright.files import Document
 from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node
 from shapewright.graph.ordering import CycleError, in_order
 from shapewright.graph.records import MAX_NESTED_NODES
-from shapewright.graph.registry import Call
+from shapewright.graph.registry import CUSTOM, Call
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
+from shapewright.onnx.attributes import wrong_choice
+from shapewright.onnx.bodies import BodyDeclarations
+from shapewright.onnx.definitions import Definition, definition_of
 from shapewright.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.onnx.tensors import read_constant, read_declared, read_sparse
 from shapewright.schemas import Proto
@@ -39,10 +43,11 @@ class _Context(NamedTuple):
     depth: int = 0
 
 
-def read_model(document: Document, selection: Selection) -> Model:
+def read_model(document: Document, selection: Selection, *, as_declared: bool = False) -> Model:
+    """With `as_declared`, false declarations in its bodies count. An edit writes its own."""
     if selection.signature or selection.tags:
         raise ReadError("An ONNX model has no signatures or tags.")
-    model = _Reader(document).model()
+    model = _Reader(document, as_declared).model()
     if not selection.outputs:
         return model
     graph = model.graph
@@ -66,8 +71,9 @@ def domain_of(proto: Proto) -> str:
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, as_declared: bool) -> None:
         self._document = document
+        self._declarations = BodyDeclarations() if as_declared else None
         self._functions = {
             (domain_of(f), f.name, f.overload): f for f in document.message.functions
         }
@@ -97,9 +103,12 @@ class _Reader:
         defaults = weights if proto.ir_version >= 4 else {}
         outputs = {name: name for name in graph.outputs if name}
         operators = dict(self._operators)
-        return Model(
+        model = Model(
             "ONNX", graph, inputs, defaults, outputs, details, self._parameters, operators, {}
         )
+        if self._declarations:
+            self._declarations.model = model
+        return model
 
     def _require_closed(self, graph: Graph) -> None:
         for name in graph.captures:
@@ -157,7 +166,9 @@ class _Reader:
         calls, holders = context.calls, set()
         for proto in protos:
             outputs = proto.output[:]
-            key = (proto.op_type, proto.domain, len(outputs))
+            inputs = proto.input[:]
+            given = tuple(map(bool, inputs)) if "" in inputs else len(inputs)
+            key = (proto.op_type, proto.domain, given, len(outputs))
             if attributes := proto.attribute:
                 key += tuple([attribute.SerializeToString() for attribute in attributes])  # type: ignore[assignment]
             found = calls.get(key)
@@ -169,7 +180,7 @@ class _Reader:
             if found.graphs:  # its name qualifies those inside it
                 name = f"{name}_{len(nodes)}" if name in holders else name
                 holders.add(name)
-            nodes.append(Node(name, found, proto.input[:], outputs, proto))
+            nodes.append(Node(name, found, inputs, outputs, proto))
         for found, count in Counter(node.call for node in nodes).items():
             self._operators[found.op] += count
             value = found.attributes.get("value") if found.op == "Constant" else None
@@ -188,11 +199,26 @@ class _Reader:
         version = context.opsets.get(domain, LATEST_OPSETS.get(domain, 1))
         rule = find_rule(domain, op_type, version)
         function = self._functions.get((domain, op_type, proto.overload))
-        if rule is None and function is not None:
+        definition = _definition(domain, op, version)
+        if function is not None and (rule is None or isinstance(definition, str)):
             return Call(op, _call_function, {"body": self._function(op, function, given, context)})
         values = {name: self._attribute(attribute, context) for name, attribute in given.items()}
         attributes = {name: value for name, value in values.items() if value is not None}
-        return Call(op, rule, {**attributes, "opset": version, "output_count": len(proto.output)})
+        attributes |= {"opset": version, "output_count": len(proto.output)}
+        if definition is None or CUSTOM.find(domain, op_type, version):
+            return Call(op, rule, attributes)
+        if isinstance(definition, str):
+            return _rejected(op, attributes, definition)
+        codes = {name: attribute.type for name, attribute in given.items()}
+        problem = definition.problem(proto.input[:], len(proto.output), codes)
+        if problem := problem or wrong_choice(op, attributes):
+            return _rejected(op, attributes, problem)
+        found = Call(op, rule, attributes)
+        found.before = definition.check
+        if self._declarations:
+            for body in found.graphs:
+                self._declarations.add(op, body)
+        return found
 
     def _function(self, op: str, proto: Proto, given: dict[str, Proto], caller: _Context) -> Graph:
         name = f"{op}:{proto.overload}"
@@ -234,6 +260,18 @@ class _Reader:
             case "ints" | "floats":
                 return tuple(getattr(proto, field))
         return value
+
+
+def _definition(domain: str, op: str, version: int) -> Definition | str | None:
+    """None also for an opset that is newer than the definitions."""
+    if version > LATEST_OPSETS.get(domain, 1):
+        return None
+    return definition_of(op, version)
+
+
+def _rejected(op: str, attributes: Mapping[str, Any], problem: str) -> Call:
+    """No rule sees a malformed node."""
+    return Call(op, lambda *_: reject(problem), attributes)
 
 
 def _reads(node: Node) -> list[str]:

@@ -25,6 +25,8 @@ Ints: TypeAlias = tuple[int, ...]
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
 _DROPS_LAST_WINDOW = 22  # the opset from which the specification does as onnxruntime
+_NEGATIVE_PAD = "needs a negative SAME pad for a size of {}, with a stride of {} and a kernel of {}"
+_GENERAL_AVERAGE_POOL = 19  # the opset from which it has a kernel of its own
 _CHANNELS = "gets {} channels, but its weights take {}"
 
 
@@ -284,9 +286,24 @@ def _pool(x: Tensor, slid: list[Window], auto_pad: str, ceil_mode: int) -> Tenso
     require(bool(slid), "has an empty kernel_shape")
     batch, channels, *sizes = x.unpack(len(slid) + 2)
     _require_filled(batch, channels, *sizes)
+    if auto_pad in _SAME and _refuses_negative_pads(x, slid):
+        for size, window in zip(sizes, slid, strict=True):
+            reach = (windows.covering(size, window) - 1) * window.stride + window.kernel
+            require(reach >= size, _NEGATIVE_PAD, size, window.stride, window.kernel)
     pool = _pooled_same if auto_pad in _SAME else _pooled
     pooled = (pool(size, window, ceil_mode) for size, window in zip(sizes, slid, strict=True))
     return x.reshaped(batch, channels, *pooled)
+
+
+def _refuses_negative_pads(x: Tensor, slid: list[Window]) -> bool:
+    """onnxruntime's fast kernel does, and it serves only the plain cases."""
+    call = current().node.call
+    given = call.attributes
+    if x.dtype not in ("float32", "float16") or any(window.dilation != 1 for window in slid):
+        return False
+    if call.op == "MaxPool":
+        return given["output_count"] == 1 and not given.get("storage_order")
+    return call.op == "AveragePool" and given["opset"] < _GENERAL_AVERAGE_POOL
 
 
 def _require_filled(batch: Size, *others: Size) -> None:

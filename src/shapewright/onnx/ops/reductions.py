@@ -21,10 +21,10 @@ def _reduction(*names: str, operation: Operation | None = None) -> None:
         if axes is None or axes.size == 0:
             if noop_with_empty_axes:
                 return reduce_axes(x, (), True, operation) if x.values else pointwise(x)
-            return reduce_axes(x, None, bool(keepdims), operation)
+            return reduce_axes(x, None, keepdims == 1, operation)
         if not axes.is_constant:
-            return reduce_unknown_axes(x, axes.size, bool(keepdims))
-        return reduce_axes(x, axes.ints(), bool(keepdims), operation)
+            return reduce_unknown_axes(x, axes.size, keepdims == 1)
+        return reduce_axes(x, axes.ints(), keepdims == 1, operation)
 
 
 _reduction("ReduceSum", operation=arithmetic.add)
@@ -41,7 +41,7 @@ def arg_extreme(x: Tensor, *, axis: int = 0, keepdims: int = 1) -> Tensor:
     size = x.shape[x.axis(axis)]
     others = replaced(x.shape, x.axis(axis))
     require(any_of(size >= 1, *(equal(n, 0) for n in others)), "searches an empty axis")
-    return reduce_axes(x, (axis,), bool(keepdims)).retyped("int64")
+    return reduce_axes(x, (axis,), keepdims == 1).retyped("int64")
 
 
 @op("Softmax", "LogSoftmax", "Hardmax", since=13)

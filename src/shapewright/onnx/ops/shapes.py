@@ -147,7 +147,7 @@ def pad(
         return x.reshaped(*unknown_dims(x.rank, _AXES_UNKNOWN))
     dims = x.unpack(fixed(pads.size) // 2) if x.dims is None and axes is None else x.shape
     chosen = range(len(dims)) if axes is None else [x.axis(axis) for axis in axes.ints()]
-    amounts = (pads if pads.values else pads.reshaped(2 * len(chosen))).sizes()
+    amounts = (pads if pads.values is not None else pads.reshaped(2 * len(chosen))).sizes()
     require(len(amounts) == 2 * len(chosen), "has {} pads for {} axes", len(amounts), len(chosen))
     before, after = (
         [dict(zip(chosen, side, strict=True)).get(axis, 0) for axis in range(len(dims))]

@@ -108,6 +108,7 @@ def causal_conv_with_state(
     state_update_capacity: int = 0,
 ) -> list[Tensor]:
     require(x.rank >= 3, "needs an input of rank 3 or more, not {}", x.rank)
+    require(weights.rank >= 1, "has a scalar for its kernels")
     history = state_length or (last_axis(weights)[1] - 1) * dilation
     shape = replaced(x.shape, x.rank - 1, input_channels) if input_channels else x.shape
     state = replaced(shape, 1 if channels_last else x.rank - 1, history)

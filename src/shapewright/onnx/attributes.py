@@ -1,0 +1,40 @@
+"""The values that onnxruntime takes for an attribute, where its type allows more."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+_FLAG = (0, 1)
+_RESAMPLING = ("nearest", "linear", "cubic")
+_CHOICES: dict[str, dict[str, tuple[int | str, ...]]] = {
+    **{name: {"layout": _FLAG} for name in ("GRU", "LSTM", "RNN")},
+    "BitShift": {"direction": ("LEFT", "RIGHT")},
+    "CumSum": {"exclusive": _FLAG, "reverse": _FLAG},
+    "DepthToSpace": {"mode": ("DCR", "CRD")},
+    "Gelu": {"approximate": ("none", "tanh")},
+    "GridSample": {
+        "mode": (*_RESAMPLING, "bilinear", "bicubic"),
+        "padding_mode": ("zeros", "border", "reflection"),
+    },
+    "LpNormalization": {"p": (1, 2)},
+    "MaxPool": {"storage_order": _FLAG},
+    "Mod": {"fmod": _FLAG},
+    "NonMaxSuppression": {"center_point_box": _FLAG},
+    "Pad": {"mode": ("constant", "reflect", "edge", "wrap")},
+    "Resize": {
+        "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
+        "mode": _RESAMPLING,
+    },
+    "ReverseSequence": {"batch_axis": _FLAG, "time_axis": _FLAG},
+    "StringNormalizer": {"case_change_action": ("LOWER", "UPPER", "NONE")},
+    "TensorScatter": {"mode": ("linear", "circular")},
+    "Upsample": {"mode": (*_RESAMPLING, "bilinear")},
+}
+
+
+def wrong_choice(op: str, attributes: Mapping[str, Any]) -> str | None:
+    for name, choices in _CHOICES.get(op, {}).items():
+        if name in attributes and attributes[name] not in choices:
+            return f"has an unknown {name} {attributes[name]!r}"
+    return None

@@ -1,0 +1,136 @@
+"""What keeps a model from loading or running, whatever its formulas say."""
+
+import numpy as np
+import onnx
+import pytest
+
+import shapewright
+from support.onnx_models import Built, check, fed, feeds_at, grid, ints, parse, session, single
+
+X, IMAGE = fed("n", 4), fed(1, 1, "n")
+ZERO, ONE = np.int64(0), np.int64(1)
+
+# fmt: off
+MALFORMED = [
+    (single("Add", X, fed(4, dtype="int64")), "one element type for A and B, not float32 and"),
+    (single("Concat", X, fed(1, 4, dtype="float64"), axis=0), "one element type for its inputs"),
+    (single("Sqrt", fed("n", dtype="int64")), "takes no int64 as its input X"),
+    (single("Reshape", X, np.int32([-1])), "takes no int32 as its input shape, only int64"),
+    (single("SequenceLength", X), "needs a sequence as its input input_sequence, not a tensor"),
+    (single("Gelu", X, opset=13), "needs opset 20 or later, but the model has opset 13"),
+    (single("Upsample", X, np.float32([1, 2]), opset=11), "was removed in opset 10"),
+    (single("Squeeze", X, axes=[0], opset=13), "has the attribute axes, which it does not take"),
+    (single("Softmax", X, axis=[1]), "needs an integer as its attribute axis, not a list of"),
+    (single("Transpose", X, perm=1), "needs a list of integers as its attribute perm"),
+    (single("Concat", X, None, axis=0), "leaves out one of its inputs"),
+    (single("Concat", X), "lacks its attribute axis"),
+    (single("Relu", X, X), "has 2 inputs, and takes at most 1"),
+    (single("Relu", X, outputs=2), "has 2 outputs, and gives at most 1"),
+    (single("Pad", X, ints(0, 0, 0, 0), mode="mirror"), "has an unknown mode 'mirror'"),
+    (single("Pad", fed(1), ints()), "has 0 pads for 1 axes"),
+    (single("Slice", X, ZERO, ONE), "needs its input starts to have rank 1, not 0"),
+    (single("Reshape", X, np.int64(-1)), "needs its input shape to have rank 1, not 0"),
+    (single("ReduceSum", X, ZERO), "needs its input axes to have rank 1, not 0"),
+    (single("TopK", X, ONE, outputs=2), "needs its input K to have rank 1, not 0"),
+    (single("Clip", X, np.float32([0, 1])), "needs 1 element in its input min, not 2"),
+    (single("Range", ints(0, 1), ONE, ONE), "needs 1 element in its input start, not 2"),
+]
+# fmt: on
+
+
+def runs(built, sizes):
+    try:
+        session(built.model).run(None, feeds_at(built, sizes))
+    except Exception:  # noqa: BLE001 - onnxruntime's errors share no narrower base
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("built", "message"), MALFORMED, ids=[text for _, text in MALFORMED])
+def test_a_malformed_node_is_the_models_fault(built, message):
+    assert not runs(built, {"n": 2})
+    verdict = shapewright.check(built.model)
+    assert (verdict.status, verdict.failure.node) == ("fails", "node")
+    assert message in verdict.failure.message
+    assert [note.kind for note in built.infer().notes] == ["fails"]
+
+
+def test_a_side_that_is_not_taken_must_load_too():
+    built = parse("""g (float[n] x, int64[n] z) => (y) <bool c = {1}> {
+        y = If <then_branch = a () => (p) {p = Neg(x)},
+                else_branch = b () => (q) {q = Add(x, z)}> (c)
+    }""")
+    assert not runs(built, {"n": 2})
+    assert shapewright.check(built.model, dims={"n": 2}).failure.op == "Add"
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int16", "uint32", "bool"])
+@pytest.mark.parametrize(
+    ("op", "count"), [("Tanh", 1), ("Erf", 1), ("MatMul", 2), ("Max", 2), ("ArgMax", 1)]
+)
+def test_a_type_runs_exactly_where_it_is_said_to(op, count, dtype):
+    built = single(op, *[fed(2, 2, dtype=dtype)] * count)
+    assert (shapewright.check(built.model).status == "runs") == runs(built, {})
+
+
+def test_a_missing_kernel_is_a_warning():
+    verdict = shapewright.check(single("Max", fed(2, dtype="int16")).model)
+    assert (verdict.ok, verdict.status) == (True, "not proven")
+    assert "no CPU kernel for data_0 of int16" in verdict.findings[0].message
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 2), (2, 5)])
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [
+        ("MaxPool", {}),
+        ("MaxPool", {"outputs": 2}),
+        ("MaxPool", {"storage_order": 1}),
+        ("AveragePool", {"opset": 18}),
+        ("AveragePool", {"opset": 19}),
+        ("LpPool", {}),
+    ],
+)
+def test_same_padding_with_a_stride_above_the_kernel(op, options, kernel, stride, dtype):
+    window = {"kernel_shape": [kernel], "strides": [stride], "auto_pad": "SAME_UPPER"}
+    check(single(op, fed(1, 1, "n", dtype=dtype), **window, **options), grid(n=range(1, 9)))
+
+
+def test_only_one_keeps_the_axes():
+    check(single("ReduceSum", X, ints(1), keepdims=2), grid(n=[3]))
+
+
+def branching(declared):
+    return parse(f"""g (float[n, 3] x, bool c) => (y) {{y = If <
+        then_branch = a () => ({declared} p) {{p = Neg(x)}},
+        else_branch = b () => ({declared} q) {{q = Abs(x)}}> (c)}}""")
+
+
+def scanning(declared):
+    return parse(f"""g (float[n, 3] x) => (y, z) <float[2] m = {{1, 2}}> {{y, z = Scan <
+        num_scan_inputs = 1,
+        body = a (float[?, 3] v, float e) => (float[?, 3] w, {declared} s) {{w = Neg(v) s = Abs(x)}}
+    > (x, m)}}""")
+
+
+STALE = [branching("float[2, 3]"), scanning("float[2, 3]"), scanning("float[2, ?]")]
+
+
+@pytest.mark.parametrize("built", STALE)
+def test_a_body_is_held_to_the_size_that_it_declares(built):
+    assert check(built, grid(n=[1, 2, 5])).refused == 2
+    assert not shapewright.check(built.model).ok
+
+
+@pytest.mark.parametrize("built", [*STALE, branching("double[n, 3]")])
+def test_an_edit_repairs_a_false_declaration(built, tmp_path):
+    assert not runs(built, {"n": 5})
+    assert shapewright.check(built.model, dims={"n": 5}).status == "fails"
+    shapewright.set_shapes(built.model, tmp_path / "out.onnx")
+    assert runs(Built(onnx.load(tmp_path / "out.onnx"), built.inputs), {"n": 5})
+
+
+@pytest.mark.parametrize("declared", ["float[2, 4]", "float[2]"])
+def test_a_declaration_that_the_loader_drops_excludes_no_size(declared):
+    check(branching(declared), grid(n=[1, 2, 5]))
