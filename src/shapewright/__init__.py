@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from shapewright.result.cost import Amount, Cost, Share
     from shapewright.result.edit import Comparison, Edit
     from shapewright.result.flow import Flow, Part, Region
-    from shapewright.result.records import Note, Requirement, Summary, Unknown
+    from shapewright.result.records import Note, Requirement, Summary, Unknown, Values
     from shapewright.result.shapes import Shapes
     from shapewright.result.sizes import Condition, Size
     from shapewright.result.tensors import Tensor
@@ -55,6 +55,7 @@ __all__ = [
     "Trace",
     "Trial",
     "Unknown",
+    "Values",
     "Why",
     "check",
     "contexts",
@@ -90,7 +91,7 @@ _MODULES = {
     "result.flow": ("Flow", "Part", "Region"),
     "api.shapes": ("infer",),
     "result.bridge": ("shape_from_proto", "shape_to_proto"),
-    "result.records": ("Note", "Requirement", "Summary", "Unknown"),
+    "result.records": ("Note", "Requirement", "Summary", "Unknown", "Values"),
     "result.shapes": ("Shapes",),
     "result.sizes": ("Condition", "Size"),
     "result.tensors": ("Tensor",),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import ChainMap, Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping
 from typing import Any, NamedTuple
 
 from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, symbol
@@ -57,6 +57,15 @@ class Origin(NamedTuple):
     reason: str
 
 
+class Lookup(NamedTuple):
+    """Indices that must lie from `first` to below `size`, `unless` nothing is read."""
+
+    span: tuple[Any, Any] | None
+    first: Size
+    size: Size
+    unless: Condition
+
+
 class Ledger:
     """What all the scopes of one inference share."""
 
@@ -65,15 +74,17 @@ class Ledger:
     ) -> None:
         self.assumed = assumed or Facts()  # what holds of the input sizes in every scope
         self.inputs = frozenset(inputs)  # the names of the tensors that are fed
-        self.origins: dict[str, Origin] = {}
+        self.origins: MutableMapping[str, Origin] = {}
         self.premises: dict[str, None] = {}  # an ordered set
         # Sizes that float32 holds on the way to a formula, each with the bits that it must fit in.
         self.float_limits: dict[tuple[Expr, int], None] = {}
         self.joined: set[Symbol] = set()  # input sizes that may be 0, as a cache's at first
         self.computed: dict[Hashable, Symbol] = {}
-        self.state: dict[Hashable, Any] = {}  # for rules that must remember across nodes
+        self.state: MutableMapping[Hashable, Any] = {}  # what rules remember across nodes
         # What a late node says of earlier ones. Inference starts again until this stays the same.
         self.hindsight: dict[Hashable, Any] = {}
+        self.has_lookups = False  # by indices that the data may decide
+        self.lookups: list[Lookup] | None = None  # collects them, if someone asks for it
         self.budget = MAX_NESTED_NODES
         self.expanded: dict[Graph, int] = {}  # what each nested graph takes of the budget
         self._taken = taken
@@ -100,6 +111,13 @@ class Ledger:
         self.origins[name] = origin
         low, high = bounds
         return symbol(name, is_input=False, order=order, low=low, high=high, compute=compute)
+
+    def scratch(self) -> Ledger:
+        """For running a rule again: it reads the same state, and what it writes is dropped."""
+        other = Ledger(set(), self.inputs, self.assumed)
+        other.origins, other.state = ChainMap({}, self.origins), ChainMap({}, self.state)
+        other.hindsight = dict(self.hindsight)
+        return other
 
     def arose_under(self, path: str, found: Symbol) -> bool:
         return not found.is_input and self.origins[found.name].path.startswith(path)

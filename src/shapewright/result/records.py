@@ -47,6 +47,17 @@ class Unknown(Record):
     max: Dim | None
 
 
+class Values(Record):
+    """The bounds on every element of an input, outside of which the model does not run."""
+
+    min: Dim | None
+    max: Dim | None
+    truncated: bool  # the input holds floats, and these bound their whole parts
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: v for k, v in super().to_dict().items() if k != "truncated" or v}
+
+
 class Requirement(Record):
     """A condition on the input sizes, without which the model does not run."""
 

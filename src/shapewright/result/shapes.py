@@ -13,8 +13,9 @@ from shapewright.analysis.tensors import Row, lacks_rank, rank_losses, rows
 from shapewright.analysis.verdict import doubts_of
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor as internal
+from shapewright.graph.dtypes import FLOAT_BITS
 from shapewright.graph.records import NO_RULE, Site
-from shapewright.result.records import Note, Requirement, Summary, Unknown, as_json
+from shapewright.result.records import Note, Requirement, Summary, Unknown, Values, as_json
 from shapewright.result.sizes import Condition, wrap
 from shapewright.result.tensors import Tensor, public_tensor, sizes_in, tensor_json
 
@@ -100,6 +101,8 @@ class Shapes:
                 entry["dead"] = True
             if name in losses:
                 entry["lost"] = self._lost(name)
+        for name, values in self._values.items():
+            tensors[name]["values"] = values.to_dict()
         return {
             "model": self.summary.to_dict(),
             "inputs": {key: tensors[name] for key, name in self._inference.inputs.items()},
@@ -130,6 +133,20 @@ class Shapes:
         return {row[1] for row in self._rows}
 
     @cached_property
+    def _values(self) -> Mapping[str, Values]:
+        inference, facts = self._inference, self._inference.scope.facts
+        fed = inference.bound.tensors
+        if not (inference.scope.ledger.has_lookups or any(inference.frame[n].values for n in fed)):
+            return {}
+        from shapewright.analysis.input_values import value_bounds
+
+        found = {}
+        for name, ends in value_bounds(inference).items():
+            low, high = (None if end is None else wrap(end, facts) for end in ends)
+            found[name] = Values(min=low, max=high, truncated=fed[name].dtype in FLOAT_BITS)
+        return found
+
+    @cached_property
     def _losses(self) -> Mapping[str, tuple[str | None, str]]:
         return rank_losses(self._inference) if any(map(lacks_rank, self._distinct)) else {}
 
@@ -155,6 +172,7 @@ class Shapes:
     def _tensor(self, row: Row) -> Tensor:
         name, tensor, frame, node = row
         result = public_tensor(tensor, self._inference.scope.facts)
+        result.values = self._values.get(name)
         result.is_dead = frame.is_dead
         if node is not None:
             result.node, result.op = frame.scope.prefix + node.name, node.op

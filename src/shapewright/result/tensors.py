@@ -9,13 +9,14 @@ from shapewright import algebra
 from shapewright.algebra import Facts
 from shapewright.graph import tensor as internal
 from shapewright.graph.tensor import Collection, Maybe
+from shapewright.result.records import Values
 from shapewright.result.sizes import Dim, Size, unwrap, wrap
 
 
 class Tensor:
     """A dtype and a shape. In a result it also says where the tensor comes from."""
 
-    __slots__ = ("dtype", "element", "is_dead", "length", "lost", "node", "op", "shape")
+    __slots__ = ("dtype", "element", "is_dead", "length", "lost", "node", "op", "shape", "values")
 
     def __init__(self, dtype: str | None = None, shape: Iterable[Dim | None] | None = None) -> None:
         self.dtype = dtype
@@ -33,6 +34,8 @@ class Tensor:
         """That node's operator."""
         self.lost: str | None = None
         """For an unknown rank: where it was lost, and why."""
+        self.values: Values | None = None
+        """For an input that indexes a table: the bounds on its elements."""
         self.is_dead = False
         """Whether it lies in a branch or a loop that never runs."""
 
@@ -52,7 +55,9 @@ class Tensor:
     def to_dict(self) -> dict[str, Any]:
         """Its dtype and shape as plain data."""
         dims = None if self.shape is None else map(unwrap, self.shape)
-        entry = {"dtype": self.dtype, "shape": _shape_json(dims)}
+        entry: dict[str, Any] = {"dtype": self.dtype, "shape": _shape_json(dims)}
+        if self.values is not None:
+            entry["values"] = self.values.to_dict()
         if self.element is None:
             return entry
         return {

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from shapewright.algebra import Condition, Expr, Size, any_of, equal, product
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import UnknowableError, choose, proves, require, same
+from shapewright.graph.records import Lookup
+from shapewright.graph.scope import (
+    UnknowableError,
+    choose,
+    current,
+    is_computable,
+    larger,
+    proves,
+    require,
+    same,
+)
 from shapewright.graph.tensor import Columns, Element, Shape, Tensor, is_small, scalar, vector
 from shapewright.rules.contents import extremes, subset, taken
 from shapewright.rules.reshaping import replaced
@@ -19,12 +29,16 @@ def require_within(
 
     With `from_back`, a negative index counts from the end.
     """
-    span = extremes(indices)
+    span, first = extremes(indices), -size if from_back else 0
+    ledger = current().ledger
+    ledger.has_lookups |= span is None or not all(map(is_computable, span))
+    if ledger.lookups is not None:
+        ledger.lookups.append(Lookup(span, first, size, unless))
     if span is None or not all(isinstance(end, int | Expr) for end in span):
         require(any_of(unless, size >= 1), "reads from an empty axis")
         return
     for index in dict.fromkeys(reversed(span)):
-        for inside in (index < size, index >= (-size if from_back else 0)):
+        for inside in (index < size, index >= first):
             require(any_of(unless, inside), "reads index {} of an axis of {}", index, size)
 
 
@@ -36,6 +50,9 @@ def require_coordinates(
     indices: Tensor, sizes: Shape, unless: Condition = False, *, from_back: bool = True
 ) -> None:
     """The last axis of `indices` holds one coordinate for each of these sizes."""
+    if len(sizes) > 1 and indices.span:  # whichever column holds an end, its axis is no longer
+        excused = any_of(unless, is_empty(indices.shape))
+        require_within(indices, larger(*sizes), excused, from_back=from_back)
     for at, size in enumerate(sizes):
         column = indices if len(sizes) == 1 else Tensor(indices.dtype)
         if indices.values:

@@ -32,9 +32,10 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
     yield from (*_flowed(details), f"  {parameters}, {nodes}")
     sections = {
         **_inputs_and_outputs(result),
-        "Accepts": list(
-            first(list(accepted_lines(result.requires, result.unproven)), _MOST_ROWS, _MORE_JSON)
-        ),
+        "Accepts": [
+            *first(list(accepted_lines(result.requires, result.unproven)), _MOST_ROWS, _MORE_JSON),
+            *first(list(_value_lines(result.inputs)), _MOST_ROWS, _MORE_JSON),
+        ],
         "Unknown sizes": list(
             first(
                 unknown_lines(result.unknowns, names_in(result.outputs.values())),
@@ -101,6 +102,15 @@ def _inputs_and_outputs(result: Shapes) -> dict[str, list[str]]:
         title: list(first(list(islice(lines, len(rows))), _MOST_ROWS, _MORE))
         for title, rows in (("Inputs", inputs), ("Outputs", outputs))
     }
+
+
+def _value_lines(inputs: Mapping[str, Tensor]) -> Iterator[str]:
+    for name, tensor in inputs.items():
+        if values := tensor.values:
+            subject = f"{'whole parts' if values.truncated else 'values'} of {name}"
+            ends = (("from", values.min), ("to" if values.min is not None else "up to", values.max))
+            bounds = " ".join(f"{word} {end}" for word, end in ends if end is not None)
+            yield "  " + cyan(printable(f"{subject} {bounds}"))
 
 
 def tensor_lines(tensors: Mapping[str, Tensor]) -> list[str]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size, any_of, equal
+from shapewright.algebra import Size, equal
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import divide_exactly, fail, require, same
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.onnx.ops import op
-from shapewright.rules.contents import extremes
 from shapewright.rules.elementwise import broadcast_onto
+from shapewright.rules.indexing import require_within
 from shapewright.rules.slicing import may_be_empty
 
 
@@ -149,14 +149,8 @@ def rotary_embedding(
     if position_ids is not None:
         rows = same(caches[0][0], caches[1][0], "has cosines for {} positions and sines for {}")
         require(length <= rows, "has {} positions and a cache of {}", length, rows)
-        _require_cached(position_ids, rows)
+        require_within(position_ids, rows, equal(position_ids.size, 0), from_back=False)
     return x.alike()
-
-
-def _require_cached(positions: Tensor, rows: Size) -> None:
-    if span := extremes(positions):
-        fits = any_of(equal(positions.size, 0), span[1] < rows)
-        require(fits, "reads position {} of a cache of {}", span[1], rows)
 
 
 @op("GeGLU", "SwiGLU")

@@ -10,8 +10,8 @@ from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import departs, fail, require, same, unknown
 from shapewright.graph.tensor import Collection, Tensor, unknown_dims
 from shapewright.onnx import ops
-from shapewright.rules.contents import extremes
 from shapewright.rules.elementwise import pointwise
+from shapewright.rules.indexing import require_within
 
 op = partial(ops.op, domain="ai.onnx.ml")
 
@@ -51,8 +51,7 @@ def _classified(samples: Size, scores: int, names: Strings) -> list[Tensor]:
 def array_feature_extractor(x: Tensor, indices: Tensor) -> Tensor:
     features = x.shape[x.axis(-1)]
     require(indices.size >= 1, "needs at least one index, not {}", indices.size)
-    if span := extremes(indices):
-        require(span[1] < features, "reads feature {} of {}", span[1], features)
+    require_within(indices, features, False, from_back=False)
     independent(x.shape[:-1])
     return x.reshaped(*(x.shape[:-1] or (1,)), indices.size)
 

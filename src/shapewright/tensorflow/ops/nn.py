@@ -9,6 +9,7 @@ from shapewright.graph.scope import require, same, unknown
 from shapewright.graph.tensor import Shape, Tensor, scalar, vector
 from shapewright.rules import arithmetic
 from shapewright.rules.elementwise import broadcast_lanes, broadcast_shapes, elementwise, pointwise
+from shapewright.rules.indexing import require_within
 from shapewright.rules.reducing import mixed_along
 from shapewright.rules.reshaping import replaced
 from shapewright.tensorflow.ops import op
@@ -209,6 +210,7 @@ def _labelled(scores: Tensor, labels: Tensor) -> tuple[Size, Size]:
 def sparse_cross_entropy(logits: Tensor, labels: Tensor) -> list[Tensor]:
     batch, classes = _labelled(logits, labels)
     require(classes >= 1, "has no classes")
+    require_within(labels, classes, batch <= 0, from_back=False)
     return [logits.reshaped(batch), logits.reshaped(batch, classes)]
 
 

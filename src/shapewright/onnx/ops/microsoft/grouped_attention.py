@@ -16,6 +16,7 @@ from shapewright.onnx.ops.microsoft.common import (
     needed,
     share,
 )
+from shapewright.rules.indexing import is_empty, require_within
 from shapewright.rules.slicing import may_be_empty
 
 
@@ -40,6 +41,7 @@ def group_query_attention(
     *others: Omissible,
     num_heads: int,
     kv_num_heads: int,
+    do_rotary: int = 0,
     sliding_window_cache: int = 0,
 ) -> list[Tensor]:
     batch, length, width = query.unpack(3)
@@ -56,6 +58,10 @@ def group_query_attention(
     for table in (cos, sin):
         for rows in dims_of(table)[:1]:
             require(total <= rows, "has {} tokens, but rotations for only {}", total, rows)
+    if do_rotary and position_ids is not None and position_ids.dims == (batch, length):
+        # For a prompt, onnxruntime reads only the first of them.
+        unread = any_of(equal(length, total), is_empty(query.shape))
+        require_within(position_ids, needed(cos, "cos").unpack(2)[0], unread, from_back=False)
     if scores_bias is not None:
         count, heads, _, _ = scores_bias.unpack(4)
         expect_or_one(count, batch, "an attention bias with a batch")

@@ -70,6 +70,9 @@ def embed_layer_normalization(
         expect(table, "a table", None, width)
     for weight in (gamma, beta):
         expect(weight, "a weight", width)
+    for indices, table in ((ids, words), (segment_ids, segments)):
+        if indices is not None and table is not None:
+            require_within(indices, table.unpack(2)[0], is_empty((batch, length)), from_back=False)
     if position_ids is None:
         fits = any_of(equal(batch, 0), length <= rows)
         require(fits, "has {} tokens, but only {} positions", length, rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size
+from shapewright.algebra import Size, any_of
 from shapewright.graph.axes import along
 from shapewright.graph.scope import require
 from shapewright.graph.tensor import Tensor
@@ -33,7 +33,9 @@ def rotary_embedding(
     elif position_ids.dims is not None:  # the position of the first token
         expect(position_ids, "position ids", *[1] * min(position_ids.rank, 1))
         if position_ids.values is not None and not is_packed_batching:
-            last = position_ids.scalar() + length
+            first = position_ids.scalar()
+            require(any_of(is_empty(x.shape), first >= 0), "starts at position {}", first)
+            last = first + length
             require(last <= rows, "reaches position {}, but has rotations for {}", last, rows)
         along(batch)
     return x.alike()
@@ -46,6 +48,7 @@ def multimodal_rotary_embedding(
     batch, length = _tokens(x)
     expect(position_ids, "position ids", 3, batch, length)
     expect(sin, "sines", *cos.unpack(2))
+    require_within(position_ids, cos.unpack(2)[0], is_empty(x.shape), from_back=False)
     along(batch, position_ids.unpack(3)[1])
     return x.alike()
 
