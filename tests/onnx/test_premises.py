@@ -6,6 +6,8 @@ from onnx import numpy_helper
 
 from shapewright.engine.inference import infer_model
 from shapewright.engine.inputs import Request
+from shapewright.views.overview import overview
+from shapewright.views.table import tensor_table
 from support.onnx_graphs import FLOAT, graph
 from support.onnx_models import check, fed, grid, parse
 
@@ -77,3 +79,23 @@ def test_any_inputs_takes_nothing_for_granted():
     assert [str(usual.frame[name].dims) for name in "yz"] == ["(2*n,)", "(3,)"]
     assert [str(free.frame[name].dims) for name in "yz"] == ["(b_0 + n,)", "(k,)"]
     assert not list(free.premises())
+
+
+def table(built, *names):
+    result = built.infer()
+    return "\n".join(tensor_table(result, {name: result.tensors[name] for name in names}))
+
+
+def test_the_table_prints_a_premise_only_beside_a_shape_that_depends_on_it():
+    built = parse(
+        "g (float[n] a, float[m] b, int64[1] k, float[h] c) => (w, x, y, z) {"
+        "w = Relu(a) x = Add(a, b) y = ConstantOfShape(k)"
+        's = Constant<value_floats=[0.5]>() z = Resize(c, "", s)}'
+    )
+    built.model.graph.initializer.append(numpy_helper.from_array(np.array([3]), "k"))
+    premises = {"x": "no input is empty", "y": "have a default", "z": "below 2**24"}
+    assert "Assumes" not in table(built, "w")
+    for name, own in premises.items():
+        assert [text for text in premises.values() if text in table(built, name)] == [own]
+    screen = "\n".join(overview("m", built.infer(), sizes_given=False))
+    assert all(text in screen for text in premises.values())

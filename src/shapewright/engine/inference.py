@@ -20,6 +20,8 @@ from shapewright.graph.scope import Scope
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 
+NONEMPTY, EQUAL_NAMES, DEFAULTS, STATE, FLOATS = "nonempty", "names", "defaults", "state", "floats"
+
 
 class Inference(NamedTuple):
     model: Model
@@ -42,16 +44,18 @@ class Inference(NamedTuple):
     def outputs(self) -> dict[str, str]:
         return self.model.outputs
 
-    def premises(self) -> Iterator[str]:
+    def premises(self) -> Iterator[tuple[str, str]]:
+        """Each as its kind and a sentence."""
         if self.nonempty:
-            yield f"no input is empty along {', '.join(size.name for size in self.nonempty)}"
+            yield NONEMPTY, f"no input is empty along {', '.join(s.name for s in self.nonempty)}"
         uses = Counter(dim for tensor in self.bound.tensors.values() for dim in tensor.dims or ())
         if any(uses[size] > 1 for size in self.bound.free):
-            yield "input dims with the same name are equal"
+            yield EQUAL_NAMES, "input dims with the same name are equal"
         if self.model.defaults.keys() - self.bound.tensors.keys():
-            yield "inputs that have a default are not fed"
-        yield from self.scope.ledger.premises
-        yield from float_premises(self.scope.ledger.float_limits, self.scope.facts)
+            yield DEFAULTS, "inputs that have a default are not fed"
+        ledger = self.scope.ledger
+        yield from ((STATE, text) for text in ledger.premises)
+        yield from ((FLOATS, t) for t in float_premises(ledger.float_limits, self.scope.facts))
 
 
 def infer_model(

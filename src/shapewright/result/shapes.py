@@ -64,7 +64,7 @@ class Shapes:
     @cached_property
     def assumes(self) -> tuple[str, ...]:
         """The premises that the formulas rest on."""
-        return tuple(self._inference.premises())
+        return tuple(text for _, text in self._inference.premises())
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:

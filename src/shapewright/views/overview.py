@@ -12,12 +12,13 @@ from shapewright.result.shapes import Shapes
 from shapewright.result.tensors import Tensor
 from shapewright.views.accepted import accepted_lines
 from shapewright.views.notes import warnings
-from shapewright.views.table import names_in, remark, unknown_lines
+from shapewright.views.table import names_in, premise_lines, remark, unknown_lines
 from shapewright.views.text import bold, columns, counted, cyan, faint, first, plain, printable
 
 _WIDTH = 80
 _MOST_ROWS = 16
 _MOST_UNKNOWNS = 6
+_MOST_PREMISES = 6
 _MOST_OPERATORS = 18
 _SMALLEST_FAMILY = 3
 _MORE = "  and {} more: see `shapewright shapes`"
@@ -43,6 +44,7 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
                 _MORE,
             )
         ),
+        "Assumes": list(first(premise_lines(result.assumes), _MOST_PREMISES, _MORE_JSON)),
         "Operators": list(_flowed(_operators(summary))),
     }
     for title, lines in sections.items():

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from shapewright.result.premises import premises_behind
 from shapewright.result.records import Unknown
 from shapewright.result.shapes import Shapes
 from shapewright.result.sizes import Size
 from shapewright.result.tensors import Tensor
-from shapewright.views.text import bold, columns, cyan, faint, plain, yellow
+from shapewright.views.text import bold, columns, cyan, faint, plain, printable, yellow
 
 
 def tensor_table(result: Shapes, tensors: Mapping[str, Tensor]) -> Iterator[str]:
@@ -27,6 +28,12 @@ def tensor_table(result: Shapes, tensors: Mapping[str, Tensor]) -> Iterator[str]
     yield from columns(rows, (plain, cyan, plain, faint, yellow), header=header)
     if result.unknowns and (lines := unknown_lines(result.unknowns, names_in(tensors.values()))):
         yield from ("", bold("Unknown sizes"), *lines)
+    if lines := premise_lines(premises_behind(result, tensors)):
+        yield from ("", bold("Assumes"), *lines)
+
+
+def premise_lines(premises: Iterable[str]) -> list[str]:
+    return [f"  {printable(text)}" for text in premises]
 
 
 def remark(tensor: Tensor) -> str:
