@@ -1,6 +1,9 @@
 """The two errors that users see, and their private kinds."""
 
+import os
 from collections.abc import Iterable
+
+TRACEBACK_VARIABLE = "SHAPEWRIGHT_TRACEBACK"
 
 
 class ModelError(Exception):
@@ -21,3 +24,16 @@ class ExplainedError(ModelError):
 
 class RuntimeRefusedError(ModelError):
     """onnxruntime or TensorFlow did not run the model."""
+
+
+def show_traceback(error: BaseException) -> None:
+    """Prints an internal error's traceback to stderr, if the environment asks for it."""
+    if os.environ.get(TRACEBACK_VARIABLE, "") in ("", "0"):
+        return
+    import sys
+    import traceback
+
+    text = "".join(traceback.format_exception(error))  # It may quote names from the model.
+    print(
+        "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text), file=sys.stderr
+    )

@@ -5,6 +5,7 @@ from google.protobuf import json_format, text_format
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
 from shapewright import ModelError, ReadError, convert, files
+from shapewright.files.checkpoints import TABLE_MAGIC, shard_sizes
 
 
 def graph_def(name="x", weights=3):
@@ -122,3 +123,74 @@ def test_a_graph_becomes_a_meta_graph_with_its_contexts(tmp_path):
     assert [each.name for each in imported.get_collection("while_context")] == [
         "while/while_context"
     ]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    (tmp_path / "words.txt").write_text("a\n")
+    module = tf.Module()
+    module.v, module.words = tf.Variable([3.0] * 9), tf.saved_model.Asset(tmp_path / "words.txt")
+    module.f = tf.function(lambda x: x * module.v, input_signature=[tf.TensorSpec([])])
+    options = tf.saved_model.SaveOptions(save_debug_info=True)
+    tf.saved_model.save(module, str(tmp_path / "old"), options=options)
+    return tmp_path / "old"
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_saved_model_is_copied_whole_or_not_at_all(saved, tmp_path):
+    before = contents(saved)
+    saved.chmod(0o700)
+    convert(saved, tmp_path / "whole")
+    assert contents(tmp_path / "whole").keys() == before.keys() - {"fingerprint.pb"}
+    assert (tmp_path / "whole").stat().st_mode & 0o777 == 0o700
+    index, data = "variables/variables.index", "variables/variables.data-00000-of-00001"
+    for name in (index, data, "assets/words.txt"):
+        (saved / name).unlink()
+        with pytest.raises(ModelError, match="is missing"):
+            convert(saved, tmp_path / "new")
+        (saved / name).write_bytes(before[name])
+    for name in (index, data):
+        (saved / name).write_bytes(before[name][:-1])
+        with pytest.raises(ModelError, match="is truncated"):
+            convert(saved, tmp_path / "new")
+        (saved / name).write_bytes(before[name])
+    for name in (index, data, "fingerprint.pb", "debug/saved_model_debug_info.pb"):
+        with pytest.raises(ModelError, match=r"keeps its data|does not replace"):
+            convert(saved, saved / name)
+    assert contents(saved) == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_saved_model_keeps_its_variables_through_a_lone_file(saved, tmp_path):
+    (tmp_path / "text").mkdir()
+    convert(saved, tmp_path / "text" / "m.pbtxt")
+    convert(tmp_path / "text" / "m.pbtxt", tmp_path / "back")
+    loaded = tf.saved_model.load(str(tmp_path / "back"))
+    assert loaded.f(2.0)[0] == 6.0
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_meta_graph_brings_its_checkpoint(version, tmp_path):
+    v1 = tf.compat.v1
+    with v1.Session(graph=tf.Graph()) as session:
+        session.run(v1.get_variable("v", initializer=7.0).initializer)
+        v1.train.Saver(write_version=version).save(session, str(tmp_path / "m.ckpt-10"))
+    (tmp_path / "out").mkdir()
+    convert(tmp_path / "m.ckpt-10.meta", tmp_path / "out" / "new.meta")
+    assert tf.train.load_variable(str(tmp_path / "out" / "new"), "v") == 7.0
+
+
+def test_a_compressed_index_is_read():
+    def block(value):
+        return bytes([0, 0, len(value)]) + value
+
+    plain = block(b"\x08\x01") + block(b"\x20\x10\x28\x05") * 3 + bytes(4)
+    # Snappy: 12 bytes as they are, twice 7 bytes from 7 back, and 4 more as they are.
+    packed = bytes([30, 11 << 2]) + plain[:12] + bytes([13, 7, 26, 7, 0, 3 << 2]) + plain[26:]
+    handles = block(bytes([0, len(packed)])) + bytes(4)
+    footer = bytes([0, 0, len(packed) + 5, len(handles)]).ljust(40, b"\0") + TABLE_MAGIC
+    index = packed + b"\x01" + bytes(4) + handles + bytes(5) + footer
+    assert shard_sizes(index) == {".data-00000-of-00001": 21}

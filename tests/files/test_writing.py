@@ -1,12 +1,15 @@
 import errno
+import os
 import struct
+from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from shapewright import ModelError, convert, files
+from shapewright import ModelError, check, convert, files, report, set_shapes
 from support.wire import field
 
 
@@ -78,12 +81,12 @@ def test_a_failure_leaves_all_as_it_was(error, external, tmp_path, monkeypatch):
         raise error
 
     target = tmp_path / "out" / "m.onnx"
-    target.write_bytes(b"old")
+    target.write_bytes(old := model().SerializeToString())
     monkeypatch.setattr(files.Document, "blocks", blocks)
     with pytest.raises(type(error)):
         convert(external, target)
     assert names(target.parent) == ["m.onnx"]
-    assert target.read_bytes() == b"old"
+    assert target.read_bytes() == old
 
 
 def test_external_data_comes_along_but_overwrites_nothing(external, tmp_path):
@@ -109,3 +112,130 @@ def test_external_data_outside_the_folder_is_not_copied(external, tmp_path):
 def test_the_target_may_not_be_the_models_data(external):
     with pytest.raises(ModelError, match="keeps its data"):
         convert(external, external.parent / "data" / "w.bin")
+
+
+def runnable():
+    parsed = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 18]> g (float[n, 64] x) => (float[n, 64] y) '
+        "{ r = Relu(x) y = MatMul(r, w) }"
+    )
+    parsed.graph.initializer.append(numpy_helper.from_array(np.eye(64, dtype="float32"), "w"))
+    return parsed
+
+
+WRITERS = {"convert": convert, "set": set_shapes, "report": report}
+OTHERS = {
+    "weights": np.arange(1000, dtype="float32").tobytes(),
+    "zeros": bytes(4096),
+    "settings": b'{"graph": "yes", "model_type": "bert"}',
+    "notes": b"mine",
+    "a tensor": numpy_helper.from_array(np.arange(9)).SerializeToString(),
+    "half a model": model(1000).SerializeToString()[:5000],
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_file_is_replaced_only_by_its_own_kind(writer, tmp_path):
+    write, target = WRITERS[writer], tmp_path / "target"
+    own, other = runnable().SerializeToString(), report(runnable()).encode()
+    own, other = (other, own) if writer == "report" else (own, other)
+    for content in (*OTHERS.values(), other):
+        target.write_bytes(content)
+        with pytest.raises(ModelError, match="does not replace it"):
+            write(runnable(), target)
+        assert target.read_bytes() == content
+    for content in (b"", own):
+        target.write_bytes(content)
+        before = target.stat().st_ino
+        write(runnable(), target)
+        assert target.stat().st_ino != before
+
+
+@pytest.fixture
+def cached(tmp_path):
+    """A download cache, whose blobs are read-only."""
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "main"
+    blobs.mkdir()
+    snapshot.mkdir(parents=True)
+    onnx.save(runnable(), blobs / "m.onnx", save_as_external_data=True, location="w.bin")
+    for name, blob in (("m.onnx", "a1"), ("w.bin", "b2")):
+        (blobs / name).rename(blobs / blob).chmod(0o444)
+        (snapshot / name).symlink_to(f"../../blobs/{blob}")
+    return snapshot / "m.onnx"
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "new.onnx", "../../m.onnx"])
+def test_an_edit_in_a_download_cache_runs_and_spares_the_blobs(cached, name, tmp_path):
+    before = {path: path.read_bytes() for path in (tmp_path / "blobs").iterdir()}
+    assert check(cached, run=True).ok
+    set_shapes(cached, cached.parent / name, dims={"n": 1}, run=True)
+    assert {path: path.read_bytes() for path in (tmp_path / "blobs").iterdir()} == before
+    session = onnxruntime.InferenceSession(cached.parent / name)
+    assert session.get_inputs()[0].shape == [1, 64]
+    assert session.run(None, {"x": np.ones((1, 64), "float32")})[0].sum() == 64
+
+
+def test_a_failed_rename_brings_the_links_back(cached, monkeypatch):
+    def replace(source, target, real=Path.replace):
+        if target.name == "m.onnx":
+            raise OSError(errno.EIO, "broken")
+        return real(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(OSError, match="broken"):
+        convert(cached, cached)
+    assert [path.is_symlink() for path in cached.parent.iterdir()] == [True, True]
+
+
+@pytest.mark.parametrize(("size", "cause"), [(None, "is missing"), (3999, "needs 4,000")])
+@pytest.mark.parametrize("states_length", [True, False])
+def test_no_copy_lacks_its_weights(external, size, cause, states_length, tmp_path):
+    if not states_length:
+        bare = onnx.load(external, load_external_data=False)
+        del bare.graph.initializer[0].external_data[1:]
+        external.write_bytes(bare.SerializeToString())
+    data = external.parent / "data" / "w.bin"
+    data.unlink() if size is None else os.truncate(data, size)
+    with pytest.raises(ModelError, match=cause):
+        convert(external, tmp_path / "out" / "m.onnx")
+    assert names(tmp_path / "out") == []
+    convert(external, external.with_name("beside.onnx"))  # It lacks only what the original lacks.
+
+
+def test_bytes_have_no_weights_to_copy(external, tmp_path):
+    with pytest.raises(ModelError, match="Give the model's path"):
+        convert(external.read_bytes(), tmp_path / "out" / "m.onnx")
+
+
+def test_a_compiled_context_comes_along(external, tmp_path):
+    node = helper.make_node(
+        "EPContext", [], ["y"], domain="com.microsoft", embed_mode=0, ep_cache_context="qnn.bin"
+    )
+    onnx.save(helper.make_model(helper.make_graph([node], "g", [], [])), external)
+    with pytest.raises(ModelError, match=r"'qnn\.bin' is missing"):
+        convert(external, tmp_path / "out" / "m.onnx")
+    external.with_name("qnn.bin").write_bytes(b"compiled")
+    convert(external, tmp_path / "out" / "m.onnx")
+    assert (tmp_path / "out" / "qnn.bin").read_bytes() == b"compiled"
+
+
+def test_copies_are_no_more_readable_than_their_sources(external, tmp_path):
+    modes = {"m.onnx": 0o640, "data": 0o700, "data/w.bin": 0o600}
+    for name, mode in modes.items():
+        (external.parent / name).chmod(mode)
+    out = tmp_path / "out"
+    (out / "m.onnx").touch()
+    (out / "m.onnx").chmod(0o644)
+    convert(external, out / "m.onnx")
+    report(external, out / "page.html")
+    assert {name: (out / name).stat().st_mode & 0o777 for name in modes} == modes
+    assert not (out / "page.html").stat().st_mode & 0o007
+
+
+def test_a_result_past_protobufs_limit_is_refused(tmp_path):
+    document = files.load(model(2**19))
+    weights = document.message.graph.initializer
+    weights.extend([weights[0]] * 1024)  # 2 MiB each, which stay where they are
+    with pytest.raises(ModelError, match="2 GB"):
+        files.write(document, document.message, tmp_path / "m.onnx")
+    assert names(tmp_path) == []

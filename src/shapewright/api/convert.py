@@ -31,6 +31,7 @@ def convert(
 ) -> Edit | None:
     """Writes the model as binary, text or JSON, by the extension of `output`, losing nothing.
 
+    An existing file is replaced only if it is a model, or empty. `-` is standard output.
     A GraphDef written to `.meta` becomes a MetaGraph, with its control flow contexts rebuilt.
     With `functional`, TensorFlow 1's branches and loops become If, Case and While. It then takes
     the other keywords as `set_shapes` does, and gives what it changed.

@@ -10,8 +10,6 @@ from shapewright import files
 from shapewright.api.check import lint
 from shapewright.api.cost import measure
 from shapewright.api.sources import Opened, Options, Source
-from shapewright.errors import ModelError
-from shapewright.files.targets import promised_kind
 from shapewright.views.report import page_data, page_html
 
 if TYPE_CHECKING:
@@ -23,19 +21,14 @@ def report(
 ) -> str:
     """Gives one self-contained HTML page about the model, and writes it to `output` if given.
 
-    It takes the keywords of `infer`.
+    It takes the keywords of `infer`. An `output` of `-` is standard output.
 
     Raises:
         ReadError: The model cannot be read, or has no such size or input.
-        ModelError: `output` is, or is named like, a model.
+        ModelError: `output` is named like a model, or exists and is not a page.
         OSError: `output` cannot be written.
     """
     opened = Opened(model, **options)
-    path = opened.document.path
-    if output is not None and (
-        promised_kind(output) or Path(output).resolve() == (path and path.resolve())
-    ):
-        raise ModelError(f"{os.fspath(output)} is a model's name. Choose one such as report.html.")
     inference = opened.infer()
     # A page is mailed, so it names the file and not the folders that it was in.
     title = Path(opened.document.name).absolute().name
@@ -43,6 +36,5 @@ def report(
         page_data(title, inference, lint(opened, inference), *measure(opened, inference))
     )
     if output is not None:
-        with files.replacing(output) as stream:
-            stream.write(html.encode())
+        files.write_page(opened.document, html, output)
     return html

@@ -25,7 +25,7 @@ Examples:
     metavar="OUT",
     required=True,
     type=click.Path(readable=False),
-    help="Text for .pbtxt, .txtpb or .txt; JSON for .json; otherwise binary.",
+    help="Text for .pbtxt, .txtpb or .txt; JSON for .json; otherwise binary. - is standard output.",
 )
 @click.option("--functional", is_flag=True, help="Raise Switch and Merge to If, Case and While.")
 @selection_options
@@ -35,4 +35,4 @@ def command(model: str, output: str, **given: Any) -> None:
     if edit := shapewright.convert(model, output, **given):
         from shapewright.views.edit import edit_lines
 
-        print_result(edit_lines(edit))
+        print_result(edit_lines(edit), beside=output)

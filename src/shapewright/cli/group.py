@@ -11,7 +11,7 @@ import click
 import shapewright
 from shapewright.cli.output import print_message
 from shapewright.cli.progress import showing_progress
-from shapewright.errors import ExplainedError
+from shapewright.errors import TRACEBACK_VARIABLE, ExplainedError, show_traceback
 from shapewright.views.text import printable, red
 
 # Each is the `command` of the module of that name.
@@ -88,7 +88,9 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         return _fail(1, "There is not enough memory for this model.")
     except Exception as error:  # noqa: BLE001 - whatever it is, a user gets one line
-        return _fail(1, f"This is a bug in shapewright. Please report it: {error!r}")
+        show_traceback(error)
+        advice = f"Please report it, with what {TRACEBACK_VARIABLE}=1 prints"
+        return _fail(1, f"This is a bug in shapewright. {advice}: {error!r}")
 
 
 def _fail(status: int, message: str, *more: str) -> int:

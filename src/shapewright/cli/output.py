@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
 import click
 
+from shapewright import files
 from shapewright.cli.progress import end_progress
 
 _LINES_A_WRITE = 2000
 
 
-def print_result(lines: Iterable[str]) -> None:
-    _write(lines, err=False)
+def print_result(lines: Iterable[str], beside: str | None = None) -> None:
+    """To stderr if `beside`, the file that the command has written, took standard output."""
+    err = beside is not None and files.is_stdout(beside)
+    if sys.stdout is None and not err:
+        raise OSError(errno.EBADF, "standard output is closed")
+    _write(lines, err=err)
 
 
 def print_message(lines: Iterable[str]) -> None:

@@ -7,6 +7,7 @@ import click
 import shapewright
 from shapewright.cli.options import model_argument, size_options
 from shapewright.cli.output import print_message
+from shapewright.files import is_stdout
 from shapewright.views.text import printable
 
 _EXAMPLES = """\b
@@ -24,10 +25,11 @@ Examples:
     metavar="OUT",
     required=True,
     type=click.Path(readable=False),
-    help="The page.",
+    help="The page, or - for standard output.",
 )
 @size_options
 def command(model: str, output: str, **given: Any) -> None:
     """Write one HTML page on which to try sizes."""
     shapewright.report(model, output, **given)
-    print_message([f"Wrote {printable(output)}."])
+    if not is_stdout(output):
+        print_message([f"Wrote {printable(output)}."])

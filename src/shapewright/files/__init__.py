@@ -7,13 +7,13 @@ from shapewright.files.document import Document
 from shapewright.files.loading import load
 
 if TYPE_CHECKING:
-    from shapewright.files.atomic import replacing
-    from shapewright.files.writing import write
+    from shapewright.files.streams import is_stdout
+    from shapewright.files.writing import write, write_page
 
-__all__ = ["Document", "load", "replacing", "write"]
+__all__ = ["Document", "is_stdout", "load", "write", "write_page"]
 
 # Reading does not pay for the start-up of writing.
-_MODULES = {"replacing": "atomic", "write": "writing"}
+_MODULES = {"is_stdout": "streams", "write": "writing", "write_page": "writing"}
 
 if not TYPE_CHECKING:
 

@@ -1,12 +1,13 @@
 """A model that has been read, and the way back to the bytes that were left behind."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
-from shapewright.errors import ReadError
+from shapewright.errors import ModelError, ReadError
 from shapewright.files.external import read_external
 from shapewright.files.markers import Markers, Span
 from shapewright.files.refusals import CHANGED, naming
@@ -16,6 +17,9 @@ from shapewright.schemas import Proto
 from shapewright.schemas.wire import read_at
 
 Encoding: TypeAlias = Literal["binary", "text", "json"]
+
+MAX_MESSAGE_BYTES = 2**31 - 1
+"""No protobuf parser reads more."""
 
 _BLOCK = 2**20
 
@@ -93,8 +97,15 @@ class Document:
         return size_of(self._pieces(part))
 
     def _pieces(self, part: Proto) -> list[bytes | Span]:
-        serialized = part.SerializeToString(deterministic=True)
-        return splice(serialized, self._markers) if self._markers else [serialized]
+        with suppress(EncodeError):  # which is how protobuf itself reports the limit
+            serialized = part.SerializeToString(deterministic=True)
+            pieces = splice(serialized, self._markers) if self._markers else [serialized]
+            if size_of(pieces) <= MAX_MESSAGE_BYTES:
+                return pieces
+        raise ModelError(
+            "The model would be over protobuf's limit of 2 GB, so no runtime would load it. "
+            "Save the original with its weights apart, as external data or variables."
+        )
 
     def external_bytes(self, location: str, offset: int, length: int | None) -> bytes | None:
         """Bytes of a file beside the model, to its end if `length` is None.

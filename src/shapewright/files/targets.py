@@ -38,9 +38,19 @@ def promised_kind(target: str | os.PathLike[str]) -> str | None:
     return _PROMISES.get(path.suffix.lower())
 
 
-def check_name(name: str, kind: str) -> None:
+def check_page_name(name: str) -> None:
+    _require_name(name)
+    if promised_kind(name):
+        raise ModelError(f"{name} is a model's name. Choose one such as report.html.")
+
+
+def _require_name(name: str) -> None:
     if not name or "\0" in name:
         raise ReadError(f"{name!r} is not a file name. Give the path to write to.")
+
+
+def check_name(name: str, kind: str) -> None:
+    _require_name(name)
     promised = promised_kind(name)
     if promised not in (None, kind):
         extension = ".onnx" if kind == ONNX_MODEL.kind else ".pb"

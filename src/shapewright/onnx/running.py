@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from shapewright.engine.inference import Inference
 from shapewright.errors import ReadError, RuntimeRefusedError
 from shapewright.files import Document
-from shapewright.files.companions import external_locations, require_inside
+from shapewright.files.companions import external_locations, onnx_parts, require_inside
 from shapewright.schemas import Proto
 
 NAME = "onnxruntime"
@@ -17,6 +19,21 @@ _SILENT = 4
 
 def fetchable(inference: Inference) -> list[str]:
     return [name for node in inference.model.graph.nodes for name in node.outputs if name]
+
+
+def _relocate(model: Proto, folder: Path) -> str:
+    """Names each data file by its real path, and gives the folder that those names start from.
+
+    onnxruntime follows no link out of that folder, and a download cache has only such links.
+    """
+    tensors = (part for part in onnx_parts(model) if part.DESCRIPTOR.name == "TensorProto")
+    entries = [e for tensor in tensors for e in tensor.external_data if e.key == "location"]
+    paths = [os.path.realpath(folder / os.fsdecode(entry.value)) for entry in entries]
+    common = os.path.commonpath([os.path.realpath(folder), *paths])
+    if common != os.path.realpath(folder):
+        for entry, path in zip(entries, paths, strict=True):
+            entry.value = os.path.relpath(path, common)
+    return common
 
 
 class Runner:
@@ -48,7 +65,7 @@ class Runner:
         options.enable_mem_reuse = False
         if document.path is not None:
             key = "session.model_external_initializers_file_folder_path"
-            options.add_session_config_entry(key, str(document.path.parent))
+            options.add_session_config_entry(key, _relocate(model, document.path.parent))
         content, self._fetched = b"".join(document.blocks(model)), list(fetched)
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
