@@ -124,7 +124,8 @@ def test_every_command_shows_progress_and_ends_on_ctrl_c(tmp_path, slow, command
 @pytest.mark.parametrize("exists", [False, True])
 def test_ctrl_c_while_writing_leaves_all_as_it_was(tmp_path, model, command, exists):
     if exists:
-        (tmp_path / ARGUMENTS[command][-1]).write_bytes(b"old")
+        old = b"<html>old</html>" if command == "report" else Path(model).read_bytes()
+        (tmp_path / ARGUMENTS[command][-1]).write_bytes(old)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     terminal = Terminal(tmp_path, command, model, *ARGUMENTS[command], first=INTERRUPTED_WRITE)
     assert not any(terminal.finish())
