@@ -55,6 +55,22 @@ def test_a_malformed_node_is_the_models_fault(built, message):
     assert [note.kind for note in built.infer().notes] == ["fails"]
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y, z = If <then_branch = a () => (p) {p = Neg(x)},"
+        " else_branch = b () => (q) {q = Neg(x)}> (c)",
+        "y = Loop <body = a (int64 i) => (p) {p = Neg(x)}> (m, c, x)",
+        "y = Scan <num_scan_inputs = 1, scan_input_axes = [0, 0],"
+        " body = a (v) => (p) {p = Neg(v)}> (x)",
+    ],
+)
+def test_a_node_must_fit_its_body(node):
+    built = parse(f"g (float[n] x, bool c, int64 m) => (y) {{{node}}}")
+    assert not runs(built, {"n": 2})
+    assert [note.kind for note in built.infer().notes] == ["fails"]
+
+
 def test_a_side_that_is_not_taken_must_load_too():
     built = parse("""g (float[n] x, int64[n] z) => (y) <bool c = {1}> {
         y = If <then_branch = a () => (p) {p = Neg(x)},

@@ -14,6 +14,7 @@ class Writer:
 
     def __init__(self, opset=21):
         self.opset, self.nodes, self.inputs = opset, [], {}
+        self.moved = 0  # nodes that went into a body, and whose names stay taken
 
     def name(self, operand):
         if operand is None or isinstance(operand, str):
@@ -26,7 +27,7 @@ class Writer:
         return name
 
     def node(self, op, *operands, outputs=1, **attributes):
-        name = f"{op}{len(self.nodes)}"
+        name = f"{op}{len(self.nodes) + self.moved}"
         results = [f"{name}_{at}" for at in range(outputs)]
         names = [self.name(operand) for operand in operands]
         self.nodes.append(helper.make_node(op, names, results, name=name, **attributes))

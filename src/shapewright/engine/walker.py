@@ -100,7 +100,12 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
         scope.remark(SKIPPED, str(error) or "a formula is too long")
         outputs = _skipped(scope, arguments)
     except Exception as error:  # noqa: BLE001 - one broken rule must not end the run
-        scope.remark(BUG, f"{type(error).__name__}: {error}")
+        scope.node = node
+        if problem := node.call.diagnose and node.call.diagnose(arguments):
+            scope.is_pure = False
+            scope.record(Requirement(False, scope.site, "{}", (problem,)))
+        else:
+            scope.remark(BUG, f"{type(error).__name__}: {error}")
     return (outputs + [UNKNOWN] * count)[:count]
 
 

@@ -26,7 +26,7 @@ class Call:
     """An operator with its attributes. Nodes that agree in both share one."""
 
     __slots__ = (
-        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle", "before", "after"),
+        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle", "before", "after", "diagnose"),
         *("_inserted", "_keywords", "_most", "_needed"),
     )
 
@@ -44,6 +44,8 @@ class Call:
         # The format's checks of a node's inputs and outputs, which are no part of the rule.
         self.before: Callable[[Sequence[Tensor | None]], None] | None = None
         self.after: Callable[[Sequence[Tensor]], None] | None = None
+        # Asked if the rule raises: what is wrong with the node, or None if the fault is ours.
+        self.diagnose: Callable[[Sequence[Tensor | None]], str | None] | None = None
         self.graphs = [
             graph
             for value in attributes.values()

@@ -42,12 +42,12 @@ class Definition(NamedTuple):
     def problem(
         self, inputs: Sequence[str], output_count: int, attributes: Mapping[str, int]
     ) -> str | None:
-        """What is wrong with a node, whatever it is fed. A type code of 0 is not stated."""
+        """What is wrong with a node, whatever it is fed. Attributes come as type codes."""
         for name, code in attributes.items():
             wanted = self.attributes.get(name)
             if wanted is None and not (self.takes_any_attribute or str(name).startswith("__")):
                 return f"has the attribute {name}, which it does not take in this opset"
-            if wanted and code not in (0, wanted):
+            if wanted and code != wanted:
                 found = _ATTRIBUTE_TYPES.get(code, "another type")
                 return f"needs {_ATTRIBUTE_TYPES.get(wanted)} as its attribute {name}, not {found}"
         if not self.is_versioned:

@@ -19,7 +19,7 @@ from shapewright.graph.registry import CUSTOM, Call
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.attributes import wrong_choice
-from shapewright.onnx.bodies import BodyDeclarations
+from shapewright.onnx.bodies import BodyDeclarations, body_problem
 from shapewright.onnx.definitions import Definition, definition_of
 from shapewright.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.onnx.tensors import read_constant, read_declared, read_sparse
@@ -30,6 +30,7 @@ _FIELDS = {
     1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings",
     11: "sparse_tensor", 13: "tp",
 }  # fmt: skip
+_INTS = 7
 _BODY_COST = 100  # in nodes
 
 
@@ -209,9 +210,10 @@ class _Reader:
             return Call(op, rule, attributes)
         if isinstance(definition, str):
             return _rejected(op, attributes, definition)
-        codes = {name: attribute.type for name, attribute in given.items()}
+        codes = {name: _type_of(attribute) for name, attribute in given.items()}
         problem = definition.problem(proto.input[:], len(proto.output), codes)
-        if problem := problem or wrong_choice(op, attributes):
+        problem = problem or wrong_choice(op, attributes)
+        if problem := problem or body_problem(op, attributes, len(proto.input)):
             return _rejected(op, attributes, problem)
         found = Call(op, rule, attributes)
         found.before = definition.check
@@ -240,9 +242,7 @@ class _Reader:
         return self._bodies[key]
 
     def _attribute(self, proto: Proto, context: _Context) -> Any:
-        # The first IR version wrote no type.
-        present = (field.name for field, _ in proto.ListFields() if field.name in _FIELDS.values())
-        field = _FIELDS.get(proto.type) or next(present, "")
+        field = _FIELDS.get(_type_of(proto), "")
         value = getattr(proto, field, None)
         match field:
             case "t":
@@ -260,6 +260,14 @@ class _Reader:
             case "ints" | "floats":
                 return tuple(getattr(proto, field))
         return value
+
+
+def _type_of(attribute: Proto) -> int:
+    """The first IR version wrote no type. There, one with no value is an empty list."""
+    if attribute.type:
+        return int(attribute.type)
+    present = {field.name for field, _ in attribute.ListFields()}
+    return next((code for code, field in _FIELDS.items() if field in present), _INTS)
 
 
 def _definition(domain: str, op: str, version: int) -> Definition | str | None:

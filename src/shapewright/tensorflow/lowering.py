@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from shapewright.graph.nodes import HIDDEN, MAX_NESTING, Graph, Node
 from shapewright.graph.registry import Call, Rule
+from shapewright.graph.tensor import Tensor
 from shapewright.tensorflow.operations import Body, Kind, Library, Op, port_of
 from shapewright.tensorflow.ops import RULES, control_flow
 from shapewright.tensorflow.placement import is_loop_switch
@@ -73,6 +75,7 @@ class Functions:
                     rule = None
                 attributes[name] = tuple(found) if isinstance(value, tuple) else found[0]
             self._calls[key] = Call(kind.op, rule, attributes, kind.dtypes, is_idle)
+            self._calls[key].diagnose = partial(_diagnose, kind)
         return self._calls[key]
 
     def _graph(self, name: str, ports: frozenset[int] | None) -> Graph | None:
@@ -98,6 +101,12 @@ class Functions:
             inputs = [f"{argument.name}:0" for argument in proto.signature.input_arg]
             self._graphs[name, ports] = Graph(inputs, [t for _, t in results], nodes, {}, (), proto)
         return self._graphs[name, ports]
+
+
+def _diagnose(kind: Kind, arguments: Sequence[Tensor | None]) -> str | None:
+    from shapewright.tensorflow.definitions import problem_of
+
+    return problem_of(kind.op, kind.attributes, arguments)
 
 
 def _rule(kind: Kind) -> Rule | None:

@@ -1,6 +1,6 @@
 """Writes what a runtime checks of an ONNX node when it loads it: operands, types and attributes.
 
-Usage: generate_definitions.py TARGET_FOLDER
+Usage: generate_onnx_definitions.py TARGET_FOLDER
 """
 
 import json

@@ -1,0 +1,114 @@
+"""Holds all that shapewright says of a generated graph against onnxruntime.
+
+Usage: python -m support.onnx_judge FIRST_SEED END_SEED
+"""
+
+import random
+import sys
+from collections import Counter
+
+import shapewright
+from support.onnx_generator import generate
+from support.onnx_models import feeds_at, session
+
+SIZINGS, HIGHEST = 6, 9
+
+
+def _value(formula, sizes):
+    """None if it rests on an unknown."""
+    try:
+        return formula if isinstance(formula, int | None) else formula.evaluate(sizes)
+    except shapewright.ReadError:
+        return None
+
+
+class Judge:
+    def __init__(self, seed, tally):
+        self.seed, self.tally, self.sample = seed, tally, generate(seed)
+        self.model = self.sample.built.model.SerializeToString()
+        self.runner, self.general = session(self.sample.built.model), shapewright.infer(self.model)
+        self.error = ""
+
+    def run(self, sizes):
+        """The shape of each output, or None if the runtime refuses."""
+        try:
+            return [y.shape for y in self.runner.run(None, feeds_at(self.sample.built, sizes))]
+        except Exception as error:  # noqa: BLE001 - onnxruntime's errors share no narrower base
+            self.error = " ".join(str(error).split())[-160:]
+            return None
+
+    def faults(self):
+        yield from (f"bug: {note.message}" for note in self.general.notes if note.kind == "bug")
+        for sizes in self.sample.sizes(self.seed, SIZINGS):
+            shapes = self.run(sizes)
+            self.tally["sizes that fail" if shapes is None else "sizes that run"] += 1
+            verdict = shapewright.check(self.model, dims=sizes)
+            found = (
+                self.failing(sizes, verdict)
+                if shapes is None
+                else self.running(sizes, verdict, shapes)
+            )
+            yield from (f"{fault} at {sizes}" for fault in found)
+        yield from self.ranges()
+
+    def broken(self, sizes):
+        return [r for r in self.general.requires if _value(r.condition, sizes) is False]
+
+    def running(self, sizes, verdict, shapes):
+        for need in self.broken(sizes):
+            yield f"false condition: {need.condition} of {need.node}"
+        if verdict.status == "fails":
+            yield f"false failure: {verdict.failure.node} {verdict.failure.message}"
+            return
+        if verdict.status != "runs" and not self.sample.reads_data:
+            yield f"needless doubt: {verdict.unproven[0].node} {verdict.unproven[0].message}"
+        for outputs in (self.general.outputs, verdict.outputs):
+            for (name, claim), shape in zip(outputs.items(), shapes, strict=True):
+                said = claim.shape and [_value(dim, sizes) for dim in claim.shape]
+                pairs = list(zip(said or (), shape, strict=False))
+                if said is not None and (
+                    len(said) != len(shape) or any(a not in (None, b) for a, b in pairs)
+                ):
+                    yield f"wrong shape: {name} is {list(shape)}, not {claim}"
+                is_exact = said is not None and None not in said
+                self.tally["shapes exact" if is_exact else "shapes unknown"] += 1
+
+    def failing(self, sizes, verdict):
+        error = self.error
+        if verdict.status == "runs":
+            yield f"missed failure: {error}"
+        elif verdict.status != "fails" and not self.sample.reads_data:
+            yield f"undecided failure: {error}"
+        elif not self.broken(sizes) and not self.general.unproven:
+            yield f"missing condition: {error}"
+        if verdict.failure and len(verdict.failure.sizes) == 1 and not self.sample.reads_data:
+            for name, numbers in verdict.failure.nearest.items():
+                refused = [n for n in numbers if self.run({**sizes, name: n}) is None]
+                yield from (f"false nearest size: {name}={n}" for n in refused)
+
+    def ranges(self):
+        witness = self.sample.witness
+        name = random.Random(self.seed).choice(sorted(witness))
+        said = shapewright.check(self.model, dims={**witness, name: (1, HIGHEST)}).sizes[name]
+        true = [n for n in range(1, HIGHEST + 1) if self.run({**witness, name: n}) is not None]
+        self.tally["ranges"] += 1
+        if not (set(true) <= set(said) if self.sample.reads_data else list(said) == true):
+            yield f"wrong range: {name} runs at {true}, not {said}, beside {witness}"
+
+
+def faults_of(seeds, tally):
+    """The first fault of each graph that has one."""
+    for seed in seeds:
+        judge = Judge(seed, tally)
+        tally["graphs"] += 1
+        if fault := next(judge.faults(), None):
+            tally["graphs at fault"] += 1
+            yield f"seed {seed} ({', '.join(judge.sample.steps)}): {fault}"
+
+
+if __name__ == "__main__":
+    counts = Counter({"graphs at fault": 0})
+    for line in faults_of(range(*map(int, sys.argv[1:])), counts):
+        print(line, flush=True)
+    print("; ".join(f"{name}: {count}" for name, count in sorted(counts.items())))
+    sys.exit(counts["graphs at fault"] > 0)
