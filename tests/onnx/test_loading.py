@@ -58,11 +58,15 @@ def test_a_malformed_node_is_the_models_fault(built, message):
 @pytest.mark.parametrize(
     "node",
     [
-        "y, z = If <then_branch = a () => (p) {p = Neg(x)},"
-        " else_branch = b () => (q) {q = Neg(x)}> (c)",
+        (
+            "y, z = If <then_branch = a () => (p) {p = Neg(x)},"
+            " else_branch = b () => (q) {q = Neg(x)}> (c)"
+        ),
         "y = Loop <body = a (int64 i) => (p) {p = Neg(x)}> (m, c, x)",
-        "y = Scan <num_scan_inputs = 1, scan_input_axes = [0, 0],"
-        " body = a (v) => (p) {p = Neg(v)}> (x)",
+        (
+            "y = Scan <num_scan_inputs = 1, scan_input_axes = [0, 0],"
+            " body = a (v) => (p) {p = Neg(v)}> (x)"
+        ),
     ],
 )
 def test_a_node_must_fit_its_body(node):

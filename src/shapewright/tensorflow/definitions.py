@@ -17,8 +17,8 @@ from shapewright.tensorflow.dtypes import DTYPES
 # As `plain_attribute` gives them. "index" is a dtype that must be an integer.
 _CLASSES: dict[str, type] = {
     **dict.fromkeys(("string", "type", "index", "func"), str),
-    **{"int": int, "float": float, "bool": bool, "shape": tuple, "tensor": Tensor},
-}
+    "int": int, "float": float, "bool": bool, "shape": tuple, "tensor": Tensor,
+}  # fmt: skip
 
 
 def problem_of(

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from shapewright.algebra import Expr, Size, all_of, any_of, equal
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import departs, larger, proves, require, same, smaller, unknown
+from shapewright.graph.scope import choose, departs, larger, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, unknown_dims, vector
 from shapewright.onnx.ops import op
 from shapewright.onnx.ops.convolution import sizes_of
@@ -92,11 +92,15 @@ def _sized(old: Sequence[Size], wanted: Shape, policy: str) -> Shape:
             require(is_possible, "cannot resize {} to {}", size, new)
         return wanted
     require(policy in _PICKS, "has an unknown keep_aspect_ratio_policy {!r}", policy)
-    if not all(proves(size >= 1) for size in old):
-        return unknown_dims(len(old), "it keeps the aspect ratio of what may be empty")
+    pairs = list(zip(old, wanted, strict=True))
+    for size, new in pairs:
+        is_positive = new >= (1 if policy == "not_larger" else 0)
+        is_possible = any_of(all_of(size >= 1, is_positive), all_of(size <= 0, equal(new, 0)))
+        require(is_possible, "cannot resize {} to {}", size, new)
     if len(old) < 2:
         return wanted
-    ratios = (_float32("/", new, size) for size, new in zip(old, wanted, strict=True))
+    # An empty axis counts as a scale of 1.
+    ratios = (_float32("/", choose(size >= 1, new, 1), larger(size, 1)) for size, new in pairs)
     scale = reduce(partial(_float32, _PICKS[policy]), ratios)
     return tuple(_nearest(_float32("*", size, scale)) for size in old)
 
