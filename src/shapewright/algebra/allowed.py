@@ -18,6 +18,7 @@ from shapewright.algebra.conditions import (
     negate,
     parts_of,
 )
+from shapewright.algebra.evaluation import evaluate
 from shapewright.algebra.facts import Facts
 from shapewright.algebra.periodic import SizeSet, sizes_between, solve
 from shapewright.algebra.polynomial import Size, Symbol, split_affine
@@ -86,6 +87,9 @@ class Allowed:
         is_listed = len(first) <= _FEW and (len(runs) <= 2 or self.pattern.is_finite)
         if len(first) == 1 or (is_listed and 1 < len(runs) <= _MOST_RUNS):
             return {"pattern": any_of(*(_between(size, *run, self.floor) for run in runs))}
+        if is_listed and len(runs) == 1:
+            ends = {"low": first[0] <= self.floor or size >= first[0], "high": size <= first[-1]}
+            return {part: condition for part, condition in ends.items() if condition is not True}
         cycle = _Cycle(self.pattern)
         # From `steady` on, the members are just those of the cycle.
         early = range(self.floor, max(self.pattern.start, self.floor))
@@ -101,9 +105,13 @@ class Allowed:
         starts = start is not None and (not needs_start or size >= start)
         found: dict[str, Condition] = {"pattern": regular, "low": starts}
         if odd:
-            listed = (_between(size, *run, self.floor) for run in odd)
-            found = {"pattern": any_of(*listed, all_of(regular, starts))}
-            found["low"] = self.low <= self.floor or size >= first[0]
+            later = all_of(regular, starts)
+            below = range(max(self.floor, first[0] - self.pattern.period), first[0])
+            needs_low = any(evaluate(later, {size.name: n}) for n in below) or (
+                odd[0][0] < odd[0][1] and first[0] > self.floor
+            )
+            listed = (_between(size, *run, first[0] if needs_low else self.floor) for run in odd)
+            found = {"pattern": any_of(*listed, later), "low": not needs_low or size >= first[0]}
         if self.high is not None and not self.pattern.is_finite:
             found["high"] = size <= next(self.downward(self.high))
         return {part: condition for part, condition in found.items() if condition is not True}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import permutations, product
 from math import prod
 from typing import TypeAlias
 
@@ -20,6 +20,7 @@ from shapewright.algebra.conditions import (
     negate,
     parts_of,
 )
+from shapewright.algebra.evaluation import symbols_of
 from shapewright.algebra.facts import Facts
 from shapewright.algebra.piecewise import Choice
 from shapewright.algebra.polynomial import Symbol, TooLargeError, split_affine
@@ -107,6 +108,17 @@ def _pruned(clauses: Sequence[Clause], facts: Facts) -> list[Clause]:
             if kept[at] is not True and prover.implies(neighbours(at), kept[at]):
                 kept[at] = True
 
+    # One that implies two others stays, although those two may imply it too.
+    for at, other in permutations(range(len(kept)), 2):
+        is_rival = isinstance(kept[other], Junction) and symbols_of(kept[at]) == symbols_of(
+            kept[other]
+        )
+        if (
+            is_rival
+            and prover.implies([kept[other]], kept[at])
+            and not prover.implies([kept[at]], kept[other])
+        ):
+            kept[at] = True
     drop_implied()
     before = [*kept]
     for at, clause in enumerate(before):

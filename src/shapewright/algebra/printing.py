@@ -44,7 +44,8 @@ def _joined(condition: conditions.Junction) -> list[str]:
     """The texts of its parts. Two bounds on one formula make one: `3 <= n <= 5`."""
     texts: dict[conditions.Cond, str] = {}
     rising: dict[conditions.Cond, tuple[str, str, str]] = {}
-    for part in condition.parts:
+    is_on_one = len(condition.symbols) == 1
+    for part in sorted(condition.parts, key=_smallest_first) if is_on_one else condition.parts:
         texts[part] = str(part)
         if isinstance(part, conditions.Junction):
             texts[part] = f"({part})" if len(_joined(part)) > 1 else str(part)
@@ -59,6 +60,15 @@ def _joined(condition: conditions.Junction) -> list[str]:
                 texts[lower] = " ".join((*rising.pop(lower), *rising.pop(upper)[1:]))
                 del texts[upper]
     return [*texts.values()]
+
+
+def _smallest_first(condition: conditions.Cond) -> tuple[int, int]:
+    """Bounds on a size come before those on its remainders, each in the order of their numbers."""
+    if isinstance(condition, conditions.Junction):
+        return min(map(_smallest_first, condition.parts))
+    assert isinstance(condition, conditions.Compare)
+    _, core, offset = split_affine(condition.size)
+    return core.weight, abs(offset)
 
 
 def _sides(condition: conditions.Compare) -> tuple[str, str, str]:

@@ -17,8 +17,9 @@ Sample: TypeAlias = dict[str, int]
 Ends: TypeAlias = tuple[int, int | None]
 
 # Work is counted in evaluations of a condition.
-_BUDGET, _SUBSTITUTION, _PROOF = 1_000_000, 10, 50
+_BUDGET, _SUBSTITUTION, _PROOF = 300_000, 5, 25
 _MOST_OF_LAST, _MOST_OF_OTHER = 2000, 40  # values to try for a size that has no upper end
+_NEIGHBOURS = 12
 _FARTHEST = 1 << 40
 
 
@@ -77,10 +78,11 @@ class Search:
         """In order. Sizes that no condition ties to this one are left to `is_possible`."""
         sizes, group = next(pair for pair in self._groups if size in pair[0])
         found: list[Sample] = []
+        is_computed = any(constraint.is_computed for constraint in group)
 
         def attempt(number: int) -> Sample | None:
             # What went with the last value, or a step further, mostly goes with this one.
-            for guess in _guesses(found, size.name, number):
+            for guess in _guesses(found, size.name, number, _NEIGHBOURS if is_computed else 0):
                 if self._is_within(guess, sizes) and all(c.allows(guess) for c in group):
                     found[:] = *found[-1:], guess
                     return guess
@@ -95,6 +97,8 @@ class Search:
         allowed, is_solved = self._allowed(size, group)
         if is_solved:
             return allowed.upward()
+        if is_computed and not sizes[1:]:
+            return (n for n in allowed.upward() if all(c.allows({size.name: n}) for c in group))
         return (number for number, _ in self._scan(allowed, group, attempt, inf))
 
     def _is_within(self, sample: Sample, sizes: Iterable[Symbol]) -> bool:
@@ -122,7 +126,7 @@ class Search:
 
         def attempt(number: int) -> Sample | None:
             nonlocal is_undecided
-            self._budget -= _SUBSTITUTION if sizes[1:] else 1
+            self._budget -= len(group) * (_SUBSTITUTION if sizes[1:] else 1)
             if self._budget < 0:
                 raise _UndecidedError
             try:
@@ -201,13 +205,17 @@ class Search:
         return start
 
 
-def _guesses(found: Sequence[Sample], name: str, number: int) -> Iterator[Sample]:
+def _guesses(found: Sequence[Sample], name: str, number: int, reach: int) -> Iterator[Sample]:
     if found:
         first, last = found[0], found[-1]
         yield {**last, name: number}
         if distance := last[name] - first[name]:
             ahead = number - last[name]
             yield {key: n + (n - first[key]) * ahead // distance for key, n in last.items()}
+        for step in range(1, reach + 1):
+            yield from (
+                {**last, name: number, key: last[key] + step} for key in last if key != name
+            )
 
 
 def _groups(

@@ -12,11 +12,14 @@ from shapewright.algebra import (
     Cond,
     Condition,
     Facts,
+    Size,
     Symbol,
     all_of,
     any_of,
+    product,
     substitute_in,
     symbols_of,
+    total,
 )
 from shapewright.algebra.allowed import Allowed, tidied
 from shapewright.algebra.conditions import Compare, Junction, parts_of
@@ -57,6 +60,7 @@ def _needs(requirements: Sequence[Requirement], facts: Facts) -> list[Need]:
     needs = _solved([Need(weaken(r.condition, is_data), r) for r in requirements], facts)
     on_data = {r[1:3] for r in requirements if any(map(is_data, symbols_of(r.condition)))}
     plain = {need.condition for need in needs if need.source[1:3] not in on_data}
+    needs = _by_compounds(needs, facts)
     if any(map(_has_cases, needs)) or _overlap(needs):
         needs = _solved(_shortened(needs, facts), facts)
     if any(need.condition not in plain for need in needs):
@@ -83,6 +87,24 @@ def _solved(needs: list[Need], facts: Facts) -> list[Need]:
         # Conditions on one size may leave just one size in another condition.
         if all(len(symbols_of(need.condition)) > 1 for need in left):
             return [need for need in needs if need.condition is False][:1] or needs
+
+
+def _by_compounds(needs: list[Need], facts: Facts) -> list[Need]:
+    """Solves the conditions on a product or sum of sizes, such as `h*w`, as those on one size."""
+    groups: dict[tuple[Symbol, Size], list[tuple[Need, Condition]]] = defaultdict(list)
+    for need in needs if any("//" in str(n.condition) for n in needs) else ():
+        size, *others = sorted(symbols_of(need.condition), key=lambda s: s.order)
+        for neutral, join in ((1, product), (0, total)) if others else ():
+            alone = substitute_in(need.condition, dict.fromkeys(others, neutral))
+            if substitute_in(alone, {size: (whole := join([size, *others]))}) is need.condition:
+                groups[size, whole].append((need, alone))
+    for (size, whole), group in groups.items():
+        least = Facts().given(size >= int(facts.bounds(whole)[0]))
+        merged = _merged(size, [Need(alone, need.source) for need, alone in group], least)
+        solved = {need.condition for need, _ in group}
+        needs = [need for need in needs if need.condition not in solved]
+        needs += (Need(substitute_in(n.condition, {size: whole}), n.source) for n in merged)
+    return _solved(needs, facts) if groups else needs
 
 
 def _has_cases(need: Need) -> bool:
@@ -163,16 +185,19 @@ def _split(needs: Iterable[Need], facts: Facts) -> Iterator[Need]:
 def _merged(size: Symbol, needs: Sequence[Need], facts: Facts) -> list[Need]:
     allowed = Allowed(size, int(facts.bounds(size)[0]))
     sources: dict[str | None, Requirement] = {}
-    unsolved = []
+    unsolved, limiting = [], None
     for need in needs:
         assert isinstance(need.condition, Cond)
-        changed = allowed.narrow(need.condition)
+        end, changed = allowed.end, allowed.narrow(need.condition)
+        limiting = limiting if allowed.end == end else need.source
         unsolved += [need] if changed is None else []
         sources[changed] = need.source
     described, first = allowed.described(), tuple(islice(allowed.upward(), _FIRST_SIZES))
     if described is None:
         return [need._replace(first_sizes=first) for need in _essential(needs, facts)]
-    fallback = sources.get("high") or needs[-1].source
+    fallback = limiting or needs[-1].source
+    if limiting and len(described) == 1:  # a list of sizes owes most to what ends it
+        sources["pattern"] = limiting
     merged = [
         Need(found, sources.get(part, fallback), first if _is_odd(found, allowed) else ())
         for part, found in described.items()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shapewright.algebra import Condition, Symbol, evaluate, symbols_of
 from shapewright.algebra.allowed import runs_in
-from shapewright.algebra.conditions import Compare
+from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.proving import Prover
 from shapewright.analysis.accepted import Need, needs_of
 from shapewright.analysis.mapping import AXIS, ELEMENT, axis_map
@@ -70,7 +70,9 @@ def _is_traced(size: Symbol, numbers: list[int], own: Sequence[Need], source: Re
 
 
 def _holds_total(condition: Condition) -> bool:
-    """Whether it says that a sum or a product of sizes is a number."""
+    """Whether it says that a sum or a product of sizes is a number, or one of a few."""
+    if isinstance(condition, Junction):
+        return all(p.symbols == condition.symbols and _holds_total(p) for p in condition.parts)
     if not isinstance(condition, Compare) or condition.relation != "==":
         return False
     terms = condition.size.terms
@@ -83,21 +85,21 @@ def culprit_of(origins: Origins, pin: Pin) -> Slot | None:
     if source.site not in flow.frames:
         return None
     held = _held_against(origins, source.site, pin.sizes)
-    # A constant that lists sizes is the likelier cause than the fixed axes of the data.
-    for slot in sorted(held, key=lambda slot: slot.kind != ELEMENT):
+    for slot in held or ():
         for root in origins.history(slot):
             if _is_root(origins, root.tensor):
                 return root
-    return _nearest_with(origins, source, pin.numbers[-1:])
+    listing = _nearest_with(origins, source, pin.numbers[-1:])
+    return listing if listing and (held is None or listing.kind == ELEMENT) else None
 
 
-def _held_against(origins: Origins, site: Site, sizes: Sequence[Symbol]) -> list[Slot]:
-    """The fixed axes and elements of the node's inputs that it compares with these sizes."""
+def _held_against(origins: Origins, site: Site, sizes: Sequence[Symbol]) -> list[Slot] | None:
+    """The fixed axes that the node compares with these sizes. None if it has no axis map."""
     frame, node = origins.flow.frames[site], site.node
     arguments = [frame[name] for name in node.inputs]
     mapped = axis_map(node, arguments, frame.scope.facts)
     if mapped is None:
-        return []
+        return None
     found: list[Slot] = []
     for group in (
         *map(symbols_of, mapped.required),

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shapewright.algebra import Cond, Symbol, symbols_of
+from shapewright.algebra import Cond, Condition, Symbol, symbols_of
 from shapewright.algebra.allowed import tidied
 from shapewright.algebra.clauses import readable
 from shapewright.algebra.proving import Prover
@@ -15,6 +15,7 @@ from shapewright.engine.inference import Inference
 from shapewright.graph.records import Site
 
 _BUDGET = 400  # cases, for all proofs together
+_MOST_SHOWN = 2  # conditions on the data, for one node
 
 
 class Unproven(NamedTuple):
@@ -29,6 +30,7 @@ def unproven_needs(inference: Inference) -> Iterator[Unproven]:
     on_sizes = [r.condition for r in requirements if not any(map(is_data, symbols_of(r.condition)))]
     facts = inference.assumed.given(*(need.condition for need in needs))
     prover = Prover(inference.assumed, _BUDGET)
+    by_site: dict[Site, list[Cond]] = {}
     for requirement in requirements:
         if not any(map(is_data, symbols_of(requirement.condition))):
             continue
@@ -38,15 +40,21 @@ def unproven_needs(inference: Inference) -> Iterator[Unproven]:
         # `tidied` has tried all that needs no cases.
         related = (c for c in on_sizes if symbols_of(c) & left.symbols)
         if not (" if " in str(left) and prover.implies(related, left)):
-            yield _described(inference, requirement.site, left, f"needs {readable(left, facts)}")
+            by_site.setdefault(requirement.site, []).append(left)
+    for site, conditions in by_site.items():
+        yield _described(inference, site, [readable(c, facts) for c in conditions])
 
 
-def _described(inference: Inference, site: Site, condition: Cond, needs: str) -> Unproven:
+def _described(inference: Inference, site: Site, conditions: Sequence[Condition]) -> Unproven:
     origins = inference.scope.ledger.origins
-    unknowns = sorted(filter(is_data, condition.symbols), key=lambda found: found.order)
+    unknowns = sorted(filter(is_data, symbols_of(*conditions)), key=lambda found: found.order)
     data = [origins[found.name] for found in unknowns if not is_computable(inference, found)]
+    texts = [*dict.fromkeys(map(str, conditions))]
+    shown = texts[:_MOST_SHOWN] if data else texts
+    needs = "needs " + " and ".join(f"({t})" if " or " in t and shown[1:] else t for t in shown)
+    needs += " and more" * (shown != texts)
     if not data:
-        sizes = sizes_behind(inference, condition)
+        sizes = sizes_behind(inference, *conditions)
         names = " and ".join(size.name for size in inference.bound.free if size in sizes)
         text = f"{needs}, which float arithmetic on {names} decides (see --dim)"
         return Unproven(site, text, sizes)

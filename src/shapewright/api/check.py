@@ -95,10 +95,9 @@ def _judge_ranges(
     free = {name: free_size(inference.bound, name) for name in ranges}
     ranged = sizes_that_run(inference, {free[n]: (low, high) for n, (low, high) in ranges.items()})
     # A list of sizes says all about a requirement on that size alone.
-    left = {(found.site.name, found.text): found for found in unproven_needs(inference)}
     listed = [{size} for size in free.values()]
-    undecided = {name for (name, _), found in left.items() if found.sizes not in listed}
-    unproven = tuple(n for n in unproven if (n.node, n.message) not in left or n.node in undecided)
+    decided = {(u.site.name, u.text) for u in unproven_needs(inference) if u.sizes in listed}
+    unproven = tuple(note for note in unproven if (note.node, note.message) not in decided)
     if not ranged.is_exact:
         message = "for some of these sizes, no others were found with which they run"
         unproven += (Note(kind="not proven", node=None, op=None, message=message),)

@@ -10,6 +10,7 @@ from shapewright.result.records import Note, Requirement
 from shapewright.views.text import columns, counted, cyan, faint, printable, yellow
 
 _MOST_RUNS = 24
+_MOST_DOUBTS = 3
 
 
 def accepted_lines(requires: Sequence[Requirement], unproven: Sequence[Note] = ()) -> Iterator[str]:
@@ -17,9 +18,9 @@ def accepted_lines(requires: Sequence[Requirement], unproven: Sequence[Note] = (
         (str(r.condition), f"{_first(r)}at {r.node}") for r in requires if r.condition != "False"
     )
     yield from columns(rows, (cyan, faint), indent="  ")
-    if unproven:
-        more = f" (and {counted(len(unproven) - 1, 'more node')})" if unproven[1:] else ""
-        note = unproven[0]
+    for at, note in enumerate(unproven[:_MOST_DOUBTS], 1):
+        rest = len(unproven) - at if at == _MOST_DOUBTS else 0
+        more = f" (and {counted(rest, 'more node')})" if rest else ""
         where = f"at {note.node}: " if note.node else ""
         yield f"  {yellow('not proven')} {printable(where + note.message + more)}"
 
