@@ -97,7 +97,7 @@ def test_every_pinned_size_is_named_with_sizes_that_run():
 def test_a_pinned_sum_is_named():
     [message] = messages(SEVEN)
     assert message.startswith("a and b are declared free, but run only where a + b == 7")
-    assert message.endswith("The constant to pins it.")
+    assert message.endswith("The constant to pins them.")
 
 
 def test_a_limit_is_no_pin():
@@ -130,7 +130,7 @@ def test_what_both_sides_of_a_branch_need_names_the_node_that_needs_it():
 
 def test_the_last_indices_of_a_range_are_proven_to_fit():
     model = model_of("""g (float[n] x) => (y)
-        <int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64[1] from = {-2}, int64[1] to = {-1}> {
+        <int64 zero = {0}, int64 one = {1}, int64[1] from = {-2}, int64[1] to = {-1}> {
         twice = Concat<axis = 0>(x, x) size = Size(twice) all = Range(zero, size, one)
         last = Slice(all, from, to) y = Gather(twice, last) }""")
     assert shapewright.check(model).status == "runs"
@@ -143,3 +143,20 @@ def test_a_remainder_is_proven_to_lie_below_its_divisor():
         zero = Sub(a, a) one = Div(nine, nine) rows = Range(zero, count, one)
         at = Mod(seed, count) y = Gather(rows, at) }""")
     assert shapewright.check(model).unproven == ()
+
+
+def test_conditions_on_a_product_are_solved_as_those_on_one_size():
+    model = model_of("""g (float[h, w] x) => (y) <int64[1] flat = {-1}> {
+        f = Reshape(x, flat) a, b = Split<num_outputs = 2>(f) y = Add(a, b) }""")
+    conditions = [requirement.condition for requirement in shapewright.check(model).requires]
+    assert conditions == ["h*w <= 3 or h*w % 2 == 0"]
+    for h, w in product(range(1, 5), repeat=2):
+        assert all(c.evaluate(h=h, w=w) for c in conditions) == runs(model, h=h, w=w)
+
+
+def test_a_carried_size_that_broadcasts_needs_one_condition():
+    model = model_of("""g (float[a] x, float[b] s) => (y) <int64 m = {3}> {
+        y = Loop(m, "", s) <body = f (int64 i, bool c, float[?] v) => (bool d, float[?] w) {
+            d = Identity(c) t = Add(v, x) w = Mul(t, v) }> }""")
+    [requirement] = shapewright.check(model).requires
+    assert requirement.condition == "a == 1 or b == 1 or a == b"

@@ -84,7 +84,8 @@ class _Linter:
 
     def pinned(self) -> Iterator[Found]:
         for pin in pins_of(self._inference):
-            source, names = pin.need.source, " and ".join(size.name for size in pin.sizes)
+            source, (*others, last) = pin.need.source, (size.name for size in pin.sizes)
+            names, them = (f"{', '.join(others)} and {last}", "them") if others else (last, "it")
             if pin.numbers:
                 held = f"is declared free, but only {_listed(pin.numbers)}"
                 declare = f"declare it with `--dim {names}={pin.numbers[-1]}`"
@@ -95,10 +96,10 @@ class _Linter:
             mend = f"Free {names} with `shapewright set MODEL --input`, or {declare}."
             culprit = culprit_of(self._origins, pin)
             if culprit and culprit.kind == AXIS and culprit.tensor in self._inference.inputs:
-                message += f" Axis {culprit.at} of the input {culprit.tensor} pins it."
+                message += f" Axis {culprit.at} of the input {culprit.tensor} pins {them}."
                 mend = f"Name that axis too with `shapewright set MODEL --input`, or {declare}."
             elif culprit and culprit.tensor not in self._inference.inputs:
-                message += f" The constant {culprit.tensor} pins it."
+                message += f" The constant {culprit.tensor} pins {them}."
             yield Found("error", "pinned size", source.site, message, mend)
 
     def declared(self, declarations: Declarations) -> Iterator[Found]:

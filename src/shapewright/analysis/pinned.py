@@ -57,9 +57,10 @@ def _is_traced(size: Symbol, numbers: list[int], own: Sequence[Need], source: Re
     runs = runs_in(numbers)
     if len(numbers) == 1:
         return True
-    if not numbers or len(numbers) > _MOST_SIZES or len(runs) > 2 or own[1:]:
+    if not numbers or len(numbers) > _MOST_SIZES or len(runs) > 2:
         return False
-    if (match := broadcast_match(source)) is not None and symbols_of(match) == {size}:
+    match = None if own[1:] else broadcast_match(source)
+    if match is not None and symbols_of(match) == {size}:
         matching = [n for n in numbers if evaluate(match, {size.name: n})]
         return 0 < len(matching) < len(numbers)
     low, high = runs[-1]
@@ -97,7 +98,9 @@ def _held_against(origins: Origins, site: Site, sizes: Sequence[Symbol]) -> list
     """The fixed axes that the node compares with these sizes. None if it has no axis map."""
     frame, node = origins.flow.frames[site], site.node
     arguments = [frame[name] for name in node.inputs]
-    mapped = axis_map(node, arguments, frame.scope.facts)
+    # Only a tensor without its elements gets symbols for its axes, and few rules read floats.
+    bare = [x._replace(values=None) if x and "float" in (x.dtype or "") else x for x in arguments]
+    mapped = axis_map(node, bare, frame.scope.facts) or axis_map(node, arguments, frame.scope.facts)
     if mapped is None:
         return None
     found: list[Slot] = []
@@ -126,7 +129,8 @@ def _nearest_with(origins: Origins, source: Requirement, numbers: list[int]) -> 
     """The nearest list of sizes, or else tensor, that has a number which the node speaks of."""
     flow, seen = origins.flow, set()
     said = [n for v in source.values for n in (v if isinstance(v, list | tuple) else [v])]
-    wanted = {*numbers, *(n for n in said if isinstance(n, int))}
+    wanted = {n for n in said if isinstance(n, int)}
+    wanted.update(numbers if wanted else ())
     found: list[Slot] = []
     pending = deque(flow.reads(source.site))
     while pending:
