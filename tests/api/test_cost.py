@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from onnx.numpy_helper import from_array
 
 import shapewright
 from support import tf_graphs
@@ -130,7 +131,13 @@ def test_a_branch_on_sizes_is_exact_and_one_on_data_takes_the_worst_case():
     )
     assert [by_size.formula.evaluate(n=n) for n in (2, 5)] == [16, 20]
     assert [by_data.formula.evaluate(n=n) for n in (1, 2, 5)] == [4, 16, 100]
+    assert (by_size.bound, by_data.bound) == ("exact", "at most")
     assert (by_size.is_exact, by_data.is_exact) == (True, False)
+    nodes = shapewright.cost(parse(BRANCH.format("flag")).model, dims={"n": 5}).nodes
+    assert [(n.amount.bound, n.amount.at_sample) for n in nodes] == [
+        ("at most", 100),
+        ("at most", 20),
+    ]
 
 
 def test_formulas_use_the_input_sizes_alone():
@@ -142,7 +149,97 @@ def test_formulas_use_the_input_sizes_alone():
 
 def test_what_nothing_bounds_is_named():
     built = graph(lambda g, k: g.MatMul(g.ConstantOfShape(k), zeros(4, 2)), fed(2, dtype="int64"))
-    assert "MatMul1" in shapewright.cost(built.model).unbounded
+    cost = shapewright.cost(built.model)
+    assert "MatMul1" in cost.unbounded
+    assert (cost.macs.bound, cost.peak_bytes.bound) == ("at least", "at least")
+
+
+def test_a_product_that_is_not_counted_makes_a_lower_bound():
+    built = single("Mystery", fed("n", 4), domain="acme")
+    assert shapewright.cost(built.model).macs.bound == "at least"
+    built = single("LinearRegressor", fed("n", 2), coefficients=[1.0, 2.0], domain="ai.onnx.ml")
+    assert shapewright.cost(built.model).macs.bound == "at least"
+
+
+def test_the_caller_holds_the_inputs_to_the_end():
+    model = parse("""g (float[p] a, float[p] b, float[1] x) => (c, d) {
+        c = Concat<axis = 0>(a, x) d = Concat<axis = 0>(b, x) }""").model
+    assert shapewright.cost(model).peak_bytes.formula.evaluate(p=100) == 4 * (201 + 202)
+
+
+def microsoft(op, *inputs, **attributes):
+    return single(op, *inputs, domain="com.microsoft", **attributes).model
+
+
+def packed(*shape):
+    return zeros(*shape, dtype="uint8")
+
+
+EXPERTS = (fed("n", 32), fed("n", 4), packed(4, 64, 16), zeros(4, 64), None, packed(4, 32, 32))
+PACKED = {
+    # 40 rows fill three blocks of 16, each with a scale and a zero point
+    "MatMulNBits": (
+        microsoft(
+            "MatMulNBits",
+            *(fed("n", 40), packed(8, 3, 8), zeros(8, 3), packed(8, 2)),
+            K=40, N=8, bits=4, block_size=16,
+        ),
+        40 * 8 + 2 * 24,
+    ),
+    "MatMulBnb4": (
+        microsoft(
+            "MatMulBnb4",
+            fed("n", 32),
+            packed(128),
+            zeros(8),
+            K=32,
+            N=8,
+            block_size=32,
+            quant_type=1,
+        ),
+        32 * 8 + 8,
+    ),
+    "GatherBlockQuantized": (
+        microsoft(
+            "GatherBlockQuantized",
+            packed(10, 16),
+            fed("n", dtype="int64"),
+            zeros(10, 1),
+            block_size=32,
+        ),
+        10 * 32 + 10,
+    ),
+    "QMoE": (microsoft("QMoE", *EXPERTS, zeros(4, 32), k=2), 4 * 2 * 32 * 64 + 4 * (64 + 32)),
+}
+
+
+@pytest.mark.parametrize("op", PACKED)
+def test_packed_weights_count_in_full(op):
+    model, parameters = PACKED[op]
+    assert shapewright.infer(model).summary.parameters == parameters
+
+
+def test_a_token_costs_the_experts_that_it_goes_through():
+    assert shapewright.cost(PACKED["QMoE"][0]).macs.formula == f"{2 * 2 * 32 * 64}*n"
+
+
+def test_a_packed_weight_that_two_branches_share_counts_once():
+    product = "com.microsoft.MatMulNBits<K = 32, N = 8, bits = 4, block_size = 32>(x, w, s)"
+    model = parse(f"""g (float[n, 32] x, bool c) => (y) {{ y = If<
+        then_branch = a () => (t) {{ t = {product} }},
+        else_branch = b () => (e) {{ e = {product} }}>(c) }}""").model
+    model.opset_import.add(domain="com.microsoft", version=1)
+    model.graph.initializer.extend([from_array(packed(8, 1, 16), "w"), from_array(zeros(8), "s")])
+    assert shapewright.infer(model).summary.parameters == 32 * 8 + 8
+    assert shapewright.cost(model).weight_bytes == 128 + 32
+
+
+def test_four_bit_types_count_by_element_and_weigh_half_a_byte():
+    model = parse("g (float s) => (y) { y = DequantizeLinear(w, s) }").model
+    model.opset_import[0].version = 21
+    model.graph.initializer.add(name="w", data_type=22, dims=[10, 20], raw_data=bytes(100))
+    assert shapewright.infer(model).summary.parameters == 200
+    assert shapewright.cost(model).weight_bytes == 100
 
 
 def test_a_tensorflow_1_loop_copies_nothing_and_variables_are_weights():

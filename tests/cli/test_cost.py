@@ -1,15 +1,19 @@
 import json
+import re
 from pathlib import Path
 
 
 def test_cost(cli, model):
     printed = cli("cost", model).stdout
     assert printed.startswith("Cost at batch=1, width=256\n")
+    assert re.search(r"Peak activation memory +at most \d", printed)
+    assert re.search(r"found +at most \d.*\n +twice +\d", printed)
     assert "Not counted as multiply-accumulates: Concat, Split, NonZero." in printed
     assert json.loads(cli("cost", model, "--json", "--input", "1,3,2").stdout)["peak_bytes"] == {
-        "formula": 192,  # both halves, and at most 3 x 6 coordinates
-        "at_sample": 192,
+        "formula": 216,  # the input, both halves, and at most 3 x 6 coordinates
+        "at_sample": 216,
         "is_exact": False,
+        "bound": "at most",
     }
     assert "width=3 does not run" in cli("cost", model, "--dim", "width=3", status=1).stderr
 

@@ -23,7 +23,7 @@ from shapewright.algebra.polynomial import terms_of
 from shapewright.analysis.steps import final
 from shapewright.analysis.tensors import qualified
 from shapewright.analysis.verdict import taken_frames
-from shapewright.analysis.work import over_trips, trip_index
+from shapewright.analysis.work import Bound, bound_of, over_trips, trip_index
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import HIDDEN, Node
@@ -65,15 +65,27 @@ class Memory:
         self._spacing = {size: _spaced(size, inference) for size in inference.bound.free}
         self.tensors: dict[str, Size] = {}  # the bytes of each that is no weight
         self.unknown: list[str] = []  # those left out: unbounded, or too many for one formula
-        self.is_exact = True
+        self.at_most: set[str] = set()  # the tensors whose bytes are a worst case
+        self._is_worst_case = False
         self._weights: dict[tuple[int, str], Tensor] = {}  # once, however often a function runs
         self._weight_names: set[str] = set()
-        self._sizes: dict[Tensor, Size | None] = {}
+        self._sizes: dict[Tensor, tuple[Size | None, bool]] = {}  # and whether that is exact
         self.peaks = self._peaks(inference.frame, inference.inputs)
 
     @property
     def weight_bytes(self) -> int:
         return sum(size for x in self._weights.values() if isinstance(size := bytes_of(x), int))
+
+    @property
+    def weight_bound(self) -> Bound:
+        """Strings are left out, and variables of no fixed shape."""
+        is_partial = not all(isinstance(bytes_of(x), int) for x in self._weights.values())
+        return bound_of(is_worst_case=False, is_partial=is_partial)
+
+    @property
+    def bound(self) -> Bound:
+        is_worst_case = self._is_worst_case or bool(self.at_most)
+        return bound_of(is_worst_case=is_worst_case, is_partial=bool(self.unknown))
 
     def _peaks(self, frame: Frame, given: Iterable[str]) -> Peaks:
         graph, prefix = frame.graph, frame.scope.prefix
@@ -109,6 +121,7 @@ class Memory:
                 peaks.setdefault(alive, site)
             elif HIDDEN in source and source in self.tensors:
                 self.tensors[prefix + node.outputs[0]] = self.tensors.pop(source)
+                self.at_most.update([prefix + node.outputs[0]] * (source in self.at_most))
             alive -= freed.pop(at, 0)
         return _undominated(peaks, self._spacing)
 
@@ -120,9 +133,13 @@ class Memory:
             self.unknown.append(name)
 
     def _last_reads(self, frame: Frame, nodes: Sequence[Node]) -> dict[str, int]:
-        """A tensor lives as long as any of its other names is read."""
+        """A tensor lives as long as any of its other names is read.
+
+        The caller holds the model's inputs, so they live to the end, as its outputs do.
+        """
         last = {name: at for at, node in enumerate(nodes) for name in _reads(node)}
-        ends = self._inference.outputs.values() if frame.outer is None else frame.graph.outputs
+        held = [*self._inference.inputs, *self._inference.outputs.values()]
+        ends = held if frame.outer is None else frame.graph.outputs
         last.update(dict.fromkeys(ends, len(nodes)))
         for node in reversed(nodes):
             for name in node.inputs[:1] if node.op in self._storage.ALIASES else ():
@@ -142,7 +159,7 @@ class Memory:
             given = [name for name in inner.graph.inputs if region.kind == "loop"]
             for size, where in self._peaks(inner, given).items():
                 condition = region.conditions[at] if region.kind == "branch" and taken[1:] else True
-                self.is_exact &= is_plain(condition)
+                self._is_worst_case |= not is_plain(condition)
                 yield choice(condition, size, 0) if is_plain(condition) else size, where
 
     def _add_weight(self, frame: Frame, name: str, x: Tensor) -> None:
@@ -155,18 +172,21 @@ class Memory:
             return 0
         x = final(self._inference, frame, name)
         if x not in self._sizes:
-            self._sizes[x] = self._bounded(bytes_of(x), frame)
-        if (size := self._sizes[x]) is None:
+            own = bytes_of(x)
+            self._sizes[x] = self._bounded(own, frame), is_plain(own)
+        size, is_exact = self._sizes[x]
+        if size is None:
             self.unknown += [full] * (HIDDEN not in name)
             return 0
         self.tensors[full] = size
+        if not is_exact:
+            self.at_most.add(full)
         return size
 
     def _bounded(self, size: Size | None, frame: Frame) -> Size | None:
         """Inside loops, as on the trip on which it is largest."""
         if size is None or is_plain(size):
             return size
-        self.is_exact = False
         while frame.outer is not None and size is not None:
             site = Site(frame.outer.scope.prefix, frame.scope.node)
             trips = (

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from re import Pattern
+from typing import Literal, NamedTuple, TypeAlias
 
 from shapewright.algebra import (
     Size,
@@ -30,21 +31,42 @@ from shapewright.graph.tensor import Shape
 from shapewright.rules.einsum import parse_equation
 
 Counters: TypeAlias = Mapping[str, Callable[[Step], Size]]
+Bound: TypeAlias = Literal["exact", "at most", "at least", "roughly"]
+
+
+def bound_of(*, is_worst_case: bool, is_partial: bool) -> Bound:
+    """A worst case that also leaves something out bounds nothing."""
+    if is_partial:
+        return "roughly" if is_worst_case else "at least"
+    return "at most" if is_worst_case else "exact"
 
 
 class Work(NamedTuple):
     site: Site
-    macs: Size | None  # over a whole run; None if nothing bounds them
+    macs: Size | None  # over a whole run; None if nothing bounds them, or they cannot be counted
     is_exact: bool
 
 
 class Tally:
     """Where the data decides a size, a side or a number of trips, it takes the worst case."""
 
-    def __init__(self, inference: Inference, counters: Counters) -> None:
-        self._inference, self._counters = inference, counters
+    def __init__(self, inference: Inference, counters: Counters, products: Pattern[str]) -> None:
+        """`products` matches the operators that multiply matrices, with a counter or without."""
+        self._inference, self._counters, self._products = inference, counters, products
+        self._has_rivals, self._takes_every_side = False, False
         self.uncounted: Counter[str] = Counter()
         self.work = [self._bounded(work) for work in self._work_in(inference.frame)]
+        self.shares = self.work  # each node's own worst case, even on the cheaper side of a branch
+        if self._has_rivals:
+            self._takes_every_side = True
+            self.shares = [self._bounded(work) for work in self._work_in(inference.frame)]
+
+    @property
+    def bound(self) -> Bound:
+        return bound_of(
+            is_worst_case=any(w.macs is not None and not w.is_exact for w in self.work),
+            is_partial=any(w.macs is None for w in self.work),
+        )
 
     def _bounded(self, work: Work) -> Work:
         macs = None if work.macs is None else self._inference.scope.facts.simplify(work.macs)
@@ -63,7 +85,9 @@ class Tally:
                 except (UnknowableError, TooLargeError, ValueError, IndexError):
                     yield Work(site, None, False)  # it is malformed, or too little is known
             elif node.source is not None:
-                self.uncounted[node.op] += 1
+                self.uncounted[node.op] += not self._takes_every_side
+                if node.call.rule is None or self._products.search(node.op):
+                    yield Work(Site(frame.scope.prefix, node), None, False)
 
     def _work_of(self, frame: Frame, site: Site) -> Iterator[Work]:
         region = frame.regions.get(site.node)
@@ -91,6 +115,10 @@ class Tally:
                     w if w.macs is None else w._replace(macs=choice(condition, w.macs, 0))
                     for w in side
                 )
+            return
+        self._has_rivals = True
+        if self._takes_every_side:
+            yield from (work._replace(is_exact=False) for _, side in sides for work in side)
             return
         sums = [
             total(n for w in side if (n := self._bounded(w).macs) is not None) for _, side in sides

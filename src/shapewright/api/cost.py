@@ -31,4 +31,4 @@ def cost(model: Source, **options: Unpack[Options]) -> Cost:
 
 def measure(opened: Opened, inference: Inference) -> tuple[Tally, Memory]:
     costs = opened.module("costs")
-    return Tally(inference, costs.COUNTERS), Memory(inference, costs)
+    return Tally(inference, costs.COUNTERS, costs.PRODUCTS), Memory(inference, costs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from shapewright.algebra import Size, product
@@ -13,6 +14,10 @@ from shapewright.graph.tensor import Tensor
 
 ALIASES = ()
 READERS = ("Identity",)
+PRODUCTS = re.compile(
+    r"Mat[Mm]ul|Gemm(?!a)|Conv(?!ert|State)|Attention(?!Gate|IndexerMerge)|MoE(?!Group)|LSTM|Proj$"
+    r"|DeltaNet|Linear(Classifier|Regressor)|SVM"
+)
 
 
 def stored(node: Node, frame: Frame) -> Tensor | None:
@@ -79,12 +84,30 @@ def _multi_head_attention(step: Step) -> Size:
     return 2 * step.outputs[0].size * step.input(1 if step.has(1) else 0).shape[1]  # packed
 
 
+def _experts(step: Step) -> Size:
+    """Each token goes through the two or three matrices of `k` experts."""
+    x, is_quantized = step.input(0), step.op.endswith("QMoE")
+    first, third = step.input(2), 8 if is_quantized else 6
+    # Either layout of the first matrix has the hidden size on one side, packed or not.
+    bits = step.attribute("fc1_expert_weight_bits") or step.attribute("expert_weight_bits", 4)
+    bits = 4 if "fp4" in str(step.attribute("quant_type")) else bits
+    weights = product(first.shape[1:]) * 8 // (bits if first.dtype == "uint8" else 8)
+    is_fused = not step.has(third) and step.attribute("activation_type") in ("swiglu", "geglu")
+    each = weights + weights // 2 if is_fused else weights * (2 + step.has(third))
+    k: int = step.attribute("k", 1)
+    return product(x.shape[:-1]) * k * each
+
+
 _MICROSOFT: dict[str, Callable[[Step], Size]] = {
     **dict.fromkeys(("FusedConv", "NhwcConv", "NhwcFusedConv", "nchwc.Conv"), _conv(1)),
     **dict.fromkeys(("FusedMatMul", "TransposeMatMul", "FusedMatMulActivation"), _matmul),
     **dict.fromkeys(("FusedGemm", "GemmFastGelu", "GemmFloat8", "QGemm"), _matmul),
     **dict.fromkeys(("MatMulIntegerToFloat", "DynamicQuantizeMatMul", "MatMulInteger16"), _matmul),
-    **dict.fromkeys(("MatMulNBits", "MatMulBnb4", "MatMulFpQ4"), _matmul),
+    **dict.fromkeys(("MatMulNBits", "MatMulBnb4", "MatMulFpQ4", "MatMulPacked"), _matmul),
+    **{f"MatMulBlockQuantizedFp{bits}Weight": _matmul for bits in (4, 8)},
+    **dict.fromkeys(("MoE", "QMoE"), _experts),
+    "MatMulNBitsMlp": lambda step: 2 * _matmul(step),
+    "MatMulNBitsQkv": lambda step: sum(y.size for y in step.outputs[:3]) * step.input(0).shape[-1],
     "QLinearConv": _conv(3),
     "ConvTransposeWithDynamicPads": _conv_transpose,
     "DynamicQuantizeLSTM": _recurrent,

@@ -104,6 +104,10 @@ class _Reader:
         defaults = weights if proto.ir_version >= 4 else {}
         outputs = {name: name for name in graph.outputs if name}
         operators = dict(self._operators)
+        if any(op.startswith("com.microsoft.") for op in operators):
+            from shapewright.onnx.packed import LAYOUTS, hidden_parameters
+
+            self._parameters += hidden_parameters(graph) if operators.keys() & LAYOUTS else 0
         model = Model(
             "ONNX", graph, inputs, defaults, outputs, details, self._parameters, operators, {}
         )

@@ -9,7 +9,7 @@ from shapewright import algebra
 from shapewright.algebra import TooLargeError, evaluate, maximum, symbols_of, total
 from shapewright.analysis.memory import Memory
 from shapewright.analysis.samples import typical_sample
-from shapewright.analysis.work import Tally
+from shapewright.analysis.work import Bound, Tally
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import HIDDEN
 from shapewright.result.notebook import table
@@ -24,7 +24,8 @@ class Amount(Record):
 
     formula: Dim
     at_sample: int
-    is_exact: bool  # if not, the data decides it, and this is the worst case
+    is_exact: bool
+    bound: Bound  # "at most" for a worst case, "at least" if it leaves something out, or "roughly"
 
 
 class Share(Record):
@@ -40,19 +41,28 @@ class Cost(Record):
 
     sample: dict[str, int]  # a number for each free size; empty if there is none
     weight_bytes: int
+    weight_bound: Bound
     macs: Amount  # multiply-accumulates
     peak_bytes: Amount  # of the tensors that are alive at once, in the file's order of nodes
     peak_node: str | None  # where that is, at the sample sizes
     nodes: tuple[Share, ...]  # each that multiplies, the costliest first
     tensors: tuple[Share, ...]  # the largest ones, in bytes
     uncounted: dict[str, int]  # the operators that add no multiply-accumulates, with their nodes
-    unbounded: tuple[str, ...]  # nodes and tensors that are left out, as nothing bounds them
+    unbounded: tuple[str, ...]  # nodes and tensors that are left out, for want of a formula
 
     def _repr_html_(self) -> str:
         amounts = {"Multiply-accumulates": self.macs, "Peak activation bytes": self.peak_bytes}
-        rows = [(label, f"{n.at_sample:,}", str(n.formula)) for label, n in amounts.items()]
+        rows = [
+            (label, qualified(f"{n.at_sample:,}", n.bound), str(n.formula))
+            for label, n in amounts.items()
+        ]
+        weights = qualified(f"{self.weight_bytes:,}", self.weight_bound)
         sizes = ", ".join(f"{name}={number}" for name, number in self.sample.items())
-        return table(("", sizes, ""), [("Weight bytes", f"{self.weight_bytes:,}", ""), *rows])
+        return table(("", sizes, ""), [("Weight bytes", weights, ""), *rows])
+
+
+def qualified(number: str, bound: Bound) -> str:
+    return number if bound == "exact" else f"{bound} {number}"
 
 
 class _Long(Size):
@@ -80,27 +90,38 @@ class _Long(Size):
         return self._combine(Size(part).evaluate(sizes) for part in self._parts)
 
 
+def _amount(formula: Dim, at_sample: int, bound: Bound) -> Amount:
+    return Amount(formula=formula, at_sample=at_sample, is_exact=bound == "exact", bound=bound)
+
+
 def cost_of(inference: Inference, tally: Tally, memory: Memory) -> Cost:
     sample, facts = typical_sample(inference), inference.scope.facts
     numbers: dict[algebra.Size, int] = {}
 
-    def amount(size: algebra.Size, is_exact: bool) -> Amount:
+    def amount(size: algebra.Size, bound: Bound) -> Amount:
         if size not in numbers:
             numbers[size] = evaluate(size, sample)
-        return Amount(formula=wrap(size, facts), at_sample=numbers[size], is_exact=is_exact)
+        return _amount(wrap(size, facts), numbers[size], bound)
 
     def combined(
-        combine: Callable[..., int], parts: Sequence[algebra.Size], is_exact: bool
+        combine: Callable[..., int], parts: Sequence[algebra.Size], bound: Bound
     ) -> Amount:
         try:
-            return amount(total(parts) if combine is sum else maximum(*parts), is_exact)
+            return amount(total(parts) if combine is sum else maximum(*parts), bound)
         except TooLargeError:
             long = _Long(combine, parts)
-            return Amount(formula=long, at_sample=long.evaluate(sample), is_exact=is_exact)
+            return _amount(long, long.evaluate(sample), bound)
 
-    work = [(w.site, w.macs, w.is_exact) for w in tally.work if w.macs is not None]
-    nodes = [Share(name=site.name, op=site.node.op, amount=amount(*rest)) for site, *rest in work]  # type: ignore[arg-type]
-    sums = [count * size for size, count in Counter(macs for _, macs, _ in work).items()]
+    def share(name: str, op: str | None, size: algebra.Size, is_exact: bool) -> Share:
+        return Share(name=name, op=op, amount=amount(size, "exact" if is_exact else "at most"))
+
+    nodes = [
+        share(w.site.name, w.site.node.op, w.macs, w.is_exact)
+        for w in tally.shares
+        if w.macs is not None
+    ]
+    counts = Counter(w.macs for w in tally.work if w.macs is not None)
+    sums = [count * size for size, count in counts.items()]
     at_sample = {size: evaluate(size, sample) for size in {*memory.tensors.values()}}
     shown = (item for item in memory.tensors.items() if HIDDEN not in item[0])
     largest = sorted(shown, key=lambda item: -at_sample[item[1]])[:_LISTED]
@@ -108,13 +129,12 @@ def cost_of(inference: Inference, tally: Tally, memory: Memory) -> Cost:
     return Cost(
         sample=sample,
         weight_bytes=memory.weight_bytes,
-        macs=combined(sum, sums, all(w.is_exact for w in tally.work)),
-        peak_bytes=combined(max, [*memory.peaks], memory.is_exact and not memory.unknown),
+        weight_bound=memory.weight_bound,
+        macs=combined(sum, sums, tally.bound),
+        peak_bytes=combined(max, [*memory.peaks], memory.bound),
         peak_node=site and site.name,
         nodes=tuple(sorted(nodes, key=lambda share: -share.amount.at_sample)),
-        tensors=tuple(
-            Share(name=n, op=None, amount=amount(size, memory.is_exact)) for n, size in largest
-        ),
+        tensors=tuple(share(n, None, size, n not in memory.at_most) for n, size in largest),
         uncounted=dict(tally.uncounted.most_common()),
         unbounded=(*(w.site.name for w in tally.work if w.macs is None), *memory.unknown),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from shapewright.algebra import Size, product
@@ -21,6 +22,9 @@ ALIASES = (
     "output",
 )
 READERS = ("Identity", "ReadVariableOp")
+PRODUCTS = re.compile(
+    r"Mat[Mm]ul|Conv(?!ert)|Dot|Einsum|LSTM|GRU|CudnnRNN(?!Canonical|Params)|XlaCallModule"
+)
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
-from shapewright.result.cost import Amount, Cost, Share
+from shapewright.result.cost import Amount, Cost, Share, qualified
 from shapewright.views.text import bold, columns, cyan, faint, plain, printable, yellow
 
 _LONGEST_FORMULA = 72
 _MOST_SHARES = 5
 _WIDTH = 96
 _ABOUT_THE_PEAK = (
-    "The peak is that of the tensors alive at once, in the file's order of nodes; runtimes plan "
-    "otherwise."
+    "The peak is that of the tensors alive at once, in the file's order of nodes, with the inputs "
+    "and outputs held to the end; runtimes plan otherwise."
 )
 
 
@@ -21,7 +21,7 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     sizes = ", ".join(f"{name}={number}" for name, number in cost.sample.items())
     yield bold(printable(f"Cost at {sizes}" if sizes else "Cost"))
     rows = [
-        ("Weights", scaled(cost.weight_bytes, "B"), ""),
+        ("Weights", qualified(scaled(cost.weight_bytes, "B"), cost.weight_bound), ""),
         ("Multiply-accumulates", *_cells(cost.macs, "")),
         ("Peak activation memory", *_cells(cost.peak_bytes, "B")),
     ]
@@ -29,13 +29,16 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     if cost.unbounded:
         more = f" and {len(cost.unbounded) - 1:,} more" if cost.unbounded[1:] else ""
         names = printable(cost.unbounded[0] + more)
-        yield yellow(f"  Left out, for want of a formula: {names}. So these are too low.")
-    yield from _shares("Costliest nodes", cost.nodes, "", cost.macs.at_sample)
+        yield yellow(f"  Left out, for want of a formula: {names}.")
+    whole = cost.macs.at_sample * cost.macs.is_exact  # A share of a bound would mean little.
+    yield from _shares("Costliest nodes", cost.nodes, "", whole)
     yield from _shares("Largest tensors", cost.tensors, "B", 0)
     where = f" It is reached at {cost.peak_node}." if cost.peak_node else ""
     notes = [_ABOUT_THE_PEAK + where]
-    if not (cost.macs.is_exact and cost.peak_bytes.is_exact):
+    if {cost.macs.bound, cost.peak_bytes.bound} & {"at most", "roughly"}:
         notes.append("Where the data decides a size, a side or the trips, the worst case is taken.")
+    if cost.weight_bound != "exact":
+        notes.append("The weights leave out strings, and variables of no fixed shape.")
     if cost.uncounted:
         notes.append(f"Not counted as multiply-accumulates: {', '.join(cost.uncounted)}.")
     yield ""
@@ -44,7 +47,7 @@ def cost_lines(cost: Cost) -> Iterator[str]:
 
 def _cells(amount: Amount, unit: str) -> tuple[str, str]:
     formula = "" if isinstance(amount.formula, int) else str(amount.formula)
-    number = scaled(amount.at_sample, unit)
+    number = qualified(scaled(amount.at_sample, unit), amount.bound)
     return number, formula if len(formula) <= _LONGEST_FORMULA else "(a long formula: see --json)"
 
 

@@ -81,10 +81,11 @@ function drawConditions(model) {
 }
 
 function drawCost(model) {
+  const figure = (amount, unit, bound) => (bound === "exact" || amount === null ? "" : `${bound} `) + scaled(amount, unit);
   const rows = [
-    ["Weights", scaled(data.weights, "B")],
-    ["Multiply-accumulates", scaled(model.total(data.macs, "+"), "")],
-    ["Peak activation memory", scaled(model.peak, "B")],
+    ["Weights", figure(data.weights, "B", data.bounds.weights)],
+    ["Multiply-accumulates", figure(model.total(data.macs, "+"), "", data.bounds.macs)],
+    ["Peak activation memory", figure(model.peak, "B", data.bounds.peak)],
   ];
   byId("cost").replaceChildren(table(rows));
   const largest = [];
@@ -94,7 +95,8 @@ function drawCost(model) {
     largest.push({ tensor, bytes });
     largest.sort((a, b) => Number(b.bytes - a.bytes)).splice(MOST_LARGEST);
   }
-  const row = ({ tensor, bytes }) => [tensorLink(tensor.name, tensor, "largest"), scaled(bytes, "B")];
+  const bound = (tensor) => (data.atMost.includes(tensor.name) ? "at most" : "exact");
+  const row = ({ tensor, bytes }) => [tensorLink(tensor.name, tensor, "largest"), figure(bytes, "B", bound(tensor))];
   const none = html("p", { class: "muted" }, "They show at sizes that run.");
   byId("largest").replaceChildren(model.runs ? table(largest.map(row)) : none);
 }
@@ -147,7 +149,7 @@ function layOut() {
   byId("fields").append(...data.sizes.map(field));
   byId("sizes-section").hidden = !data.sizes.length;
   byId("cost-note").textContent = [
-    "The peak is that of the tensors alive at once, in the file's order of nodes; runtimes plan otherwise.",
+    "The peak is that of the tensors alive at once, in the file's order of nodes, with the inputs and outputs held to the end; runtimes plan otherwise.",
     "Convolutions, matrix products, attention and recurrent layers are counted.",
     data.isExact ? "" : "Where the data decides, the worst case is taken.",
     data.unbounded ? `Left out, for want of a formula: ${data.unbounded} nodes and tensors.` : "",
