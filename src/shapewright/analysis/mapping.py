@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, symbol
+from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, TooLargeError, symbol
 from shapewright.graph.axes import AxisMap
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import Ledger
-from shapewright.graph.scope import CURRENT, Scope
+from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError
 from shapewright.graph.tensor import Tensor
 
 AXIS, ELEMENT = "axis", "element"
@@ -61,6 +61,9 @@ def rerun(
 ) -> Mapped | None:
     """Applies a node's rule to other inputs, apart from any inference. None if it cannot.
 
+    Any other exception is a bug in the rule, and is passed on: to take it for a node without an
+    axis map would change answers in silence.
+
     The axis map is stated only with `positions`, which says what the symbols stand for.
     """
     if node.call.rule is None or node.call.graphs:
@@ -74,7 +77,7 @@ def rerun(
     token = CURRENT.set(scope)
     try:
         outputs = node.call.run(arguments)
-    except Exception:  # noqa: BLE001 - whoever asks must do without
+    except (FailsError, UnknowableError, TooLargeError):
         return None
     finally:
         CURRENT.reset(token)

@@ -10,6 +10,7 @@ from shapewright.engine.frame import Frame
 from shapewright.engine.joining import join_cases
 from shapewright.engine.settling import finish, settle
 from shapewright.engine.standins import dtypes_only
+from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement
 from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError, current
@@ -105,6 +106,7 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
             scope.is_pure = False
             scope.record(Requirement(False, scope.site, "{}", (problem,)))
         else:
+            show_traceback(error)
             scope.remark(BUG, f"{type(error).__name__}: {error}")
     return (outputs + [UNKNOWN] * count)[:count]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shapewright.algebra import Size, equal
-from shapewright.graph.scope import larger, proves, require, same, unknown
+from shapewright.graph.scope import larger, require, same, unknown
 from shapewright.graph.tensor import Collection, Tally, Tensor, scalar
 from shapewright.rules.collections import (
     collection_in,
