@@ -79,6 +79,10 @@ def rerun(
         outputs = node.call.run(arguments)
     except (FailsError, UnknowableError, TooLargeError):
         return None
+    except Exception:
+        if node.call.diagnose and node.call.diagnose(arguments):
+            return None  # The operands are at fault, and not the rule.
+        raise
     finally:
         CURRENT.reset(token)
     return Mapped(outputs, axes, positions or {}, required)

@@ -72,8 +72,6 @@ def _group() -> None:
 def run(arguments: Sequence[str]) -> int:
     try:
         return _group.main(arguments, "shapewright", standalone_mode=False) or 0
-    except click.Abort:
-        raise KeyboardInterrupt from None
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "shapewright"
         return _fail(2, f"{error.format_message()} See `{path} --help`.")

@@ -11,7 +11,6 @@ from itertools import islice
 
 import click
 
-from shapewright import files
 from shapewright.cli.progress import end_progress
 
 _LINES_A_WRITE = 2000
@@ -19,6 +18,8 @@ _LINES_A_WRITE = 2000
 
 def print_result(lines: Iterable[str], beside: str | None = None) -> None:
     """To stderr if `beside`, the file that the command has written, took standard output."""
+    from shapewright import files  # which `--help` does without
+
     err = beside is not None and files.is_stdout(beside)
     if sys.stdout is None and not err:
         raise OSError(errno.EBADF, "standard output is closed")

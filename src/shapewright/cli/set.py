@@ -46,4 +46,4 @@ def command(model: str, output: str | None, dry_run: bool, as_json: bool, **give
     if output is None and not dry_run:
         raise click.UsageError("Give -o OUT, or --dry-run.")
     edit = shapewright.set_shapes(model, None if dry_run else output, **given)
-    print_result(json_lines(edit.to_dict()) if as_json else edit_lines(edit), beside=output)
+    print_result(json_lines(edit.to_dict()) if as_json else edit_lines(edit), beside=edit.written)

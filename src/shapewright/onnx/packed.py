@@ -36,7 +36,7 @@ def _lora(given: Mapping[str, Any], inputs: Mapping[int, Tensor]) -> dict[int, i
 
 
 def _experts(given: Mapping[str, Any], inputs: Mapping[int, Tensor]) -> dict[int, int]:
-    counts = {}
+    counts: dict[int, int] = {}
     for layer, positions in enumerate(((2, 11), (5, 12), (8, 13)), 1):
         bits = given.get(f"fc{layer}_expert_weight_bits") or given.get("expert_weight_bits", 4)
         bits = 4 if "fp4" in str(given.get("quant_type")) else bits
