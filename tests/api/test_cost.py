@@ -182,7 +182,10 @@ PACKED = {
         microsoft(
             "MatMulNBits",
             *(fed("n", 40), packed(8, 3, 8), zeros(8, 3), packed(8, 2)),
-            K=40, N=8, bits=4, block_size=16,
+            K=40,
+            N=8,
+            bits=4,
+            block_size=16,
         ),
         40 * 8 + 2 * 24,
     ),

@@ -24,9 +24,8 @@ def edit_lines(edit: Edit) -> Iterator[str]:
     }
     for title, lines in sections.items():
         yield from (bold(title), *lines, "") if lines else ()
-    yield (
-        f"Wrote {printable(edit.written)}." if edit.written else "Wrote nothing: this is a dry run."
-    )
+    written = "to standard output" if edit.written == "-" else edit.written
+    yield f"Wrote {printable(written)}." if written else "Wrote nothing: this is a dry run."
 
 
 def _comparison(found: Comparison) -> str:
