@@ -4,10 +4,11 @@ BIN := $(VENV)/bin
 PEERS ?= build/peers
 FUZZ ?= build/fuzz
 FUZZ_SECONDS ?= 600
+GRAPHS ?= 5000
 PIP := pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/python -m $(PIP)
 
-.PHONY: demo test lint format schemas bench fuzz
+.PHONY: demo test lint format schemas bench fuzz random
 
 demo: $(VENV)/.runtime
 	$(BIN)/python examples/demo.py
@@ -34,6 +35,9 @@ schemas: $(VENV)/.dev
 
 bench: $(VENV)/.runtime $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)
+
+random: $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m support.onnx_judge 0 $(GRAPHS)
 
 fuzz: $(FUZZ)/.installed
 	$(FUZZ)/bin/python tools/fuzz.py $(FUZZ)/found -max_total_time=$(FUZZ_SECONDS) $(ARGS)

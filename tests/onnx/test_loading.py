@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import shapewright
+from support.onnx_graphs import graph
 from support.onnx_models import Built, check, fed, feeds_at, grid, ints, parse, session, single
 
 X, IMAGE = fed("n", 4), fed(1, 1, "n")
@@ -115,6 +116,24 @@ def test_a_missing_kernel_is_a_warning():
 def test_same_padding_with_a_stride_above_the_kernel(op, options, kernel, stride, dtype):
     window = {"kernel_shape": [kernel], "strides": [stride], "auto_pad": "SAME_UPPER"}
     check(single(op, fed(1, 1, "n", dtype=dtype), **window, **options), grid(n=range(1, 9)))
+
+
+def test_an_empty_axis_is_neither_scanned_nor_normalised():
+    def scanned(g, x):
+        body = onnx.parser.parse_graph("b (float v) => (float w) {w = Neg(v)}")
+        return g.Scan(g.shortened(x), body=body, num_scan_inputs=1)
+
+    for write in (scanned, lambda g, x: g.LayerNormalization(g.shortened(x), [1.0])):
+        assert check(graph(write, fed("n")), grid(n=[1, 2, 3])).refused == 2
+
+
+@pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
+def test_keeping_the_aspect_ratio_of_what_may_be_empty(policy):
+    def write(g, x, like):
+        sizes = g.vector(g.Sub(g.dim(like), 1), 3)
+        return g.Resize(g.shortened(x), None, None, sizes, keep_aspect_ratio_policy=policy)
+
+    check(graph(write, fed("n", 2), fed("k")), grid(n=[2, 3, 7], k=[1, 2, 5]), exact=False)
 
 
 def test_only_one_keeps_the_axes():

@@ -1,7 +1,9 @@
 import os
+from collections import Counter
 
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
+from support.onnx_judge import faults_of
 from support.onnx_models import check
 from support.random_onnx import random_graph, random_sizes
 
@@ -23,3 +25,10 @@ def test_random_graphs_are_exact_and_their_conditions_hold_wherever_they_run(rec
     print(report)
     assert ran > refused
     assert caught >= 0.95 * refused, report
+
+
+def test_a_slice_of_make_random_has_no_fault():
+    tally = Counter()
+    assert list(faults_of(range(80), tally)) == []
+    assert tally["sizes that run"] > 2 * tally["sizes that fail"] > 100
+    assert tally["shapes exact"] > 10 * tally["shapes unknown"]

@@ -9,9 +9,9 @@ from collections import Counter
 
 import shapewright
 from support.onnx_generator import generate
-from support.onnx_models import feeds_at, session
+from support.onnx_models import feeds_at, grid, session
 
-SIZINGS, HIGHEST = 6, 9
+SIZINGS, HIGHEST, HIGHEST_TOGETHER = 6, 13, 5
 
 
 def _value(formula, sizes):
@@ -51,6 +51,16 @@ class Judge:
             yield from (f"{fault} at {sizes}" for fault in found)
         yield from self.ranges()
 
+    def may_doubt(self, sizes):
+        """After no trip, the shape of a loop's scan output rests on the loader's own inference."""
+        self.tally["sizes not proven"] += 1
+        if self.sample.reads_data:
+            return True
+        outputs = shapewright.infer(self.model, dims=sizes).outputs
+        return any(
+            name.startswith("Loop") and y.shape[0] == 0 for name, y in outputs.items() if y.shape
+        )
+
     def broken(self, sizes):
         return [r for r in self.general.requires if _value(r.condition, sizes) is False]
 
@@ -60,7 +70,7 @@ class Judge:
         if verdict.status == "fails":
             yield f"false failure: {verdict.failure.node} {verdict.failure.message}"
             return
-        if verdict.status != "runs" and not self.sample.reads_data:
+        if verdict.status != "runs" and not self.may_doubt(sizes):
             yield f"needless doubt: {verdict.unproven[0].node} {verdict.unproven[0].message}"
         for outputs in (self.general.outputs, verdict.outputs):
             for (name, claim), shape in zip(outputs.items(), shapes, strict=True):
@@ -77,7 +87,7 @@ class Judge:
         error = self.error
         if verdict.status == "runs":
             yield f"missed failure: {error}"
-        elif verdict.status != "fails" and not self.sample.reads_data:
+        elif verdict.status != "fails" and not self.may_doubt(sizes):
             yield f"undecided failure: {error}"
         elif not self.broken(sizes) and not self.general.unproven:
             yield f"missing condition: {error}"
@@ -87,13 +97,18 @@ class Judge:
                 yield from (f"false nearest size: {name}={n}" for n in refused)
 
     def ranges(self):
-        witness = self.sample.witness
-        name = random.Random(self.seed).choice(sorted(witness))
-        said = shapewright.check(self.model, dims={**witness, name: (1, HIGHEST)}).sizes[name]
-        true = [n for n in range(1, HIGHEST + 1) if self.run({**witness, name: n}) is not None]
-        self.tally["ranges"] += 1
-        if not (set(true) <= set(said) if self.sample.reads_data else list(said) == true):
-            yield f"wrong range: {name} runs at {true}, not {said}, beside {witness}"
+        """Up to two together. A size is listed if it runs with some size of the other."""
+        witness, choices = self.sample.witness, random.Random(self.seed)
+        names = choices.sample(sorted(witness), min(choices.choice([1, 2]), len(witness)))
+        high = HIGHEST if len(names) == 1 else HIGHEST_TOGETHER
+        verdict = shapewright.check(self.model, dims=witness | dict.fromkeys(names, (1, high)))
+        every = grid(**dict.fromkeys(names, range(1, high + 1)))
+        ran = [sizes for sizes in every if self.run(witness | sizes) is not None]
+        self.tally["ranges not proven" if verdict.status == "not proven" else "ranges"] += 1
+        for name in names:
+            true, said = {sizes[name] for sizes in ran}, set(verdict.sizes[name])
+            if not (true <= said if verdict.status == "not proven" else true == said):
+                yield f"wrong range: {name} of {names} runs at {true}, not {said}, in {witness}"
 
 
 def faults_of(seeds, tally):

@@ -117,6 +117,8 @@ def scan(
             x.unranked() if x.dims is None else x.reshaped(*replaced(x.dims, x.axis(axis)))
         )
     count = unknown("the rank of its inputs is not known") if length is None else length
+    if length is not None and current().node.call.attributes["opset"] >= 9:
+        require(length >= 1, "cannot scan a length of {}", length)
 
     def step(trip: Trip) -> list[Tensor]:
         results = trip.run("body", body, [*trip.state, *slices])

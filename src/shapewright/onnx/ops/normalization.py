@@ -87,6 +87,8 @@ def normalize_from(x: Tensor, axis: int, *parameters: Tensor | None) -> Tensor:
     if x.dims is None:
         return x.unranked()
     axis = x.axis(axis)
+    for size in x.shape[axis:]:
+        require(size >= 1, "cannot normalise over a size of {}", size)
     given = [parameter for parameter in parameters if parameter is not None]
     shapes = [parameter.dims for parameter in given if parameter.dims is not None]
     for shape in shapes:
