@@ -3,6 +3,7 @@
 from shapewright.onnx.ops.microsoft import (  # noqa: F401 - importing them registers their rules
     activations,
     attention,
+    compiled,
     convolution,
     default_domain,
     experts,
@@ -14,6 +15,8 @@ from shapewright.onnx.ops.microsoft import (  # noqa: F401 - importing them regi
     products,
     quantized,
     rotary,
+    sparse_attention,
+    speculation,
     stateful,
     twins,
 )

@@ -79,3 +79,8 @@ def unmapped(rule: Callable[_P, _T], *inputs: _P.args, **attributes: _P.kwargs) 
         return rule(*inputs, **attributes)
     finally:
         scope.axes = axes
+
+
+def positive(**attributes: int) -> None:
+    for name, value in attributes.items():
+        require(value >= 1, "has {} of {}, where it needs 1 or more", name, value)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from shapewright.algebra import product
-from shapewright.graph.scope import divide_exactly, same
+from shapewright.graph.scope import divide_exactly, require, same
 from shapewright.graph.tensor import Tensor
-from shapewright.onnx.ops.microsoft.common import Omissible, contrib, expect, last_axis
+from shapewright.onnx.ops.microsoft.common import Omissible, contrib, expect, in_step, last_axis
 
 
 @contrib("MoE", "QMoE", "MoEPacked")
@@ -45,3 +45,28 @@ def feed_streams(streams: Tensor, *_others: Omissible) -> Tensor:
 @contrib("EngramGate")
 def engram_gate(key: Tensor, *_others: Omissible) -> list[Tensor]:
     return [key.reshaped(*key.unpack(4))] * 2
+
+
+@contrib("HyperConnectionLowRankMix")
+def low_rank_mix(
+    streams: Tensor,
+    scale: Tensor,
+    down: Tensor,
+    up: Tensor,
+    inject: Tensor,
+    block: Omissible = None,
+    gate: Omissible = None,
+    *,
+    num_branches: int,
+) -> list[Tensor]:
+    rows, width = last_axis(streams)
+    hidden = divide_exactly(width, num_branches)
+    expect(scale, "a scale", width)
+    expect(down, "a down projection", width, None)
+    expect(up, "an up projection", down.unpack(2)[1], width)
+    expect(inject, "a gate projection", width, num_branches)
+    require((block is None) == (gate is None), "has only one of the last block's output and gate")
+    expect(block, "the last block's output", *rows, hidden)
+    expect(gate, "the last block's gate", *rows, num_branches)
+    in_step(len(rows), streams, block, gate)
+    return [streams.reshaped(*rows, hidden), streams.reshaped(*rows, num_branches), streams.alike()]

@@ -59,3 +59,32 @@ def gemma_rotary_embedding(
 ) -> list[Tensor]:
     in_step(1, angles, query, turned_query, key, turned_key)
     return [query.alike()] * 2
+
+
+@contrib("RMSNormRotary")
+def normalize_and_rotate(
+    x: Tensor,
+    scale: Tensor,
+    position_ids: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    prefill: Tensor | None = None,
+    *,
+    rotary_embedding_dim: int,
+    input_start: int = 0,
+    input_width: int = 0,
+    flatten_batch: int = 0,
+    output_fp16: int = 0,
+) -> list[Tensor]:
+    batch, length, heads, stride = x.unpack(4)
+    require(min(input_start, input_width) >= 0, "has a negative input_start or input_width")
+    width = input_width or stride
+    require(input_start + width <= stride, "reads {} from {} of {}", width, input_start, stride)
+    require(rotary_embedding_dim <= width, "rotates {} of {} channels", rotary_embedding_dim, width)
+    expect(scale, "a scale", width)
+    expect(sin, "sines", *cos.unpack(2))
+    rows = (1, batch * length) if flatten_batch else (batch, length)
+    return [
+        Tensor("float16" if output_fp16 else "bfloat16", (*rows, heads * width)),
+        Tensor("float32", (batch, length, heads, width)),
+    ]

@@ -14,6 +14,7 @@ from shapewright.onnx.ops.microsoft.common import (
     in_step,
     last_axis,
     needed,
+    positive,
 )
 from shapewright.rules.reshaping import replaced
 
@@ -149,3 +150,42 @@ def ngram_hash_mapping(
     batch, length = ids.unpack(2)
     history = max_ngram_size - 1
     return [ids.reshaped(batch, length, history * n_head_per_ngram), ids.reshaped(batch, history)]
+
+
+@contrib("VarlenNGramHashMapping")
+def packed_ngram_hash_mapping(
+    ids: Tensor,
+    multipliers: Tensor,
+    vocabularies: Tensor,
+    offsets: Tensor,
+    past: Omissible = None,
+    head_offsets: Omissible = None,
+    end_token: Omissible = None,
+    segments: Omissible = None,
+    past_segments: Omissible = None,
+    captures: Omissible = None,
+    *,
+    max_ngram_size: int,
+    n_head_per_ngram: int,
+    state_update_capacity: int = 0,
+) -> list[Tensor]:
+    require(max_ngram_size >= 2, "has a max_ngram_size of {}, below 2", max_ngram_size)
+    require(0 <= state_update_capacity <= 8, "has a state_update_capacity outside 0 to 8")
+    positive(n_head_per_ngram=n_head_per_ngram)
+    (tokens,), (bounds,), (shifts,) = ids.unpack(1), offsets.unpack(1), multipliers.unpack(1)
+    batch, history = bounds - 1, max_ngram_size - 1
+    require(batch >= 1, "has {} offsets, too few for one sequence", bounds)
+    require(tokens >= batch, "has {} tokens for {} sequences", tokens, batch)
+    require(shifts >= max_ngram_size, "has {} multipliers for {} shifts", shifts, max_ngram_size)
+    for x in (vocabularies, head_offsets):
+        expect(x, "a list of heads", history * n_head_per_ngram)
+    for x in (past, past_segments):
+        expect(x, "a history", batch, history)
+    expect(segments, "segments", tokens)
+    expect(captures, "capture counts", batch)
+    return [
+        ids.reshaped(tokens, history * n_head_per_ngram),
+        ids.reshaped(batch, history),
+        Tensor("int32", (batch, history)),
+        ids.reshaped(batch, state_update_capacity, history),
+    ]
