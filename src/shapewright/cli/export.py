@@ -12,6 +12,9 @@ _EXAMPLES = """\b
 Examples:
   shapewright export model.onnx --for trtexec --dim batch=1..8..32 --dim height=256..1024
   shapewright export model.onnx --for triton --dim batch=1..32 > config.pbtxt
+  shapewright export model.onnx --for trtexec --value size=1,3,512,512
+
+Triton batches requests only where the samples are proven not to mix.
 """
 
 

@@ -46,6 +46,7 @@ class Runner:
         fetched: Sequence[str],
         message: Proto | None = None,
         like: Runner | None = None,
+        optimizes: bool = False,
     ) -> None:
         try:
             import onnxruntime
@@ -61,7 +62,8 @@ class Runner:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _SILENT
         # The optimiser folds Shape from the file's declarations, true or not.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if not optimizes:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_reuse = False
         if document.path is not None:
             key = "session.model_external_initializers_file_folder_path"
@@ -71,6 +73,11 @@ class Runner:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:  # noqa: BLE001 - its errors share no narrower base
             raise RuntimeRefusedError(f"{NAME} does not load the model: {error}") from None
+
+    def output_dims(self) -> dict[str, tuple[int | None, ...]]:
+        """As the session reports them: None for a free dim, and no dims for an unknown rank."""
+        shapes = {y.name: y.shape for y in self._session.get_outputs()}
+        return {y: tuple(n if isinstance(n, int) else None for n in s) for y, s in shapes.items()}
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         try:
