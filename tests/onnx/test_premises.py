@@ -27,6 +27,8 @@ TARGETS = {
     "twice": lambda g, x: (quarter(g, x), quarter(g, x), -1),
     "swapped": lambda g, x: (quarter(g, x), quarter(g, x, 0), -1),
     "remainder": lambda g, x: (g.Mod(g.dim(x, 1), 3), -1),
+    "two may be -1": lambda g, x: (g.Sub(g.dim(x), 2), g.Sub(g.dim(x, 1), 2)),
+    "-1 beside a 0": lambda g, x: (g.Sub(g.dim(x), 2), g.Sub(g.dim(x, 1), 3), quarter(g, x), 1),
     "may be -1": lambda g, x: (g.Sub(g.dim(x, 1), 2), g.dim(x, 1)),
 }
 

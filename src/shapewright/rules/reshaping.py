@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import combinations
 
 from shapewright.algebra import Size, all_of, any_of, equal, negate, product, unequal
 from shapewright.graph.axes import independent, keeps_order
@@ -11,6 +12,7 @@ from shapewright.graph.scope import (
     choose,
     divide_exactly,
     fail,
+    is_computable,
     larger,
     proves,
     require,
@@ -49,8 +51,8 @@ def reshape(
             entry >= (0 if -1 in target and entry != -1 else -1), "is given a size of {}", entry
         )
     doubtful = [entry for entry in target if entry != -1 and not proves(entry >= 0)]
-    if doubtful:
-        return _reshape_in_doubt(x, target, doubtful)
+    if doubtful and -1 not in target:
+        return _reshape_in_doubt(x, target, doubtful, skips_zeros)
     if x.dims is None:
         rest = "the rank of its input is not known"
         return regrouped(x, [unknown(rest) if size == -1 else size for size in target])
@@ -81,7 +83,9 @@ def reshape(
     return regrouped(x, [left if size == -1 else size for size in target])
 
 
-def _reshape_in_doubt(x: Tensor, target: Sequence[Size], doubtful: list[Size]) -> Tensor:
+def _reshape_in_doubt(
+    x: Tensor, target: Sequence[Size], doubtful: list[Size], skips_zeros: bool
+) -> Tensor:
     """Some entries may turn out to be -1."""
     if x.dims is not None and len(doubtful) == 1:
         others = product(entry for entry in target if entry != doubtful[0])
@@ -91,20 +95,22 @@ def _reshape_in_doubt(x: Tensor, target: Sequence[Size], doubtful: list[Size]) -
             fits = any_of(doubtful[0] < 0, equal(doubtful[0], found))
             require(fits, "cannot reshape {} to {}", _Listed(x.dims), _Listed(target))
             return result
-    if len(doubtful) == 2:
-        require(any_of(*(entry >= 0 for entry in doubtful)), "has more than one -1 in its target")
-    if x.dims is not None and all(proves(unequal(entry, 0)) for entry in target):
+    for pair in combinations(doubtful, 2):
+        require(any_of(*(entry >= 0 for entry in pair)), "has more than one -1 in its target")
+    reason = "its target rests on the data"
+    if x.dims is None:
+        return regrouped(x, [unknown(reason) if entry in doubtful else entry for entry in target])
+    template, sides = "cannot reshape {} to {}", (_Listed(x.dims), _Listed(target))
+    no_zero = all_of(*(unequal(entry, 0) for entry in target))
+    if proves(no_zero) or (all(map(is_computable, doubtful)) and not skips_zeros):
+        is_decided = any_of(no_zero, all_of(*(entry >= 0 for entry in doubtful)))
+        require(is_decided, template + ": -1 is undecided beside a 0", *sides)
         left = larger(x.size // product(larger(entry, 1) for entry in target), 0)
         sizes = [choose(entry >= 0, larger(entry, 0), left) for entry in target]
-        require(
-            equal(x.size, product(sizes)),
-            "cannot reshape {} to {}",
-            _Listed(x.dims),
-            _Listed(target),
-        )
-        return regrouped(x, sizes)
-    reason = "its target rests on the data"
-    return regrouped(x, [unknown(reason) if entry in doubtful else entry for entry in target])
+    else:
+        sizes = [unknown(reason) if entry in doubtful else entry for entry in target]
+    require(equal(x.size, product(sizes)), template, *sides)
+    return regrouped(x, sizes)
 
 
 class _Listed(tuple[Size, ...]):
