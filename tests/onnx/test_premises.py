@@ -62,6 +62,16 @@ def test_a_divisor_of_0_fails(op):
     assert [str(r.condition) for r in built.infer().requires] == ["h >= 4"]
 
 
+def test_a_formula_that_divides_does_not_replace_the_condition_on_its_divisor():
+    def write(g, x):
+        rows = g.Div(g.dim(x, 1), g.Div(g.dim(x, 1), 2))
+        return g.Reshape(x, g.vector(-1, rows, quarter(g, x)))
+
+    built = graph(write, fed("n", "h"))
+    check(built, SIZES)
+    assert str(built.infer().requires[0].condition) == "h >= 4"
+
+
 def test_floats_may_be_divided_by_0():
     def write(g, x):
         n, q = (g.Cast(size, to=FLOAT) for size in (g.dim(x), quarter(g, x)))

@@ -25,6 +25,7 @@ from shapewright.algebra.allowed import Allowed, tidied
 from shapewright.algebra.conditions import Compare, Junction, parts_of
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.polynomial import split_affine
+from shapewright.analysis.divisors import missing_guards
 from shapewright.engine.inference import Inference
 from shapewright.graph.records import Ledger, Requirement
 
@@ -67,7 +68,8 @@ def _needs(requirements: Sequence[Requirement], facts: Facts) -> list[Need]:
         needs = [
             n if n.condition in plain else _blamed(n, needs, requirements, facts) for n in needs
         ]
-    return _with_ranges(needs)
+    guards = missing_guards([need.condition for need in needs], requirements, facts)
+    return _with_ranges([*_solved([Need(r.condition, r) for r in guards], facts), *needs])
 
 
 def _solved(needs: list[Need], facts: Facts) -> list[Need]:
