@@ -34,6 +34,8 @@ MALFORMED = [
     (single("ReduceSum", X, ZERO), "needs its input axes to have rank 1, not 0"),
     (single("TopK", X, ONE, outputs=2), "needs its input K to have rank 1, not 0"),
     (single("Clip", X, np.float32([0, 1])), "needs 1 element in its input min, not 2"),
+    (single("ScatterND", X, np.int64([[0]]), fed(4)), "needs an input of rank 2, not 1"),
+    (single("TensorScatter", fed(1, 2, 4), fed(1, 3, 4), opset=24), "writes 3 elements into 2"),
     (single("Range", ints(0, 1), ONE, ONE), "needs 1 element in its input start, not 2"),
 ]
 # fmt: on
@@ -153,6 +155,7 @@ def scanning(declared):
     > (x, m)}}""")
 
 
+MISTYPED = parse("g (float[n] x) => (double[n] y) {y = Neg(x)}")
 STALE = [branching("float[2, 3]"), scanning("float[2, 3]"), scanning("float[2, ?]")]
 
 
@@ -162,7 +165,7 @@ def test_a_body_is_held_to_the_size_that_it_declares(built):
     assert not shapewright.check(built.model).ok
 
 
-@pytest.mark.parametrize("built", [*STALE, branching("double[n, 3]")])
+@pytest.mark.parametrize("built", [*STALE, branching("double[n, 3]"), MISTYPED])
 def test_an_edit_repairs_a_false_declaration(built, tmp_path):
     assert not runs(built, {"n": 5})
     assert shapewright.check(built.model, dims={"n": 5}).status == "fails"
@@ -173,3 +176,28 @@ def test_an_edit_repairs_a_false_declaration(built, tmp_path):
 @pytest.mark.parametrize("declared", ["float[2, 4]", "float[2]"])
 def test_a_declaration_that_the_loader_drops_excludes_no_size(declared):
     check(branching(declared), grid(n=[1, 2, 5]))
+
+
+def test_a_scan_whose_input_is_declared_at_an_old_size_is_not_proven():
+    built = parse("""g (float[2, n] x) => (y) {
+        y = Scan <num_scan_inputs = 1, body = a (float[3] v) => (float[?] w) {w = Neg(v)}> (x)
+    }""")
+    for n, status in ((3, "runs"), (5, "not proven")):
+        assert runs(built, {"n": n}) == (n == 3)
+        assert shapewright.check(built.model, dims={"n": n}).status == status
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        (
+            "If <then_branch = a () => (float[2] p) {p = Neg(x)},"
+            " else_branch = b () => (q) {q = Abs(x)}> (c)"
+        ),
+        "Loop <body = a (int64 i, bool k, v) => (d, float[2] p) {d = Not(k) p = Neg(v)}> (m, c, x)",
+    ],
+)
+def test_the_linter_finds_a_stale_size_in_a_body(node):
+    built = parse(f"g (float[n] x, bool c, int64 m) => (y) {{y = {node}}}")
+    (finding,) = shapewright.check(built.model).findings
+    assert finding.message.endswith("p is declared float32[2], but is float32[n].")

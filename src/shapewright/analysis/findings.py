@@ -40,7 +40,8 @@ def findings_of(inference: Inference, declarations: Declarations) -> list[Found]
     if failure := failure_of(inference):
         mend = "Export it again, or mend that node. `shapewright why` traces the shapes there."
         message = f"The model runs at no size: {failure.site.name} {failure.text}."
-        return [Found("error", "never runs", failure.site, message, mend)]
+        false = (f for f in _Linter(inference).declared(declarations) if f.severity == "error")
+        return [Found("error", "never runs", failure.site, message, mend), *dict.fromkeys(false)]
     linter = _Linter(inference)
     found = [
         *linter.pinned(),
@@ -74,11 +75,11 @@ class _Linter:
             if len(taken_frames(free, frame, region)) == 1
         }
 
-    def _differ(self, a: Size, b: Size) -> bool:
+    def _differ(self, a: Size, b: Size, frame: Frame | None = None) -> bool:
         """Only a size at which they do is proof."""
         for sample in self._samples if a != b else ():
             with suppress(KeyError, ArithmeticError, ValueError):
-                if evaluate(a, sample) != evaluate(b, sample):
+                if evaluate(a, sample) != evaluate(b, sample) and _may_run(frame, sample):
                     return True
         return False
 
@@ -111,7 +112,7 @@ class _Linter:
                 tensor, full = simplified(tensor, self._facts), frame.scope.prefix + name
                 flow = self._origins.flow
                 site = flow[full].site if full in flow else None
-                if self._is_false(claim, tensor, frame.outer is None):
+                if self._is_false(claim, tensor, frame):
                     message = (
                         f"{full} is declared {_text(*claim[:2])}, but is {_text(*tensor[:2])}."
                     )
@@ -128,7 +129,7 @@ class _Linter:
                             mend = f"onnxruntime reuses buffers by name. {_REDECLARE}"
                             yield Found("warning", "shared name", site, message, mend)
 
-    def _is_false(self, claim: Declared, tensor: Tensor, always_runs: bool) -> bool:
+    def _is_false(self, claim: Declared, tensor: Tensor, frame: Frame) -> bool:
         if None not in (claim.dtype, tensor.dtype) and claim.dtype != tensor.dtype:
             return tensor.held is None
         if claim.dims is None or tensor.dims is None:
@@ -137,9 +138,7 @@ class _Linter:
             return True
         for dim, size in zip(map(self._claimed, claim.dims), tensor.dims, strict=True):
             is_fixed = isinstance(dim, int) and isinstance(size, int)
-            if dim is not None and (
-                dim != size if is_fixed else always_runs and self._differ(dim, size)
-            ):
+            if dim is not None and (dim != size if is_fixed else self._differ(dim, size, frame)):
                 return True
         return False
 
@@ -192,6 +191,21 @@ def _listed(numbers: list[int]) -> str:
     runs = [(n, n) for n in numbers] if len(numbers) <= 2 else runs_in(numbers)
     texts = (str(low) if low == high else f"{low}..{high}" for low, high in runs)
     return " and ".join(texts) + (" run" if numbers[1:] else " runs")
+
+
+def _may_run(frame: Frame | None, sizes: dict[str, int]) -> bool:
+    """Whether these sizes leave the way to a graph open."""
+    while frame is not None and frame.outer is not None:
+        for region in frame.outer.regions.values():
+            for at in (at for at, inner in enumerate(region.frames) if inner is frame):
+                made = True if region.trips is None else region.trips >= 1
+                with suppress(KeyError):  # the data decides
+                    if not evaluate(
+                        region.conditions[at] if region.kind == "branch" else made, sizes
+                    ):
+                        return False
+        frame = frame.outer
+    return True
 
 
 def _text(dtype: str | None, dims: Iterable[object] | None) -> str:

@@ -12,7 +12,7 @@ from shapewright.engine.settling import finish, settle
 from shapewright.engine.standins import dtypes_only
 from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement
+from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement, Site
 from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError, current
 from shapewright.graph.tensor import UNKNOWN, Collection, Either, Tensor
 
@@ -41,22 +41,29 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
                 frame.update(zip(node.outputs, outputs, strict=True))
             if "" in frame:
                 del frame[""]
+        if frame.graph.check is not None:
+            scope.learns = learns
+            frame.graph.check(frame)
     finally:
         scope.learns = learns
         CURRENT.reset(token)
 
 
 def reject(problem: str) -> NoReturn:
-    """Records that the running node keeps the model from loading, even from a side not taken."""
+    """Ends the rule of a node that keeps the model from loading."""
     scope = current()
-    frame = scope.frame
+    record_unloadable(scope.frame, scope.site, problem)
+    scope.failed |= scope.frame.outer is None  # in a body, the other side still gives shapes
+    raise FailsError(problem)
+
+
+def record_unloadable(frame: Frame, site: Site, problem: str) -> None:
+    """The whole model fails, even if the fault is on a side that is not taken."""
     while frame.outer is not None:
         frame = frame.outer
-    failure = Requirement(False, scope.site, "{}", (problem,))
+    failure = Requirement(False, site, "{}", (problem,))
     if failure not in frame.scope.requirements:  # a loop's body is inferred more than once
         frame.scope.requirements.append(failure)
-    frame.scope.failed = True
-    raise FailsError(problem)
 
 
 def _typed(outputs: list[Tensor], dtypes: Sequence[str | None] | None) -> list[Tensor]:
@@ -92,8 +99,6 @@ def _apply(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor]:
         outputs = [
             finish(y, scope) for y in _typed([*_run(scope, arguments)[:count]], node.call.dtypes)
         ]
-        if node.call.after is not None:
-            node.call.after(outputs)
     except FailsError:
         scope.is_pure = False
         outputs = dtypes_only(scope, arguments)

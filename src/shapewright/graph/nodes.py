@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -42,7 +42,10 @@ class Graph:
     that holds it. It may also read the tensors of the graphs around it, by name.
     """
 
-    __slots__ = ("captures", "constants", "inputs", "keeps_names", "nodes", "outputs", "source")
+    __slots__ = (
+        *("captures", "check", "constants", "inputs"),
+        *("keeps_names", "nodes", "outputs", "source"),
+    )
 
     def __init__(
         self,
@@ -57,6 +60,7 @@ class Graph:
         self.constants = constants
         self.captures = captures  # the names that it, or a graph in it, reads from outside
         self.source = source
+        self.check: Callable[[Any], None] | None = None  # the format's, of the filled frame
         self.keeps_names = False  # its tensors need no prefix, and later nodes may read them
 
 

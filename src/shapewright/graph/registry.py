@@ -26,7 +26,7 @@ class Call:
     """An operator with its attributes. Nodes that agree in both share one."""
 
     __slots__ = (
-        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle", "before", "after", "diagnose"),
+        *("op", "rule", "attributes", "graphs", "dtypes", "is_idle", "before", "diagnose"),
         *("_inserted", "_keywords", "_most", "_needed"),
     )
 
@@ -41,9 +41,8 @@ class Call:
         self.op, self.rule, self.attributes = op, rule, attributes
         self.dtypes = dtypes  # of the outputs, if the format says them
         self.is_idle = is_idle  # the model's outputs do not need it, so it requires nothing
-        # The format's checks of a node's inputs and outputs, which are no part of the rule.
+        # The format's check of a node's inputs, which is no part of the rule.
         self.before: Callable[[Sequence[Tensor | None]], None] | None = None
-        self.after: Callable[[Sequence[Tensor]], None] | None = None
         # Asked if the rule raises: what is wrong with the node, or None if the fault is ours.
         self.diagnose: Callable[[Sequence[Tensor | None]], str | None] | None = None
         self.graphs = [

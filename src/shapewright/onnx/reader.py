@@ -19,8 +19,9 @@ from shapewright.graph.registry import CUSTOM, Call
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.attributes import wrong_choice
-from shapewright.onnx.bodies import BodyDeclarations, body_problem
+from shapewright.onnx.bodies import body_problem
 from shapewright.onnx.definitions import Definition, definition_of
+from shapewright.onnx.enforcement import Enforcement
 from shapewright.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.onnx.tensors import read_constant, read_declared, read_sparse
 from shapewright.schemas import Proto
@@ -45,7 +46,7 @@ class _Context(NamedTuple):
 
 
 def read_model(document: Document, selection: Selection, *, as_declared: bool = False) -> Model:
-    """With `as_declared`, false declarations in its bodies count. An edit writes its own."""
+    """With `as_declared`, false declarations count. An edit writes its own."""
     if selection.signature or selection.tags:
         raise ReadError("An ONNX model has no signatures or tags.")
     model = _Reader(document, as_declared).model()
@@ -74,7 +75,7 @@ def domain_of(proto: Proto) -> str:
 class _Reader:
     def __init__(self, document: Document, as_declared: bool) -> None:
         self._document = document
-        self._declarations = BodyDeclarations() if as_declared else None
+        self._enforcement = Enforcement() if as_declared else None
         self._functions = {
             (domain_of(f), f.name, f.overload): f for f in document.message.functions
         }
@@ -111,8 +112,9 @@ class _Reader:
         model = Model(
             "ONNX", graph, inputs, defaults, outputs, details, self._parameters, operators, {}
         )
-        if self._declarations:
-            self._declarations.model = model
+        if self._enforcement:
+            self._enforcement.model = model
+            self._enforcement.add(graph)
         return model
 
     def _require_closed(self, graph: Graph) -> None:
@@ -221,9 +223,9 @@ class _Reader:
             return _rejected(op, attributes, problem)
         found = Call(op, rule, attributes)
         found.before = definition.check
-        if self._declarations:
+        if self._enforcement:
             for body in found.graphs:
-                self._declarations.add(op, body)
+                self._enforcement.add(body, op)
         return found
 
     def _function(self, op: str, proto: Proto, given: dict[str, Proto], caller: _Context) -> Graph:

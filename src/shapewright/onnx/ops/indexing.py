@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Size, total
+from shapewright.algebra import Size, equal, total
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import choose, departs, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Tensor, vector
@@ -90,12 +90,14 @@ def scatter_elements(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int =
 
 @op("ScatterND")
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    require(() not in (x.dims, indices.dims), "takes no scalar as its data or its indices")
     if x.dims is None or not indices.dims or not isinstance(depth := indices.dims[-1], int):
         return x.alike()
+    require(depth <= x.rank, "has {} coordinates for {} axes", depth, x.rank)
     indexing.require_coordinates(indices, x.dims[:depth])
     wanted = (*indices.dims[:-1], *x.dims[depth:])
-    if updates.dims is not None and len(updates.dims) == len(wanted):
-        for pair in zip(wanted, updates.dims, strict=True):
+    if updates.dims is not None:
+        for pair in zip(wanted, updates.unpack(len(wanted)), strict=True):
             same(*pair, "needs {} updates, not {}")
     if x.values and x.rank == 1 == depth and indices.is_constant and reduction == "none":
         values, positions = list(x.values), indices.ints()
@@ -107,7 +109,18 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
 
 
 @op("TensorScatter")
-def tensor_scatter(cache: Tensor, update: Tensor, at: Tensor | None = None) -> Tensor:
+def tensor_scatter(
+    cache: Tensor, update: Tensor, at: Tensor | None = None, *, axis: int = -2
+) -> Tensor:
+    if cache.dims is None or update.dims is None:
+        return cache.alike()
+    axis = cache.axis(axis)
+    require(axis > 0, "cannot write along the batch")
+    for other, (size, new) in enumerate(zip(cache.dims, update.unpack(cache.rank), strict=True)):
+        fits = new <= size if other == axis else equal(new, size)
+        require(fits, "writes {} elements into {} on axis {}", new, size, other)
+    if at is not None and at.dims is not None:
+        same(at.size, cache.dims[0], "has {} indices for a batch of {}")
     return cache.alike()
 
 
