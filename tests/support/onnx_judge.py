@@ -3,15 +3,18 @@
 Usage: python -m support.onnx_judge FIRST_SEED END_SEED
 """
 
+import multiprocessing
 import random
 import sys
 from collections import Counter
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
 import shapewright
 from support.onnx_generator import generate
 from support.onnx_models import feeds_at, grid, session
 
 SIZINGS, HIGHEST, HIGHEST_TOGETHER = 6, 13, 5
+_FORK = multiprocessing.get_context("fork")
 
 
 def _value(formula, sizes):
@@ -111,19 +114,47 @@ class Judge:
                 yield f"wrong range: {name} of {names} runs at {true}, not {said}, in {witness}"
 
 
-def faults_of(seeds, tally):
+class CarefulJudge(Judge):
+    """onnxruntime dies of some empty tensors. Tried in a process of its own, that is a refusal."""
+
+    def run(self, sizes):
+        trial = _FORK.Process(target=super().run, args=(sizes,))
+        trial.start()
+        trial.join()
+        self.error = "onnxruntime crashes"
+        return None if trial.exitcode else super().run(sizes)
+
+
+def faults_of(seeds, tally, kind=Judge):
     """The first fault of each graph that has one."""
     for seed in seeds:
-        judge = Judge(seed, tally)
+        judge = kind(seed, tally)
         tally["graphs"] += 1
         if fault := next(judge.faults(), None):
             tally["graphs at fault"] += 1
             yield f"seed {seed} ({', '.join(judge.sample.steps)}): {fault}"
 
 
+def _judged(seed, kind=Judge):
+    tally = Counter()
+    return list(faults_of([seed], tally, kind)), tally
+
+
+def main(first, end):
+    total, worker = Counter({"graphs at fault": 0}), ProcessPoolExecutor(1, _FORK)
+    for seed in range(first, end):
+        try:
+            faults, tally = worker.submit(_judged, seed).result()
+        except BrokenProcessPool:
+            faults, tally = _judged(seed, CarefulJudge)
+            worker = ProcessPoolExecutor(1, _FORK)
+        total.update(tally)
+        for fault in faults:
+            print(fault, flush=True)
+    worker.shutdown()
+    print("; ".join(f"{name}: {count}" for name, count in sorted(total.items())))
+    return total["graphs at fault"] > 0
+
+
 if __name__ == "__main__":
-    counts = Counter({"graphs at fault": 0})
-    for line in faults_of(range(*map(int, sys.argv[1:])), counts):
-        print(line, flush=True)
-    print("; ".join(f"{name}: {count}" for name, count in sorted(counts.items())))
-    sys.exit(counts["graphs at fault"] > 0)
+    sys.exit(main(*map(int, sys.argv[1:])))

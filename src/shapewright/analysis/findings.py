@@ -78,8 +78,9 @@ class _Linter:
     def _differ(self, a: Size, b: Size, frame: Frame | None = None) -> bool:
         """Only a size at which they do is proof."""
         for sample in self._samples if a != b else ():
+            sizes = {size.name: sample[size.name] for size in self._inference.bound.free}
             with suppress(KeyError, ArithmeticError, ValueError):
-                if evaluate(a, sample) != evaluate(b, sample) and _may_run(frame, sample):
+                if evaluate(a, sample) != evaluate(b, sample) and _may_run(frame, sizes):
                     return True
         return False
 
@@ -199,10 +200,9 @@ def _may_run(frame: Frame | None, sizes: dict[str, int]) -> bool:
         for region in frame.outer.regions.values():
             for at in (at for at, inner in enumerate(region.frames) if inner is frame):
                 made = True if region.trips is None else region.trips >= 1
+                entered = region.conditions[at] if region.kind == "branch" else made
                 with suppress(KeyError):  # the data decides
-                    if not evaluate(
-                        region.conditions[at] if region.kind == "branch" else made, sizes
-                    ):
+                    if not evaluate(entered, sizes):
                         return False
         frame = frame.outer
     return True
