@@ -8,20 +8,11 @@ from typing import Any
 
 from shapewright.graph.nodes import HIDDEN, MAX_NESTING, Graph, Node
 from shapewright.graph.registry import Call, Rule
-from shapewright.graph.tensor import Tensor
 from shapewright.tensorflow.operations import Body, Kind, Library, Op, port_of
 from shapewright.tensorflow.ops import RULES, control_flow
 from shapewright.tensorflow.placement import is_loop_switch
 from shapewright.tensorflow.regions import Branch, Item, Loop, Tree
-
-# The attributes that name a function which runs as a part of the graph.
-BODIES = {
-    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), ("f",)),
-    **dict.fromkeys(("If", "StatelessIf"), ("then_branch", "else_branch")),
-    **dict.fromkeys(("Case", "StatelessCase"), ("branches",)),
-    **dict.fromkeys(("While", "StatelessWhile"), ("cond", "body")),
-    "For": ("body",),
-}
+from shapewright.tensorflow.validation import BODIES, problem_of, rank_check
 
 
 def needed_by(roots: Iterable[Op], fed: Collection[str] = ()) -> set[Op]:
@@ -74,8 +65,8 @@ class Functions:
                 if None in found:
                     rule = None
                 attributes[name] = tuple(found) if isinstance(value, tuple) else found[0]
-            self._calls[key] = Call(kind.op, rule, attributes, kind.dtypes, is_idle)
-            self._calls[key].diagnose = partial(_diagnose, kind)
+            call = self._calls[key] = Call(kind.op, rule, attributes, kind.dtypes, is_idle)
+            call.before, call.diagnose = rank_check(kind), partial(problem_of, kind)
         return self._calls[key]
 
     def _graph(self, name: str, ports: frozenset[int] | None) -> Graph | None:
@@ -101,12 +92,6 @@ class Functions:
             inputs = [f"{argument.name}:0" for argument in proto.signature.input_arg]
             self._graphs[name, ports] = Graph(inputs, [t for _, t in results], nodes, {}, (), proto)
         return self._graphs[name, ports]
-
-
-def _diagnose(kind: Kind, arguments: Sequence[Tensor | None]) -> str | None:
-    from shapewright.tensorflow.definitions import problem_of
-
-    return problem_of(kind.op, kind.attributes, arguments)
 
 
 def _rule(kind: Kind) -> Rule | None:

@@ -24,10 +24,27 @@ _ROLES = {**{op: op for op in _FLOW}, **{f"Ref{op}": op for op in _FLOW}, "_Swit
 class Kind:
     """An operator with its attributes. Nodes that agree in both share one."""
 
-    __slots__ = ("attributes", "dtypes", "is_stateful", "op", "role", "starts")
+    __slots__ = (
+        "attributes",
+        "dtypes",
+        "given",
+        "is_stateful",
+        "op",
+        "role",
+        "signature",
+        "starts",
+    )
 
-    def __init__(self, op: str, attributes: dict[str, Any], signature: Signature | None) -> None:
+    def __init__(
+        self,
+        op: str,
+        attributes: dict[str, Any],
+        signature: Signature | None,
+        given: Iterable[str] = (),
+    ) -> None:
         self.op, self.role = op, _ROLES.get(op, "")
+        self.signature = signature
+        self.given = tuple(given)  # the attributes in the file, with those that say nothing
         self.attributes = {**(signature.defaults if signature else {}), **attributes}
         self.is_stateful = signature is None or signature.is_stateful
         self.dtypes: Sequence[str | None] | None
@@ -153,7 +170,8 @@ class Library:
             key = (op, *values, *[value.SerializeToString() for value in values.values()])
             kind = self._kinds.get(key)
             if kind is None:
-                kind = self._kinds[key] = Kind(op, self._attributes(values), self._signature(op))
+                kind = Kind(op, self._attributes(values), self._signature(op), values)
+                self._kinds[key] = kind
             yield Op(proto, proto.name, kind)
 
     def _attributes(self, values: Mapping[str, Proto]) -> dict[str, Any]:
@@ -169,10 +187,11 @@ class Library:
         if op not in self.functions:
             return signature_of(op)
         own = self.functions[op].signature
-        outputs = [
-            (a.name, a.type if a.type in DTYPES else a.type_attr, "") for a in own.output_arg
-        ]
-        return Signature(outputs, {}, own.is_stateful)
+        outputs, inputs = (
+            [(a.name, a.type if a.type in DTYPES else a.type_attr, "") for a in arguments]
+            for arguments in (own.output_arg, own.input_arg)
+        )
+        return Signature(outputs, {}, own.is_stateful, inputs)
 
 
 _ARGUMENT = Kind("argument", {}, Signature([("", "", "")], {}, False))

@@ -21,6 +21,7 @@ from shapewright.tensorflow.lowering import Functions, Lowering, needed_by
 from shapewright.tensorflow.operations import Library, Op, node_of, port_of
 from shapewright.tensorflow.ops import control_flow
 from shapewright.tensorflow.regions import Tree
+from shapewright.tensorflow.validation import refusals
 
 _LAST_AMBIGUOUS_PRODUCER = 21  # up to it, a placeholder's shape of [] means an unknown rank
 _FORMATS = {"GraphDef": "GraphDef", "MetaGraphDef": "MetaGraph", "SavedModel": "SavedModel"}
@@ -73,6 +74,9 @@ def read_model(document: Document, selection: Selection) -> Model:
     }
     functions = Functions(library)
     nodes = Lowering(functions, tree, needed, outputs.values(), fed).top()
+    # One bad node keeps the whole graph from loading, unless the user is cutting it off.
+    loaded = [op for op in body.values() if op in needed or not selection.outputs]
+    nodes += refusals(library, loaded, (op for op in loaded if op in needed), functions.bodies)
     for key, tensor in outputs.items():
         if ":" not in key and key not in inputs:  # it is a tensor too, under the signature's key
             nodes.append(

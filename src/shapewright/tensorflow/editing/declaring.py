@@ -11,7 +11,7 @@ from shapewright.schemas import Proto
 from shapewright.tensorflow.attributes import read_pattern
 from shapewright.tensorflow.editing.functions import held_nodes, nodes_of
 from shapewright.tensorflow.editing.nodes import write_shape
-from shapewright.tensorflow.lowering import BODIES
+from shapewright.tensorflow.validation import BODIES
 
 _OPAQUE = ("resource", "variant")
 

@@ -9,7 +9,7 @@ from shapewright.engine.frame import Frame
 from shapewright.graph.nodes import Node
 from shapewright.schemas import Proto
 from shapewright.tensorflow.editing.nodes import Names
-from shapewright.tensorflow.lowering import BODIES
+from shapewright.tensorflow.validation import BODIES
 
 Nodes: TypeAlias = dict[str, Proto]
 # Changes the nodes of a graph, or of a copy of a function, by what its frame holds.
