@@ -30,7 +30,6 @@ schemas: $(VENV)/.dev
 	$(BIN)/python tools/compile_schemas.py src/shapewright/schemas
 	$(BIN)/python tools/generate_stubs.py src/shapewright/messages
 	$(BIN)/python tools/generate_signatures.py src/shapewright/tensorflow
-	$(BIN)/python tools/generate_tensorflow_definitions.py src/shapewright/tensorflow
 	$(BIN)/python tools/generate_onnx_definitions.py src/shapewright/onnx
 
 bench: $(VENV)/.runtime $(PEERS)/.installed

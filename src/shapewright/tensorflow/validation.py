@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -152,24 +153,26 @@ def _misfits(what: str, arguments: Sequence[Proto], dtypes: Any) -> Iterator[str
 def _attribute_problems(kind: Kind) -> Iterator[str]:
     for name, constraint in kind.signature.constraints.items() if kind.signature else ():
         if name in kind.attributes:
-            if problem := _value_problem(kind.attributes[name], constraint):
-                yield f"has an attribute {name} {problem}"
+            value = kind.attributes[name]
+            if wanted := _unmet(value, constraint):
+                shown = "" if isinstance(value, Tensor) else f", not {reprlib.repr(value)}"
+                yield f"needs {wanted} as its attribute {name}{shown}"
         elif constraint.is_required and name not in kind.given:
             yield f"lacks its attribute {name}"
 
 
-def _value_problem(value: Any, constraint: Constraint) -> str | None:
+def _unmet(value: Any, constraint: Constraint) -> str | None:
+    """What the value should have been, if it is not that."""
     kind, _, allowed, least = constraint
     is_list, base = kind.startswith("list"), kind.removeprefix("list(").removesuffix(")")
     items = value if is_list and isinstance(value, tuple) else (value,)
     if (is_list and not isinstance(value, tuple)) or any(
         type(item) is not _CLASSES[base] for item in items if item is not None
     ):
-        return f"that is no {kind}"
+        return "an int" if kind == "int" else f"a {kind}"
     if least is not None and (len(items) if is_list else value) < least:
-        return f"with fewer than {least} entries" if is_list else f"of {value}, below {least}"
+        return f"a list of {least} or more" if is_list else f"{least} or more"
     names = [DTYPES.get(each, each) if base == "type" else each for each in allowed]
-    for item in items if names else ():
-        if item not in names:
-            return f"of {item}, which is none of {', '.join(map(str, names))}"
+    if names and any(item not in names for item in items):
+        return f"one of {', '.join(map(str, names))}"
     return None

@@ -1,0 +1,69 @@
+"""Graphs that TensorFlow refuses to load."""
+
+import pytest
+import tensorflow.compat.v1 as tf
+import tensorflow.compat.v2 as tf2
+
+import shapewright
+from support.onnx_models import fed
+from support.tf_graphs import graph
+
+INT64, BOOL = tf.int64.as_datatype_enum, tf.bool.as_datatype_enum
+
+
+def model():
+    def write(x):
+        padded = tf.pad(
+            x, tf.constant([[0, 0], [1, 1], [0, 0], [0, 0]], name="margins"), name="pad"
+        )
+        pooled = tf.nn.max_pool2d(padded, 2, 2, "SAME", name="pool")
+        tf.negative(x, name="unused")
+        flat = tf.reshape(pooled, tf.constant([-1], name="target"), name="flat")
+        return tf.add(flat, tf.constant(1.0, name="one"), name="y")
+
+    return graph(write, fed(1, "n", 4, 2)).model
+
+
+def hold(node, value):
+    node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
+    node.attr["dtype"].type = node.attr["value"].tensor.dtype
+
+
+DEFECTS = {
+    "dtype": ("one", lambda n: hold(n, 1), "y", "needs float32 as its input 1, not int32"),
+    "index dtype": ("flat", lambda n: setattr(n.attr["Tshape"], "type", INT64), "flat", "int64"),
+    "rank": ("target", lambda n: hold(n, [[-1]]), "flat", "a vector for its input shape"),
+    "flat pads": ("margins", lambda n: hold(n, [0] * 8), "pad", "a matrix for its input paddings"),
+    "inputs": ("y", lambda n: n.input.append("one"), "y", "too many inputs"),
+    "attribute": ("pool", lambda n: n.attr.pop("T") and n.attr.pop("padding"), "pool", "padding"),
+    "choice": ("pool", lambda n: setattr(n.attr["padding"], "s", b"FULL"), "pool", "not 'FULL'"),
+    "allowed": ("unused", lambda n: setattr(n.attr["T"], "type", BOOL), "unused", "not 'bool'"),
+    "removed": ("unused", lambda n: setattr(n, "op", "BatchCholesky"), "unused", "was removed"),
+}
+
+
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_what_does_not_load_fails(defect):
+    name, spoil, culprit, message = DEFECTS[defect]
+    broken = model()
+    spoil(next(node for node in broken.node if node.name == name))
+    with tf.Graph().as_default(), pytest.raises((ValueError, tf.errors.OpError)):
+        tf.import_graph_def(broken)
+    verdict = shapewright.check(broken, inputs={"x0": [1, 4, 4, 2]})
+    assert (verdict.status, verdict.failure.node) == ("fails", culprit)
+    assert message in verdict.failure.message
+
+
+def test_a_bad_node_that_is_cut_off_does_no_harm():
+    broken = model()
+    next(node for node in broken.node if node.name == "unused").attr["T"].type = BOOL
+    assert shapewright.check(broken, inputs={"x0": [1, 4, 4, 2]}, outputs="y").status == "runs"
+
+
+def test_a_function_is_held_to_the_definitions_too():
+    halve = tf2.function(lambda x: tf.multiply(x, 0.5, name="half"), autograph=False)
+    broken = graph(halve, fed("n")).model
+    (function,) = broken.library.function
+    hold(next(node for node in function.node_def if node.op == "Const"), 2)
+    failure = shapewright.check(broken, inputs={"x0": [3]}).failure
+    assert (failure.node, failure.op) == ("PartitionedCall/half", "Mul")
