@@ -457,6 +457,7 @@ class Writer:
         return self.loose(tf.while_loop(lambda i, _: i < count, step, [0, array])[1].concat(), x)
 
     def array(self, x):
+        x = tf.placeholder_with_default(x, [None] * x.shape.rank)  # so that nothing is refused
         count = self.pick([lambda: tf.shape(x)[0], lambda: tf.maximum(self.number(x, 1, 3), 1)])()
         array = tf.TensorArray(x.dtype, count, clear_after_read=False, infer_shape=False)
         indices = tf.range(count)

@@ -20,7 +20,7 @@ from support.tf_graphs import session
 
 SIZES = (1, 1, 2, 2, 3, 4, 4, 5, 6, 6, 7, 8, 11, 12, 13)
 RANGE = (1, 7)
-POINTS = 4
+POINTS = 6
 
 
 def judge(seed):
@@ -42,13 +42,13 @@ def judge(seed):
             return outputs
 
         runs = [run(sizes) for sizes in points]
-        for sizes, outputs in zip(points, runs, strict=True):
+        # A verdict costs most, so one size that runs and one that does not are asked about.
+        kinds = {isinstance(y, list): (s, y) for s, y in zip(points, runs, strict=True)}
+        for sizes, outputs in kinds.values():
             verdict = shapewright.check(model, dims=sizes, **options)
             _judge_verdict(verdict, sizes, outputs, built.rests_on_data)
             tally[verdict.status] += 1
-        base = next(
-            (s for s, y in zip(points, runs, strict=True) if isinstance(y, list)), points[0]
-        )
+        base = kinds.get(True, points)[0]
         name, line = choose(built.free_sizes), range(RANGE[0], RANGE[1] + 1)
         ran = [n for n in line if isinstance(run(base | {name: n}), list)]
     ranged = shapewright.check(model, dims=base | {name: RANGE}, **options)
@@ -111,6 +111,8 @@ def main(count=5000, first=0):
                 if fault is not None:
                     print(f"seed {seed}: {fault}", flush=True)
                 seed += 1
+                if seed % 250 == 0:
+                    print(f"up to seed {seed}: {tally['at_fault']} at fault", flush=True)
         except EOFError:
             child.join()
             kind = "crashed_tensorflow" if child.exitcode < 0 else "at_fault"

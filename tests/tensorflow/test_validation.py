@@ -38,7 +38,7 @@ DEFECTS = {
     "attribute": ("pool", lambda n: n.attr.pop("T") and n.attr.pop("padding"), "pool", "padding"),
     "choice": ("pool", lambda n: setattr(n.attr["padding"], "s", b"FULL"), "pool", "not 'FULL'"),
     "allowed": ("unused", lambda n: setattr(n.attr["T"], "type", BOOL), "unused", "not 'bool'"),
-    "removed": ("unused", lambda n: setattr(n, "op", "BatchCholesky"), "unused", "was removed"),
+    "removed": ("unused", lambda n: setattr(n, "op", "BatchMatrixDiag"), "unused", "was removed"),
 }
 
 

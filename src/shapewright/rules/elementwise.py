@@ -23,6 +23,7 @@ _MONOTONE = (
     arithmetic.least,
     arithmetic.greatest,
 )
+_QUOTIENTS = (arithmetic.divide, arithmetic.floor_divide)
 _ORDERINGS = (
     arithmetic.is_less,
     arithmetic.is_at_most,
@@ -104,7 +105,7 @@ def elementwise(operation: Operation | None, *inputs: Tensor, dtype: str | None 
         return filled(dtype, shape, ends.pop() if ends in ({0}, {1}) else None)
     if operation in _MONOTONE and own in INTEGER_RANGES and shared.count(None) == 1:
         return Tensor(dtype, shape, None, _moved_span(operation, own, inputs, shared))
-    if operation is arithmetic.divide and own in INTEGER_RANGES and shared[1] is not None:
+    if operation in _QUOTIENTS and own in INTEGER_RANGES and shared[1] is not None:
         return Tensor(dtype, shape, None, _moved_span(operation, own, inputs, shared))
     if operation in (arithmetic.add, arithmetic.subtract) and own in ("int32", "int64"):
         return Tensor(dtype, shape, None, _outer_span(operation, *inputs))

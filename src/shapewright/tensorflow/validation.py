@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from shapewright.graph.nodes import Node
+from shapewright.graph.records import Requirement
 from shapewright.graph.registry import Call
-from shapewright.graph.scope import fail
+from shapewright.graph.scope import current, fail
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
 from shapewright.tensorflow.dtypes import DTYPES
@@ -71,7 +72,12 @@ def _input_problem(given: Sequence[str | None], wanted: Sequence[str | None]) ->
 
 
 def _refuse(*inputs: Tensor | None, problem: str) -> list[Tensor]:
-    fail("{}", problem)
+    """Loading comes first, so this goes before other failures, and replaces the node's own."""
+    scope = current()
+    others = [r for r in scope.requirements if r.site.node.source is not scope.node.source]
+    scope.requirements[:] = [Requirement(False, scope.site, "{}", (problem,)), *others]
+    scope.failed = True
+    return []
 
 
 def refusals(
