@@ -37,6 +37,7 @@ bench: $(VENV)/.runtime $(PEERS)/.installed
 
 random: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m support.onnx_judge 0 $(GRAPHS)
+	PYTHONPATH=tests $(BIN)/python -m support.random_tf_trials $(GRAPHS)
 
 fuzz: $(FUZZ)/.installed
 	$(FUZZ)/bin/python tools/fuzz.py $(FUZZ)/found -max_total_time=$(FUZZ_SECONDS) $(ARGS)
