@@ -11,7 +11,7 @@ _LEAST_BITS = 16  # a lower limit on the sizes would exclude too much that is in
 
 
 def float_premises(limits: Iterable[tuple[Expr, int]], facts: Facts) -> Iterator[str]:
-    """One sentence for all limits that a bound on the input sizes meets, and one for each other."""
+    """One sentence for all limits that a bound on the named sizes meets, and one for each other."""
     sizes: set[Symbol] = set()
     most = 24
     others: dict[Expr, int] = {}
@@ -21,7 +21,7 @@ def float_premises(limits: Iterable[tuple[Expr, int]], facts: Facts) -> Iterator
         if isinstance(size, int) or max(-low, high) < 1 << bits:
             continue
         fitting = (n for n in range(most, _LEAST_BITS - 1, -1) if _fits(size, bits, n))
-        if all(found.is_input for found in size.symbols) and (own := next(fitting, None)):
+        if all(facts.proves(s >= 0) for s in size.symbols) and (own := next(fitting, None)):
             sizes |= size.symbols
             most = own
         else:
