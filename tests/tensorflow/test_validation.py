@@ -1,12 +1,14 @@
 """Graphs that TensorFlow refuses to load."""
 
+from contextlib import nullcontext
+
 import pytest
 import tensorflow.compat.v1 as tf
 import tensorflow.compat.v2 as tf2
 
 import shapewright
-from support.onnx_models import fed
-from support.tf_graphs import graph
+from support.onnx_models import fed, grid
+from support.tf_graphs import check, graph, veiled
 
 INT64, BOOL = tf.int64.as_datatype_enum, tf.bool.as_datatype_enum
 
@@ -67,3 +69,30 @@ def test_a_function_is_held_to_the_definitions_too():
     hold(next(node for node in function.node_def if node.op == "Const"), 2)
     failure = shapewright.check(broken, inputs={"x0": [3]}).failure
     assert (failure.node, failure.op) == ("PartitionedCall/half", "Mul")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: tf.range(veiled(tf.shape(x)[:1])),
+        lambda x: tf.fill(veiled(tf.size(x)), veiled([1.0])),
+        lambda x: tf.reshape(x, veiled(-1)),
+        lambda x: tf.concat([x, x], veiled([0])),
+        lambda x: tf.reduce_sum(x, veiled([[1]])),
+    ],
+)
+def test_a_rank_that_only_an_import_would_refuse_runs_where_it_is_hidden(write):
+    check(graph(write, fed("n", 2)), grid(n=[1, 3]))
+
+
+@pytest.mark.parametrize(("version", "status"), [(20, "runs"), (21, "fails")])
+def test_old_graphs_may_list_axes_in_a_matrix(version, status):
+    old = graph(lambda x: tf.reduce_sum(x, tf.constant([1], name="axes")), fed("n", 2)).model
+    hold(next(node for node in old.node if node.name == "axes"), [[1]])
+    old.versions.producer = version
+    with (
+        tf.Graph().as_default(),
+        pytest.raises(ValueError, match="rank") if status == "fails" else nullcontext(),
+    ):
+        tf.import_graph_def(old)
+    assert shapewright.check(old, inputs={"x0": [3, 2]}).status == status

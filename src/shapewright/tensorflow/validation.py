@@ -35,20 +35,35 @@ _CLASSES = {
     "tensor": Tensor,
 }
 _RANK_NAMES = ("a scalar", "a vector", "a matrix")
+# Their kernels take a scalar for a vector and the reverse. Only an import that sees it refuses it.
+_LENIENT = ("Concat", "ConcatV2", "Fill", "Range", "Reshape")
+_AXES = "reduction_indices"  # likewise of any rank, which an import refuses from this version on
+_FIRST_WITH_FLAT_AXES = 21
 
 
 def rank_check(kind: Kind) -> Callable[[Sequence[Tensor | None]], None] | None:
     """Holds the operands to the ranks that TensorFlow takes, which spares every rule that."""
-    ranks = kind.signature.operand_ranks(kind.attributes) if kind.signature else ()
+    ranks = [
+        (at, name, (0, 1) if kind.op in _LENIENT else allowed)
+        for at, name, allowed in (
+            kind.signature.operand_ranks(kind.attributes) if kind.signature else ()
+        )
+        if name != _AXES
+    ]
 
     def check(arguments: Sequence[Tensor | None]) -> None:
         for at, name, allowed in ranks:
-            x = arguments[at] if at < len(arguments) else None
-            if x is not None and x.dims is not None and len(x.dims) not in allowed:
-                wanted = " or ".join(_RANK_NAMES[rank] for rank in allowed)
-                fail("needs {} for its input {}, not rank {}", wanted, name, len(x.dims))
+            if at < len(arguments) and (problem := _rank_problem(arguments[at], name, allowed)):
+                fail("{}", problem)
 
     return check if ranks else None
+
+
+def _rank_problem(x: object, name: str, allowed: Sequence[int]) -> str | None:
+    if not isinstance(x, Tensor) or x.dims is None or len(x.dims) in allowed:
+        return None
+    wanted = " or ".join(_RANK_NAMES[rank] for rank in allowed)
+    return f"needs {wanted} for its input {name}, not rank {len(x.dims)}"
 
 
 def problem_of(kind: Kind, arguments: Sequence[Tensor | None]) -> str | None:
@@ -107,6 +122,7 @@ class _Checker:
     def __init__(self, library: Library) -> None:
         self._functions, self._version = library.functions, library.graph.versions.producer
         self._wanted: dict[Kind, list[str | None]] = {}  # of the kinds that have no problem
+        self._ranks: dict[Kind, list[tuple[int, str, Sequence[int]]]] = {}
 
     def callees(self, kind: Kind) -> list[str]:
         if kind.op not in BODIES:
@@ -125,6 +141,11 @@ class _Checker:
                 if problem := next(self._kind_problems(kind), None):
                     return prefix, op, problem
                 self._wanted[kind] = kind.signature.operands(kind.attributes)[0]
+                self._ranks[kind] = [
+                    (at, name, allowed)
+                    for at, name, allowed in kind.signature.operand_ranks(kind.attributes)
+                    if name != _AXES or self._version >= _FIRST_WITH_FLAT_AXES
+                ]
             given = [
                 made[port_of(tensor) if len(made) > 1 else 0] or arguments.get(tensor)
                 for source, tensor in zip(op.sources, op.inputs, strict=True)
@@ -133,6 +154,11 @@ class _Checker:
             wanted = self._wanted[kind]
             if given != wanted and (problem := _input_problem(given, wanted)):
                 return prefix, op, problem
+            for at, name, allowed in self._ranks[kind]:
+                source = op.sources[at].kind
+                value = source.attributes.get("value") if source.op == "Const" else None
+                if problem := _rank_problem(value, name, allowed):
+                    return prefix, op, problem
         return None
 
     def _kind_problems(self, kind: Kind) -> Iterator[str]:
