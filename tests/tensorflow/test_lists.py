@@ -88,3 +88,13 @@ def test_the_lengths_of_a_split_add_up():
 def test_what_is_left_over_from_a_loop_is_no_output():
     built = graph(lambda x: tf.identity(tf.map_fn(tf.tanh, x), name="y"), fed("n", 2))
     assert list(shapewright.infer(built.model).outputs) == ["y:0"]
+
+
+@pytest.mark.parametrize("options", [{"infer_shape": False}, {}, {"element_shape": [2]}])
+@pytest.mark.parametrize("end", [lambda a: a.stack(), lambda a: a.read(2), lambda a: a.concat()])
+def test_a_tensor_that_was_never_written_needs_a_shape(options, end):
+    def write(x):
+        array = tf.TensorArray(tf.float32, 3, **options)
+        return end(array.scatter(tf.range(tf.shape(x)[0]), x))
+
+    check(graph(write, fed("n", 2)), grid(n=[1, 2, 3, 4]))

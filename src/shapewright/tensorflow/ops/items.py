@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapewright.algebra import Size, any_of, equal, total
 from shapewright.graph.records import SKIPPED
 from shapewright.graph.scope import choose, current, proves, require, same, unknown
-from shapewright.graph.tensor import Collection, Tensor
+from shapewright.graph.tensor import Collection, Tally, Tensor
 from shapewright.rules.collections import (
     any_item,
     common_size,
@@ -115,7 +115,18 @@ def with_rows(held: Collection, x: Tensor, indices: Tensor, length: Size | None)
         same(x.dims[x.axis(0)], indices.size, "has {} rows for {} indices")
     if length is None:
         require_indices(indices, held.length)
-    return with_item(held, row_of(x), length)
+    filled = with_item(held, row_of(x), length)
+    if held.tally != Tally() or x.dims is None or not counts_up(indices):
+        return filled
+    count, *sizes = x.dims
+    return filled._replace(tally=Tally(count, tuple(size * count for size in sizes)))
+
+
+def counts_up(indices: Tensor) -> bool:
+    """Whether they are 0, 1, 2 and so on."""
+    if indices.values is not None:
+        return indices.values == tuple(range(len(indices.values)))
+    return indices.dims is not None and indices.span == (0, indices.size - 1)
 
 
 def row_of(x: Tensor) -> Tensor:

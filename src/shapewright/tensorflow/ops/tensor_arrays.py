@@ -15,7 +15,9 @@ from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.ops import op
 from shapewright.tensorflow.ops.items import (
     NO_SHAPE,
-    Sizes,
+    counts_up,
+    declared_as,
+    is_open,
     joined,
     parts,
     reach,
@@ -34,7 +36,7 @@ class Array(NamedTuple):
 
     size: Size
     grows: bool
-    declared: Sizes
+    declared: Pattern
     is_uniform: bool = False  # every tensor must have the shape of the first
     of_gradients: Collection | None = None  # has the shapes of this array, whatever is written
 
@@ -66,6 +68,16 @@ def _require_uniform(handle: Tensor, held: Collection, item: Tensor) -> None:
             if whole is not None:
                 template = "writes a size of {} after {} tensors whose sizes add up to {}"
                 require(equal(size * count, whole), template, size, count, whole)
+
+
+def _require_written(handle: Tensor, held: Collection, count: Size, given: Pattern = None) -> None:
+    """Zeros stand in for a tensor that was never written, but only if its shape can be told."""
+    array = handle.held
+    if not isinstance(array, Array) or array.is_uniform or held.blank or held.tally is None:
+        return
+    if is_open(declared_as(array.declared), declared_as(given)):
+        written = held.tally.count
+        require(count <= written, "reads {} tensors, of which {} were written", count, written)
 
 
 @op("TensorArray", "TensorArrayV2", "TensorArrayV3")
@@ -144,6 +156,7 @@ def split_rows(handle: Tensor, value: Tensor, lengths: Tensor, flow: Tensor) -> 
 def read(handle: Tensor, index: Tensor, flow: Tensor, *, dtype: str) -> Tensor:
     held = _contents(handle, flow)
     require_index(index, held.length)
+    _require_written(handle, held, index.scalar() + 1)
     return some_item(dtype, held)
 
 
@@ -155,16 +168,16 @@ def gather_rows(
         require(indices.size >= 1, NO_SHAPE)
     held = _contents(handle, flow)
     require_indices(indices, held.length)
-    if indices.values is not None:
-        is_all = indices.values == tuple(range(len(indices.values)))
-    else:
-        is_all = indices.span == (0, indices.size - 1)
+    is_all = counts_up(indices)
+    if is_all:
+        _require_written(handle, held, indices.size, element_shape)
     return stacked(dtype, held, indices.size, element_shape, is_all=is_all)
 
 
 @op("TensorArrayPack")
 def pack_rows(handle: Tensor, flow: Tensor, *, dtype: str, element_shape: Pattern = None) -> Tensor:
     held = _contents(handle, flow)
+    _require_written(handle, held, held.length, element_shape)
     return stacked(dtype, held, held.length, element_shape, is_all=True)
 
 
@@ -175,6 +188,7 @@ def concat_rows(
     held = _contents(handle, flow)
     if element_shape_except0 is None or None in element_shape_except0:
         require(held.length >= 1, NO_SHAPE)
+    _require_written(handle, held, held.length)
     return joined(dtype, held)
 
 
