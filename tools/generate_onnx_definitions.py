@@ -14,8 +14,8 @@ import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 from shapewright.onnx.dtypes import dtype_of
+from shapewright.onnx.ops import RULES
 
-DOMAINS = ("", "ai.onnx.ml", "com.microsoft")
 OPTIONS = {"Single": "", "Optional": "?", "Variadic": "*"}
 UNLIMITED = 2**31 - 1
 
@@ -98,7 +98,7 @@ def table() -> str:
     # onnxruntime adds operators and early versions of its own, and says which are removed.
     own = onnx.defs.get_all_schemas_with_history()
     schemas = (*runtime.get_all_operator_schema(), *(s for s in own if not s.deprecated))
-    found = {(s.domain, s.name, s.since_version): s for s in schemas if s.domain in DOMAINS}
+    found = {(s.domain, s.name, s.since_version): s for s in schemas if s.domain in RULES.families}
     shared, operators = Table(), defaultdict(list)
     for (domain, name, _), schema in sorted(found.items()):
         operators[f"{domain}.{name}".lstrip(".")].append(shared.version(schema))

@@ -19,9 +19,9 @@ def test_a_loss_has_the_shape_of_its_labels(op, outputs, reduction):
 @pytest.mark.parametrize(("op", "states"), [("Adagrad", 1), ("Momentum", 1), ("Adam", 2)])
 def test_optimizers_give_weights_and_then_states(op, states):
     tensors = [fed("n", 2), fed(3)] * (2 + states)
-    built = single(
-        op, np.float32(1), np.int64(0), *tensors, outputs=2 + 2 * states, domain=TRAINING
-    )
+    required = {"alpha": 0.9, "beta": 1.0, "mode": "standard", "norm_coefficient": 0.0}
+    options = {"outputs": 2 + 2 * states, **(required if op == "Momentum" else {})}
+    built = single(op, np.float32(1), np.int64(0), *tensors, domain=TRAINING, **options)
     assert built.shapes() == ["float32[n, 2]", "float32[3]"] * (1 + states)
 
 

@@ -81,25 +81,9 @@ class Definition(NamedTuple):
 
     def check(self, arguments: Sequence[Tensor | None]) -> None:
         """Holds the inputs of the running node to their types and ranks."""
-        bound: dict[str, tuple[str, str]] = {}  # each variable's dtype, and the input that has it
-        variadic = [entry for entry in self.inputs[-1:] if entry[2] == "*"]
-        for x, (name, variable, _) in zip(
-            arguments, chain(self.inputs, cycle(variadic)), strict=False
-        ):
-            if x is None or not variable:
-                continue
-            kinds, allowed, *_ = self.variables[variable]
-            if (kind := _kind(x)) and kind not in kinds:
-                reject(f"needs {_KINDS[kinds[-1]]} as its input {name}, not {_KINDS[kind]}")
-            if x.dtype is None or ("m" in kinds and not kind):
-                continue
-            if x.dtype not in (dtypes := _dtypes(allowed)) and self.is_versioned:
-                takes = f", only {' or '.join(dtypes)}" if 0 < len(dtypes) <= 3 else ""
-                reject(f"takes no {x.dtype} as its input {name}{takes}")
-            dtype, first = bound.setdefault(variable, (x.dtype, name))
-            if dtype != x.dtype:
-                both = f"its {name}" if first == name else f"{first} and {name}"
-                reject(f"needs one element type for {both}, not {dtype} and {x.dtype}")
+        bound: dict[str, tuple[str, str]] = {}
+        if problem := self._type_problem(arguments, bound):
+            reject(problem)
         scope = current()
         for variable, (dtype, name) in bound.items():
             kernels = _dtypes(self.variables[variable][-1])
@@ -107,6 +91,37 @@ class Definition(NamedTuple):
             if dtype not in kernels and (dtype != "float16" or "float32" not in kernels):
                 scope.remark(NO_KERNEL, f"onnxruntime has no CPU kernel for {name} of {dtype}")
         require_forms(scope.node.call.op, self.inputs, arguments)
+
+    def diagnose(
+        self, output_count: int, attributes: Mapping[str, int], arguments: Sequence[Tensor | None]
+    ) -> str | None:
+        """For a node whose rule has raised: it gets no benefit of the doubt."""
+        strict, inputs = self._replace(is_versioned=True), ["x" if x else "" for x in arguments]
+        problem = strict.problem(inputs, output_count, attributes)
+        return problem or strict._type_problem(arguments, {})
+
+    def _type_problem(
+        self, arguments: Sequence[Tensor | None], bound: dict[str, tuple[str, str]]
+    ) -> str | None:
+        """Fills `bound` with each variable's dtype, and the first input that has it."""
+        variadic = [entry for entry in self.inputs[-1:] if entry[2] == "*"]
+        formal = chain(self.inputs, cycle(variadic))
+        for x, (name, variable, _) in zip(arguments, formal, strict=False):
+            if x is None or not variable:
+                continue
+            kinds, allowed, *_ = self.variables[variable]
+            if (kind := _kind(x)) and kind not in kinds:
+                return f"needs {_KINDS[kinds[-1]]} as its input {name}, not {_KINDS[kind]}"
+            if x.dtype is None or ("m" in kinds and not kind):
+                continue
+            if x.dtype not in (dtypes := _dtypes(allowed)) and self.is_versioned:
+                takes = f", only {' or '.join(dtypes)}" if 0 < len(dtypes) <= 3 else ""
+                return f"takes no {x.dtype} as its input {name}{takes}"
+            dtype, first = bound.setdefault(variable, (x.dtype, name))
+            if dtype != x.dtype:
+                both = f"its {name}" if first == name else f"{first} and {name}"
+                return f"needs one element type for {both}, not {dtype} and {x.dtype}"
+        return None
 
 
 def _kind(x: Tensor) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple, NoReturn
 
@@ -20,7 +21,7 @@ from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.attributes import wrong_choice
 from shapewright.onnx.bodies import body_problem
-from shapewright.onnx.definitions import Definition, definition_of
+from shapewright.onnx.definitions import definition_of
 from shapewright.onnx.enforcement import Enforcement
 from shapewright.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.onnx.tensors import read_constant, read_declared, read_sparse
@@ -206,7 +207,7 @@ class _Reader:
         version = context.opsets.get(domain, LATEST_OPSETS.get(domain, 1))
         rule = find_rule(domain, op_type, version)
         function = self._functions.get((domain, op_type, proto.overload))
-        definition = _definition(domain, op, version)
+        definition = definition_of(op, version)
         if function is not None and (rule is None or isinstance(definition, str)):
             return Call(op, _call_function, {"body": self._function(op, function, given, context)})
         values = {name: self._attribute(attribute, context) for name, attribute in given.items()}
@@ -217,11 +218,14 @@ class _Reader:
         if isinstance(definition, str):
             return _rejected(op, attributes, definition)
         codes = {name: _type_of(attribute) for name, attribute in given.items()}
+        found = Call(op, rule, attributes)
+        found.diagnose = partial(definition.diagnose, len(proto.output), codes)
+        if version > LATEST_OPSETS.get(domain, 1):  # a later version may allow more
+            return found
         problem = definition.problem(proto.input[:], len(proto.output), codes)
         problem = problem or wrong_choice(op, attributes)
         if problem := problem or body_problem(op, attributes, len(proto.input)):
             return _rejected(op, attributes, problem)
-        found = Call(op, rule, attributes)
         found.before = definition.check
         if self._enforcement:
             for body in found.graphs:
@@ -274,13 +278,6 @@ def _type_of(attribute: Proto) -> int:
         return int(attribute.type)
     present = {field.name for field, _ in attribute.ListFields()}
     return next((code for code, field in _FIELDS.items() if field in present), _INTS)
-
-
-def _definition(domain: str, op: str, version: int) -> Definition | str | None:
-    """None also for an opset that is newer than the definitions."""
-    if version > LATEST_OPSETS.get(domain, 1):
-        return None
-    return definition_of(op, version)
 
 
 def _rejected(op: str, attributes: Mapping[str, Any], problem: str) -> Call:
