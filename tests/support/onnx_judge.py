@@ -96,8 +96,9 @@ class Judge:
             yield f"missing condition: {error}"
         if verdict.failure and len(verdict.failure.sizes) == 1 and not self.sample.reads_data:
             for name, numbers in verdict.failure.nearest.items():
-                refused = [n for n in numbers if self.run({**sizes, name: n}) is None]
-                yield from (f"false nearest size: {name}={n}" for n in refused)
+                for near in ({**sizes, name: n} for n in numbers):
+                    if self.run(near) is None and not self.may_doubt(near):
+                        yield f"false nearest size: {name}={near[name]}"
 
     def ranges(self):
         """Up to two together. A size is listed if it runs with some size of the other."""
