@@ -1,34 +1,40 @@
-"""A model that is being edited, in either format."""
+"""What a format must do so that its models can be edited."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import TypeVar
 
-from shapewright.edits.equations import Doubt
-from shapewright.edits.places import Place
-from shapewright.edits.plan import Plan, Shapes
+from shapewright.analysis.steps import Step
+from shapewright.edits.functions import Array
+from shapewright.edits.kinds import Description
+from shapewright.edits.patch import Patch
+from shapewright.edits.plan import Shapes
+from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection
 from shapewright.files import Document
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 
-_Draft = TypeVar("_Draft", bound="Draft")
+_Editor = TypeVar("_Editor", bound="ModelEditor")
+MOST_ELEMENTS = 1 << 24  # of a constant that is read; a larger one is taken for weights
 
 
-class Draft(ABC):
-    """Each edit changes a copy of the document's message. Weights stay in the file."""
+class ModelEditor(ABC):
+    """Translates between a file and the neutral passes. It changes a copy of the document."""
+
+    index_type = "int64"  # in which the format computes sizes
 
     def __init__(self, document: Document, selection: Selection) -> None:
         self.document, self.selection = document.copy(), selection
         self.counts: Counter[tuple[str, str]] = Counter()  # a sentence with {}, and its noun
         self.notes: list[str] = []  # of other changes
 
-    def copy(self: _Draft) -> _Draft:
+    def copy(self: _Editor) -> _Editor:
         other = copy(self)
         other.document, other.counts, other.notes = self.document.copy(), Counter(), []
         return other
@@ -57,17 +63,25 @@ class Draft(ABC):
         """Folds the branches that are decided and, if asked, sizes that are numbers."""
 
     @abstractmethod
-    def batch_axes(self, inference: Inference) -> dict[str, int]:
-        """Inputs whose batch is not on axis 0, as their use shows."""
-
-    @abstractmethod
-    def resize(self, plan: Plan) -> tuple[list[Doubt], dict[str, Place]]:
-        """From `plan.start` to `plan.sample`. Gives the conventions, and where a batch ends up."""
-
-    @abstractmethod
-    def batch(self, plan: Plan) -> dict[str, Place]:
-        """From `plan.sample` to `plan.general`. Gives the place of the batch in the outputs."""
-
-    @abstractmethod
     def declare(self) -> None:
         """Makes every declaration true."""
+
+    def prepare(self, batched: Collection[str] = ()) -> Inference:
+        """The model in a form that a patch can change, if these inputs are to get a batch."""
+        return self.infer()
+
+    @abstractmethod
+    def describe(self, node: Step) -> Description:
+        """From the node's attributes and what is known of its tensors, which may be formulas."""
+
+    @abstractmethod
+    def array(self, frame: Frame, name: str) -> Array | None:
+        """The elements of a stored constant, if it has no more than `MOST_ELEMENTS`."""
+
+    @abstractmethod
+    def apply(self, patch: Patch, inference: Inference) -> None:
+        """Makes the changes, and drops what they leave unused. Declarations may then be stale."""
+
+    @abstractmethod
+    def record(self, assumptions: Sequence[str]) -> None:
+        """Writes what the edit assumed into the model's metadata, if the format has any."""

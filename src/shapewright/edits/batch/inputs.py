@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from shapewright.algebra import symbols_of
+from shapewright.edits.described import DescribedModel
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
 
 
-def find_batch(base: Inference, pinned: Collection[str], used: Mapping[str, int]) -> dict[str, int]:
-    """The axis of each input that has the first input's batch. `used` are those that nodes show."""
+def find_batch(model: DescribedModel, pinned: Collection[str]) -> dict[str, int]:
+    """The axis of each input that has the first input's batch."""
+    base = model.inference
+    used = {
+        name: axis
+        for node in model.operations
+        for at, axis in node.description.batch_axes.items()
+        if node.has(at) and (name := model.source(node.frame, node.node.inputs[at])[1]) in base.inputs
+    }
     shapes = {
         name: x.dims
         for name, x in base.bound.tensors.items()

@@ -1,4 +1,4 @@
-"""The axes of a node on which a batch can pass through it unchanged."""
+"""The axes along which a node works index by index."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from shapewright.graph.nodes import Node
 from shapewright.graph.tensor import Tensor
 
 
-class Lane(NamedTuple):
+class ParallelAxis(NamedTuple):
     inputs: dict[int, int]  # the axis of each input that runs along it
     outputs: dict[int, int]
     stretched: set[int]  # the inputs whose size of 1 serves every index
 
 
-def lanes_of(node: Node, arguments: Sequence[Tensor | None], batched: set[int]) -> list[Lane]:
+def parallel_axes(node: Node, arguments: Sequence[Tensor | None], batched: set[int]) -> list[ParallelAxis]:
     """Inputs keep their elements only if the rule needs them, as it needs a list of axes."""
     blank = {at for at, x in enumerate(arguments) if x and (x.values is None or at in batched)}
     for at, x in enumerate(arguments):
@@ -53,7 +53,7 @@ def _is_whole(mapped: Mapped | None) -> bool:
     )
 
 
-def _lanes(node: Node, mapped: Mapped) -> Iterator[Lane]:
+def _lanes(node: Node, mapped: Mapped) -> Iterator[ParallelAxis]:
     ways = [parts_of(c, "or") for c in mapped.required if isinstance(c, Cond)]
     broadcast = symbols_of(*(size for pair in mapped.axes.broadcast for size in pair))
     broadcast |= {s for s in mapped.positions if any(equal(s, 1) in own for own in ways)}
@@ -78,4 +78,4 @@ def _lanes(node: Node, mapped: Mapped) -> Iterator[Lane]:
         )
         if is_passed and len(inputs) == len(members):
             stretched = {mapped.positions[size][0] for size in broadcast & group}
-            yield Lane(inputs, {port: axes[0] for port, axes in ports.items()}, stretched)
+            yield ParallelAxis(inputs, {port: axes[0] for port, axes in ports.items()}, stretched)

@@ -1,0 +1,192 @@
+"""A model's nodes in neutral terms, with who makes and who reads each tensor."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import copy
+
+import numpy as np
+
+from shapewright.analysis.steps import Step, final, reads_of
+from shapewright.analysis.tensors import owner, qualified
+from shapewright.edits import kinds
+from shapewright.edits.editor import ModelEditor
+from shapewright.edits.functions import FUNCTIONS, Array
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference
+from shapewright.graph.nodes import Node
+from shapewright.graph.tensor import Tensor
+
+_FARTHEST = 24  # nodes that a search through the neighbours looks at
+
+
+class Operation(Step):
+    """A node with its description."""
+
+    def __init__(self, editor: ModelEditor, inference: Inference, frame: Frame, node: Node) -> None:
+        super().__init__(inference, frame, node)
+        self.description = editor.describe(self)
+        self.kind = self.description.kind
+        self.data = tuple(at for at in self.description.data if self.has(at))
+
+    @property
+    def name(self) -> str:
+        return self.frame.scope.prefix + self.node.name
+
+    @property
+    def function(self) -> str:
+        """What it computes from each element, or "" if that is not known."""
+        return self.kind.function if isinstance(self.kind, kinds.Elementwise) else ""
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        if isinstance(self.kind, kinds.Call):
+            return (self.kind.frame,)
+        return self.kind.frames if isinstance(self.kind, kinds.Branch | kinds.Loop) else ()
+
+
+class DescribedModel:
+    """Tensors go by their qualified names. Nodes that the outputs do not need are left out."""
+
+    def __init__(self, editor: ModelEditor, inference: Inference) -> None:
+        self.editor, self.inference = editor, inference
+        self.operations: list[Operation] = []  # those in a node's graphs follow it
+        self.makers: dict[str, Operation] = {}
+        self.readers: dict[str, list[tuple[Operation, int]]] = defaultdict(list)
+        self.constants: set[str] = set()  # what no input has a part in
+        self.variables: set[str] = set()  # the constants that variables have a part in
+        self._by_frame: dict[int, list[Operation]] = {}
+        self._sources: dict[str, tuple[Frame, str]] = {}  # of what is only passed on
+        self._add(inference.frame)
+
+    def operations_of(self, frame: Frame) -> list[Operation]:
+        return self._by_frame[id(frame)]
+
+    def _add(self, frame: Frame) -> None:
+        prefix, own = frame.scope.prefix, self._by_frame.setdefault(id(frame), [])
+        fed = {*self.inference.inputs, *self.inference.model.defaults} if not frame.outer else ()
+        self.constants.update(prefix + name for name in frame.graph.constants if name not in fed)
+        for node in frame.graph.nodes:
+            if node.call.is_idle:
+                continue
+            own.append(operation := Operation(self.editor, self.inference, frame, node))
+            self.operations.append(operation)
+            outputs = [prefix + name for name in node.outputs if name]
+            self.makers.update(dict.fromkeys(outputs, operation))
+            for at in operation.data:
+                self.readers[operation.key(at)].append((operation, at))
+            self._link(operation)
+            reads = [qualified(frame, name) for name in reads_of(node) if name]
+            kind = operation.kind
+            if isinstance(kind, kinds.Constant) or (
+                reads and not operation.frames and self.constants.issuperset(reads)
+            ):
+                self.constants.update(outputs)
+                if kind == kinds.Constant(True) or not self.variables.isdisjoint(reads):
+                    self.variables.update(outputs)
+            for inner in operation.frames:
+                self._add(inner)
+
+    def _link(self, node: Operation) -> None:
+        """Notes the tensors that are an operand of this node under another name."""
+        kind, links = node.kind, list[tuple[Frame, str, int]]()
+        if isinstance(kind, kinds.Identity):
+            links += [(node.frame, *pair) for pair in zip(node.node.outputs, node.data, strict=False)]
+        elif isinstance(kind, kinds.Call | kinds.Branch):
+            operands = node.data[isinstance(kind, kinds.Branch) :]
+            for inner in node.frames:
+                links += [(inner, *pair) for pair in zip(inner.graph.inputs, operands, strict=False)]
+        elif isinstance(kind, kinds.Loop):
+            for carried in kind.carried:
+                if self._is_invariant(kind, carried):
+                    pairs = zip(kind.frames, carried.names, strict=True)
+                    links += [(inner, name, carried.operand) for inner, name in pairs]
+        for frame, name, at in links:
+            if name and node.has(at):
+                key, source = frame.scope.prefix + name, node.key(at)
+                self._sources[key] = self.source(node.frame, node.node.inputs[at])
+                for known in (self.constants, self.variables):
+                    known.update([key] if source in known else ())
+
+    def _is_invariant(self, loop: kinds.Loop, carried: kinds.Carried) -> bool:
+        body = loop.frames[-1]
+        name = body.graph.outputs[carried.result]
+        for frame in reversed(loop.frames):
+            for node in reversed(frame.graph.nodes):
+                if node.outputs[:1] == [name] and name not in carried.names:
+                    passing = Operation(self.editor, self.inference, frame, node)
+                    if not (isinstance(passing.kind, kinds.Identity) and passing.data):
+                        return False
+                    name = node.inputs[passing.data[0]]
+        return bool(name) and name in carried.names
+
+    def source(self, frame: Frame, name: str) -> tuple[Frame, str]:
+        """Where a tensor that is only passed on comes from."""
+        return self._sources.get(qualified(frame, name)) or (owner(frame, name), name)
+
+    def redescribed(self, node: Operation, inputs: list[Tensor | None]) -> kinds.Kind:
+        """The node's kind if it had these inputs."""
+        other = copy(node)
+        other.inputs = inputs
+        return self.editor.describe(other).kind
+
+    def array(self, node: Operation, at: int) -> Array | None:
+        """The elements of an operand that is constant, or a function of each element of some."""
+        frame, name = self.source(node.frame, node.node.inputs[at])
+        x, key = final(self.inference, frame, name), frame.scope.prefix + name
+        if x.is_constant and hasattr(np, x.dtype or ""):
+            return np.array(x.values, x.dtype).reshape(x.fixed_shape)
+        if key not in self.constants or key in self.variables:
+            return None
+        maker = self.makers.get(key)
+        if maker is None or isinstance(maker.kind, kinds.Constant):
+            return self.editor.array(frame, name)
+        is_reshape = isinstance(maker.kind, kinds.Reshape | kinds.Regroup)
+        if not (is_reshape or maker.function) or x.dims is None:
+            return None
+        operands = [self.array(maker, n) for n in maker.data]
+        arrays = [array for array in operands if array is not None]
+        is_by_axis = maker.function == "dequantize" and any(a.size > 1 for a in arrays[1:])
+        if len(arrays) < len(operands) or is_by_axis or maker.description.numbers:
+            return None
+        with np.errstate(all="ignore"):
+            result = np.asarray(arrays[0] if is_reshape else FUNCTIONS[maker.function](*arrays))
+            dtype = x.dtype if hasattr(np, x.dtype or "") else "float32"
+            return result.astype(dtype).reshape(x.fixed_shape)
+
+    def has_weights(self, node: Operation) -> bool:
+        return any(node.has(at) and node.key(at) in self.constants for at in node.description.weights)
+
+    def before(
+        self, node: Operation, at: int, passes: Callable[[Operation], bool]
+    ) -> Iterator[Operation]:
+        """The nearest nodes upstream of an operand, looking through those that `passes`."""
+        pending = [(node, at)]
+        for _ in range(_FARTHEST):
+            if not pending:
+                return
+            reader, at = pending.pop(0)
+            frame, name = self.source(reader.frame, reader.node.inputs[at])
+            key = frame.scope.prefix + name
+            if key in self.makers and key not in self.constants:
+                if passes(maker := self.makers[key]):
+                    pending += [(maker, n) for n in maker.data]
+                else:
+                    yield maker
+
+    def after(
+        self, node: Operation, passes: Callable[[Operation], bool]
+    ) -> Iterator[tuple[Operation, int]]:
+        """The nearest nodes downstream, each with the operand that is reached."""
+        pending = [node]
+        for _ in range(_FARTHEST):
+            if not pending:
+                return
+            maker = pending.pop(0)
+            for port in range(len(maker.outputs)):
+                for reader, at in self.readers.get(maker.output_key(port), ()):
+                    if isinstance(reader.kind, kinds.Identity) or passes(reader):
+                        pending.append(reader)
+                    elif not isinstance(reader.kind, kinds.ShapeOf):
+                        yield reader, at
