@@ -21,6 +21,7 @@ from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 
 _Editor = TypeVar("_Editor", bound="ModelEditor")
+ASSUMED_KEY = "shapewright.assumed"  # in a model's metadata
 MOST_ELEMENTS = 1 << 24  # of a constant that is read; a larger one is taken for weights
 
 

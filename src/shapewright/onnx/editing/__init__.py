@@ -1,5 +1,5 @@
-"""Edits of an ONNX model."""
+"""Translates between ONNX models and the editor's neutral passes."""
 
-from shapewright.onnx.editing.draft import OnnxDraft as Draft
+from shapewright.onnx.editing.editor import OnnxEditor as Editor
 
-__all__ = ["Draft"]
+__all__ = ["Editor"]

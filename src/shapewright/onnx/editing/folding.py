@@ -15,7 +15,8 @@ from shapewright.engine.inference import Inference
 from shapewright.graph.constants import STRUCT_CODES
 from shapewright.graph.records import DEPARTURE
 from shapewright.onnx.editing.inlining import inline_branch, name_counts
-from shapewright.onnx.editing.writer import OnnxWriter
+from shapewright.onnx.editing.regions import inner_frames
+from shapewright.onnx.editing.writer import NodeWriter
 from shapewright.schemas import Proto
 
 SHAPE_READERS = ("Shape", "Size")
@@ -55,12 +56,6 @@ def is_known(step: Step) -> bool:
     return is_plain and all(y.is_constant and y.dtype in STRUCT_CODES for y in outputs)
 
 
-def inner_frames(step: Step) -> list[Frame]:
-    """The graphs of a branch or a loop that may run."""
-    region = step.region
-    return [f for f in region.frames if not f.is_dead] if region and region.kind != "call" else []
-
-
 def editable_steps(inference: Inference, frame: Frame) -> Iterator[Step]:
     """Those of nested graphs first. Functions are left out, as calls share them."""
     for step in steps_of(inference, frame):
@@ -86,9 +81,9 @@ class Folder:
         self._uses = name_counts(model)
         self.counts: Counter[str] = Counter()
 
-    def fold(self, frame: Frame, outer: OnnxWriter | None = None) -> None:
+    def fold(self, frame: Frame, outer: NodeWriter | None = None) -> None:
         graph = frame.graph.source
-        writer = OnnxWriter(self._model, graph, self._inference.scope.facts, outer)
+        writer = NodeWriter(self._model, graph, outer and outer.names)
         for step in steps_of(self._inference, frame):
             for inner in inner_frames(step):
                 self.fold(inner, writer)
@@ -101,7 +96,7 @@ class Folder:
             elif self._arithmetic and misleads_loader(step):
                 self._state_size(step, writer)
 
-    def _replace(self, step: Step, writer: OnnxWriter) -> None:
+    def _replace(self, step: Step, writer: NodeWriter) -> None:
         is_nested = step.frame.outer is not None
         for name, y in zip(step.node.outputs, step.outputs, strict=True):
             array = np.array(y.values, y.dtype).reshape(y.fixed_shape) if name else None
@@ -114,7 +109,7 @@ class Folder:
                 writer.constant(array, name)
         del step.node.source.output[:]
 
-    def _state_size(self, step: Step, writer: OnnxWriter) -> None:
+    def _state_size(self, step: Step, writer: NodeWriter) -> None:
         """onnxruntime loads by ONNX's own inference, which would pass a false size on."""
         for port, (name, y) in enumerate(zip(step.node.outputs, step.outputs, strict=True)):
             if name and y.dims and 0 not in y.dims and not name.endswith(_UNSTATED):

@@ -2,39 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 
-from shapewright.algebra import Facts
 from shapewright.analysis.steps import Step, final
-from shapewright.edits.draft import Draft
-from shapewright.edits.equations import Doubt
-from shapewright.edits.places import Place
-from shapewright.edits.plan import Plan, Shapes
+from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
+from shapewright.edits.functions import Array
+from shapewright.edits.kinds import Description
+from shapewright.edits.patch import Patch
+from shapewright.edits.plan import Shapes
+from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, Selection, bind, no_such
 from shapewright.errors import ModelError
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 from shapewright.onnx.dtypes import CODES
-from shapewright.onnx.editing.batching import OnnxBatcher
+from shapewright.onnx.editing.constants import read_array, stored_tensors
 from shapewright.onnx.editing.declaring import Declarer, rename_dims, tensor_type_of, write_dims
 from shapewright.onnx.editing.decomposing import decompose
+from shapewright.onnx.editing.describing import describe
 from shapewright.onnx.editing.folding import Folder, editable_steps, hides_folds
 from shapewright.onnx.editing.graphs import Names, every_graph, reads, remove, tidy
 from shapewright.onnx.editing.inlining import dropping_unused_functions, inline_call
-from shapewright.onnx.editing.resizing import OnnxResizer
-from shapewright.onnx.editing.writer import OnnxWriter
+from shapewright.onnx.editing.patching import apply_patch
+from shapewright.onnx.editing.writer import NodeWriter
 from shapewright.onnx.reader import read_model
 from shapewright.schemas import Proto
 
-_RECURRENT = ("LSTM", "GRU", "RNN")
 
+class OnnxEditor(ModelEditor):
+    _stored: dict[int, dict[str, Proto]]  # the constants of each frame, by its id
 
-class OnnxDraft(Draft):
     @property
     def _model(self) -> Proto:
         return self.document.message
@@ -95,7 +97,7 @@ class OnnxDraft(Draft):
         graph = self._model.graph
         remove(graph.input, lambda value: value.name in values)
         remove(graph.initializer, lambda weight: weight.name in values)
-        writer = OnnxWriter(self._model, graph, Facts())
+        writer = NodeWriter(self._model, graph)
         for name, x in values.items():
             writer.constant(np.array(x.values, x.dtype).reshape(x.fixed_shape), name)
 
@@ -142,37 +144,32 @@ class OnnxDraft(Draft):
             self._tidy()
             drop_functions()
 
-    def batch_axes(self, inference: Inference) -> dict[str, int]:
-        return {
-            name: 0 if node.call.attributes.get("layout") else 1
-            for node in inference.model.graph.nodes
-            if node.op in _RECURRENT
-            for name in (node.inputs[0], *node.inputs[5:7])
-            if name in inference.inputs
-        }
+    def prepare(self, batched: Collection[str] = ()) -> Inference:
+        """Calls of a function share its nodes, so they are inlined."""
+        inference, self._stored = self._inline_calls(lambda _: True, False), {}
+        if count := batched and decompose(self._model, inference, batched):
+            self._tidy()
+            self.counts["Split {} into steps that keep samples apart", "node"] += count
+        return self.infer() if count else inference
 
-    def resize(self, plan: Plan) -> tuple[list[Doubt], dict[str, Place]]:
-        inference = self._inline_calls(lambda _: True, False)
-        resizer = OnnxResizer(inference, plan, self.document)
-        with self._tidying():
-            doubts = resizer.run()
-        self.set_inputs(plan.sample)
-        self.counts["Rewrote the sizes in {}", "node"] += len(resizer.rewritten)
-        self.counts["Made {} anew from the sizes", "constant"] += resizer.regenerated
-        return doubts, resizer.batch_places()
+    def describe(self, node: Step) -> Description:
+        return describe(node)
 
-    def batch(self, plan: Plan) -> dict[str, Place]:
-        assert plan.batch is not None
-        inference = self._inline_calls(lambda _: True, False)
+    def array(self, frame: Frame, name: str) -> Array | None:
+        if id(frame) not in self._stored:
+            self._stored[id(frame)] = stored_tensors(frame.graph.source)
+        proto = self._stored[id(frame)].get(name)
+        return None if proto is None else read_array(self.document, proto)
+
+    def apply(self, patch: Patch, inference: Inference) -> None:
         with self._tidying():
-            count = decompose(self._model, inference, {*plan.batch_axes})
-        self.counts["Split {} into steps that keep samples apart", "node"] += count
-        batcher = OnnxBatcher(self.infer() if count else inference, plan.batch, self._model)
-        with self._tidying():
-            places = batcher.run(plan.batch_axes)
-        self.set_inputs(plan.general)
-        self.counts["Rewrote {} for the batch", "node"] += batcher.rewritten
-        return places
+            apply_patch(self._model, patch)
+
+    def record(self, assumptions: Sequence[str]) -> None:
+        entries = self._model.metadata_props
+        earlier = [entry.value for entry in entries if entry.key == ASSUMED_KEY]
+        remove(entries, lambda entry: entry.key == ASSUMED_KEY)
+        entries.add(key=ASSUMED_KEY, value="\n".join([*earlier, *assumptions]))
 
     def declare(self) -> None:
         inference = self.infer()
