@@ -68,9 +68,10 @@ class Builder:
     def cast(self, x: Value, dtype: str | None) -> Value:
         return x if dtype in (None, x.dtype) else self._make("cast", [x], dtype)
 
-    def reshape(self, x: Value, dims: Sequence[Size]) -> Value:
-        """`dims` must hold all the elements, whatever the sizes. One of them may be -1."""
-        target = self.vector([-1 if size is None else size for size in inferred(dims)])
+    def reshape(self, x: Value, dims: Sequence[Size], *, is_exact: bool = True) -> Value:
+        """`is_exact` says that `dims` hold all the elements, whatever the sizes."""
+        entries = inferred(dims) if is_exact else dims
+        target = self.vector([-1 if size is None else size for size in entries])
         return self._make("reshape", [x, target], x.dtype)
 
     def transpose(self, x: Value, order: Iterable[int]) -> Value:

@@ -99,7 +99,7 @@ class DescribedModel:
                 links += [(inner, *pair) for pair in zip(inner.graph.inputs, operands, strict=False)]
         elif isinstance(kind, kinds.Loop):
             for carried in kind.carried:
-                if self._is_invariant(kind, carried):
+                if self.is_invariant(kind, carried):
                     pairs = zip(kind.frames, carried.names, strict=True)
                     links += [(inner, name, carried.operand) for inner, name in pairs]
         for frame, name, at in links:
@@ -109,7 +109,8 @@ class DescribedModel:
                 for known in (self.constants, self.variables):
                     known.update([key] if source in known else ())
 
-    def _is_invariant(self, loop: kinds.Loop, carried: kinds.Carried) -> bool:
+    def is_invariant(self, loop: kinds.Loop, carried: kinds.Carried) -> bool:
+        """Whether the body only passes the value on."""
         body = loop.frames[-1]
         name = body.graph.outputs[carried.result]
         for frame in reversed(loop.frames):

@@ -10,7 +10,7 @@ from shapewright.algebra.conditions import Compare, parts_of
 from shapewright.algebra.polynomial import from_terms
 from shapewright.analysis.mapping import AXIS, ELEMENT, Mapped, Position, rerun
 from shapewright.analysis.steps import Step
-from shapewright.edits.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
+from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.graph.tensor import Shape, Tensor
 
 Following: TypeAlias = dict[Hashable, Mapped | None]

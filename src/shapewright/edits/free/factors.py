@@ -1,4 +1,4 @@
-"""An axis as an ordered list of factors, and how a reshape deals them out."""
+"""An axis as an ordered list of factors, and how a reshape regroups them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,14 @@ from shapewright.algebra.factoring import exact_quotient
 
 
 class Factor(NamedTuple):
+    """A size as it was traced, and as it is to be. An axis of 7 x 9 cells has two.
+
+    >>> from shapewright.algebra import symbol
+    >>> cells = (Factor(7, symbol("height")), Factor(9, 9))
+    >>> old_of(cells), new_of(cells)
+    (63, 9*height)
+    """
+
     old: Size
     new: Size
     parts: tuple[tuple[Factor, ...], ...] = ()  # the axes that were joined to make it
@@ -48,18 +56,15 @@ def is_kept(axis: Iterable[Factor]) -> bool:
     return all(factor.is_kept for factor in axis)
 
 
-class Dealt(NamedTuple):
+class Regrouped(NamedTuple):
     axes: list[Axis]
     unplaced: list[Factor]  # of old size 1, whose place the old sizes do not show
-    cut_into: list[int]  # the axes that got a piece of a factor beside a whole one
 
 
-def deal(axes: Sequence[Axis], target: Sequence[Size], split: Split) -> Dealt | None:
+def regroup(axes: Sequence[Axis], target: Sequence[Size], split: Split) -> Regrouped | None:
     """Gives each axis of the target the next factors in order. None if they do not line up."""
     queue = deque(factor for factor in merged(axes) if factor.old != 1)
-    dealt: list[Axis] = []
-    cut_into: list[int] = []
-    pieces: set[int] = set()
+    grouped: list[Axis] = []
     for whole in target:
         own: list[Factor] = []
         size = whole
@@ -76,16 +81,13 @@ def deal(axes: Sequence[Axis], target: Sequence[Size], split: Split) -> Dealt | 
                     continue
                 factor, after = split(factor, size, rest)
                 queue.appendleft(after)
-                pieces.update((id(factor), id(after)))
             own.append(factor)
             size = 1 if left is None else left
-        if len(own) > 1 and any(id(factor) in pieces for factor in own):
-            cut_into.append(len(dealt))
-        dealt.append(tuple(own))
-    return None if queue else Dealt(dealt, _place_ones(axes, target, dealt), cut_into)
+        grouped.append(tuple(own))
+    return None if queue else Regrouped(grouped, _place_ones(axes, target, grouped))
 
 
-def _place_ones(axes: Sequence[Axis], target: Sequence[Size], dealt: list[Axis]) -> list[Factor]:
+def _place_ones(axes: Sequence[Axis], target: Sequence[Size], grouped: list[Axis]) -> list[Factor]:
     """A changing factor of old size 1 goes to an axis of size 1 at the same point of the order."""
     before: dict[Size, list[Axis]] = {}
     lead: Size = 1
@@ -100,9 +102,9 @@ def _place_ones(axes: Sequence[Axis], target: Sequence[Size], dealt: list[Axis])
         factors = merged(ones)
         if len(slots) == len(ones):
             for at, axis in zip(slots, ones, strict=True):
-                dealt[at] = axis
+                grouped[at] = axis
         elif len(slots) == 1 and all(ones):
-            dealt[slots[0]] = factors
+            grouped[slots[0]] = factors
         else:
             unplaced += factors
     return unplaced

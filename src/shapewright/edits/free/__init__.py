@@ -1,0 +1,1 @@
+"""Frees sizes within a sample: describe, solve, answer, patch."""

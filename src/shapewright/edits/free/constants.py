@@ -1,0 +1,96 @@
+"""Tells what part a constant plays: a weight, a few plain numbers, or a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shapewright.analysis.tensors import qualified
+from shapewright.edits import kinds
+from shapewright.edits.described import DescribedModel, Operation
+
+_FEW = 8  # integers in a list of sizes or coordinates; a longer one is a table
+
+
+def weight_makers(model: DescribedModel) -> set[Operation]:
+    """The nodes that only prepare weights or parameters."""
+    frames = model.inference.frame.walk()
+    results = {qualified(frame, name) for frame in frames for name in frame.graph.outputs}
+    found: set[Operation] = set()
+    for node in reversed(model.operations):
+        keys = [node.output_key(port) for port, name in enumerate(node.node.outputs) if name]
+        readers = (reader for key in keys for reader in model.readers.get(key, ()))
+        if model.constants.issuperset(keys) and results.isdisjoint(keys):
+            if all(own in found or at in own.description.weights for own, at in readers):
+                found.add(node)
+    return found
+
+
+def is_folded(model: DescribedModel, node: Operation) -> bool:
+    """Of a node that reads only constants: whether its result counts as a constant too."""
+    if isinstance(node.kind, kinds.Constant | kinds.Identity | kinds.Reshape | kinds.Regroup):
+        return True
+    if isinstance(node.kind, kinds.Elementwise):
+        is_variable = node.output_key(0) in model.variables
+        is_scalar = node.outputs[0].dims is not None and node.outputs[0].size == 1
+        if is_variable or is_scalar or node.function in ("cast", "dequantize"):
+            return True
+    return bool(node.outputs) and all(y.is_constant for y in node.outputs)
+
+
+def is_lookup(node: Operation, at: int) -> bool:
+    """Whether the node reads rows of this constant, which may be as large as a vocabulary."""
+    is_gather = isinstance(node.kind, kinds.Gather) and not node.kind.scatters
+    return (is_gather or isinstance(node.kind, kinds.Slice)) and at == node.data[0]
+
+
+def is_indices(node: Operation, at: int) -> bool:
+    """Whether a constant holds several indices, which are judged together as a table."""
+    return isinstance(node.kind, kinds.Gather) and at == node.data[1] and node.input(at).size != 1
+
+
+def fixed_axes(node: Operation, at: int) -> Sequence[int]:
+    """A list of integers that an operator without a kind reads may steer it, and keeps its length."""
+    x = node.input(at)
+    is_list = x.dtype in ("int32", "int64") and x.dims is not None and x.rank == 1
+    return [0] if is_list and isinstance(node.kind, kinds.Opaque | kinds.Sized) else []
+
+
+def numbers_in(model: DescribedModel, node: Operation, at: int) -> list[float | None]:
+    """The elements that may each have been computed from a size. None for one that is not known.
+
+    Learned values are many and all different, so a constant that has only two is not learned.
+    """
+    x = node.input(at)
+    if x.dtype in ("bool", "string", "resource", "variant") or node.key(at) not in model.constants and not x.is_constant:
+        return []
+    array = model.array(node, at)
+    if array is None:
+        return [None] if x.size == 1 else []
+    if array.size == 1:
+        return [array.item()]
+    levels = np.unique(array if array.size <= _FEW else _two_levels(array))
+    levels = levels[(levels != 0) & (levels != 1)]
+    is_whole = array.size <= _FEW and (levels == np.round(levels)).all()
+    return levels.tolist() if len(levels) <= 2 or is_whole else []
+
+
+def _two_levels(array: np.ndarray) -> np.ndarray:
+    """Up to three of the values that are neither 0 nor 1, without sorting a large array."""
+    rest, found = array[(array != 0) & (array != 1)], []
+    while rest.size and len(found) < 3:
+        found.append(rest[0])
+        rest = rest[rest != rest[0]]
+    return np.array(found, array.dtype)
+
+
+def is_learned(model: DescribedModel, node: Operation, at: int, axis: int) -> bool:
+    """Whether a constant neither repeats nor counts along this axis."""
+    array = None if is_lookup(node, at) else model.array(node, at)
+    if array is None:
+        return True
+    with np.errstate(all="ignore"):
+        steps = np.diff(array.astype(np.float64), axis=axis)
+        is_even = np.allclose(steps, steps.take([0], axis), rtol=1e-3, atol=0, equal_nan=True)
+    return not is_even or (steps.shape[axis] == 1 and array.dtype.kind == "f" and steps.all())

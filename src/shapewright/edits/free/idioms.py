@@ -1,0 +1,236 @@
+"""Numbers that are settled by what they are a part of, so that they need no flag."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from shapewright.algebra import Size
+from shapewright.edits import kinds
+from shapewright.edits.described import DescribedModel, Operation
+from shapewright.edits.expansions import span
+from shapewright.edits.free.activations import activation_nodes
+from shapewright.edits.free.factors import new_of
+from shapewright.edits.free.formulas import is_near
+from shapewright.edits.free.solution import Solution
+from shapewright.edits.free.system import Number
+from shapewright.edits.functions import COMPARISONS
+
+IDIOMS = {
+    "filter": "A learned filter's stride, dilation and even padding, and the pad that serves it",
+    "pool": "A pool of 2 or 3 with stride 2 beside a convolution, and a pool with even padding",
+    "upsampling": "A resize by a factor that is doubled before a convolution, or that meets a skip",
+    "ends": "The first and the last element of an axis, and the seam of parts that were joined",
+    "interleaving": "Slices with one step that between them take every element",
+    "activation": "The numbers of GELU, hard swish, ReLU6 and their kin, however they are spelled",
+    "normalisation": "A square that is summed, a root of a sum, and the epsilon beside it",
+    "attention": "`1/sqrt(d)` beside a product over a fixed `d`, and `sqrt(d)` on an embedding",
+    "bias": "A bias or a scale for each channel of a layer, and the learned values of a constant",
+    "masking": "Infinity, the lowest float, or a power of ten from -10,000 down",
+    "logic": "0 and 1 as a fill, a limit or a flag; `1 - x`, `1/x`, `-1*x`; a loop counter's step",
+    "pixels": "255 and 127.5 on the model's own input",
+    "positions": "Indices that count from 0 along the axes that change",
+}
+_LAYOUT = (kinds.Reshape, kinds.Regroup, kinds.Transpose)
+_ROOTS = ("sqrt", "rsqrt", "power", "log", "reciprocal", "divide")
+_LIMITS = ("minimum", "maximum", "clip", "where")
+
+
+def _is_layout(node: Operation) -> bool:
+    return isinstance(node.kind, _LAYOUT) or node.function in ("cast", "dequantize")
+
+
+def _is_pointwise(node: Operation) -> bool:
+    is_norm = isinstance(node.kind, kinds.Along) and node.kind.function == "normalization"
+    others = kinds.Elementwise | kinds.Concat | kinds.Pad | kinds.Opaque
+    return is_norm or _is_layout(node) or isinstance(node.kind, others)
+
+
+def _is_convolution(node: Operation) -> bool:
+    return isinstance(node.kind, kinds.Window) and node.kind.function == "convolution"
+
+
+def is_interleaved(model: DescribedModel, node: Operation, at: int) -> bool:
+    def bounds(other: Operation) -> kinds.Bounds | None:
+        is_alike = isinstance(other.kind, kinds.Slice) and len(other.kind.bounds) > at
+        is_alike = is_alike and other.input(other.data[0]).shape[at] == size
+        return other.kind.bounds[at] if is_alike else None  # type: ignore[attr-defined]
+
+    size, own = node.input(node.data[0]).shape[at], node.kind.bounds[at]  # type: ignore[attr-defined]
+    if not isinstance(own.step, int) or own.step < 2 or own.end is not None:
+        return False
+    peers = filter(None, map(bounds, model.operations))
+    starts = {0 if b.start is None else b.start for b in peers if (b.step, b.end) == (own.step, None)}
+    return starts == {*range(own.step)}
+
+
+def padded_window(
+    model: DescribedModel, node: Operation, at: int
+) -> tuple[tuple[Size, Size] | None, bool]:
+    """The span and stride of the window that reads a padded axis, and whether the pad is its own."""
+    assert isinstance(node.kind, kinds.Pad)
+    before, after = node.kind.padding[at]
+    for reader, operand in model.after(node, lambda n: isinstance(n.kind, kinds.Elementwise)):
+        kind = reader.kind
+        if isinstance(kind, kinds.Window) and operand == reader.data[0] and at in kind.axes:
+            size, stride = span(kind, n := kind.axes.index(at)), kind.strides[n]
+            is_plain = (before == after or stride == 1) and before + after == size - 1
+            return (size, stride), is_plain
+    return None, False
+
+
+def is_box_filter(model: DescribedModel, node: Operation) -> bool:
+    """A filter that was not learned may have been made for the size."""
+    x = node.input(node.data[1])
+    if x.dims is None or x.rank < 3 or not isinstance(x.size, int) or x.size > 4096:
+        return False
+    array = model.array(node, node.data[1])
+    return array is not None and bool(array.flat[0]) and bool((array == array.flat[0]).all())
+
+
+def is_fixed_pool(model: DescribedModel, node: Operation, kind: kinds.Window, n: int, old: int) -> bool:
+    """An adaptive pool is traced as one without padding whose windows divide the axis."""
+    size, stride = kind.kernel[n], kind.strides[n]
+    if size == 1:
+        return stride != 1 or any(other != 1 for other in kind.kernel)
+    if kind.padding is None or kind.padding[n] != (0, 0):
+        return size != old
+    neighbours = (
+        *model.before(node, node.data[0], _is_pointwise),
+        *(reader for reader, _ in model.after(node, _is_pointwise)),
+    )
+    others = (reader for reader, _ in model.readers[node.key(node.data[0])] if reader is not node)
+    is_pyramid = any(isinstance(r.kind, kinds.Window) and not _is_convolution(r) for r in others)
+    is_halving = size in (2, 3) and stride == 2 and size != old and not is_pyramid
+    return is_halving and any(map(_is_convolution, neighbours))
+
+
+def is_per_channel(model: DescribedModel, node: Operation, at: int) -> bool:
+    """Whether a constant holds one number for each channel of the layer before it."""
+    x, others = node.input(at), [n for n in node.data if n != at]
+    if node.function not in ("add", "subtract", "multiply", "divide") or not x.dims:
+        return False
+    if sum(size != 1 for size in x.dims) > 1 or node.outputs[0].dims != node.input(others[0]).dims:
+        return False
+
+    def is_scaling(maker: Operation) -> bool:
+        has_constant = any(maker.key(n) in model.constants for n in maker.data)
+        return _is_layout(maker) or (bool(maker.function) and has_constant)
+
+    layers = [layer for layer in model.before(node, others[0], is_scaling) if model.has_weights(layer)]
+    # A single number is a bias only of a layer that has a single output.
+    return any(x.size != 1 or _has_one_output(layer) for layer in layers) and (
+        x.size != 1 or node.function == "add"
+    )
+
+
+def _has_one_output(layer: Operation) -> bool:
+    axis = layer.kind.channels if isinstance(layer.kind, kinds.Window) else -1
+    return (layer.outputs[0].dims or (0,))[axis] == 1
+
+
+class NumberIdioms:
+    def __init__(self, solution: Solution) -> None:
+        self._solution, self._model = solution, solution.system.model
+
+    @cached_property
+    def _activations(self) -> set[Operation]:
+        return activation_nodes(self._model)
+
+    def of(self, number: Number) -> str:
+        """The name of the idiom that settles a number, or ""."""
+        node, at, value = number.node, number.operand, number.traced
+        if value is None:
+            return ""
+        tests: dict[str, Callable[[], bool]] = {
+            "upsampling": lambda: at == "factors" and self._is_upsampling(number),
+            "masking": lambda: _is_masking(value),
+            "logic": lambda: _is_logic(node, at, value),
+            "activation": lambda: node in self._activations or (at, value) == ("max", 6),
+            "normalisation": lambda: self._is_normalising(node, at, value),
+            "attention": lambda: value > 0 and self._is_root_of_width(node, at, value),
+            "bias": lambda: isinstance(at, int) and is_per_channel(self._model, node, at),
+            "pixels": lambda: self._is_pixel_range(node, value),
+        }
+        return next((name for name, holds in tests.items() if holds()), "")
+
+    def _is_upsampling(self, number: Number) -> bool:
+        """Where the result must be as long as another tensor, no other factor would run."""
+        node, system = number.node, self._solution.system
+        size = new_of(system.values[node.output_key(0)].shape[number.address.element])
+        readers = (reader for reader, _ in self._model.after(node, _is_pointwise))
+        is_tied = any(size in (each.left, each.right) for each in system.equations if not system.traced.keys() & {each.left, each.right})
+        return is_tied or (number.traced == 2 and any(map(_is_convolution, readers)))
+
+    def _is_normalising(self, node: Operation, at: int | str, value: float) -> bool:
+        def is_sum(other: Operation) -> bool:
+            return isinstance(other.kind, kinds.Reduce) and other.kind.function in ("sum", "mean")
+
+        readers = [reader for reader, _ in self._model.after(node, _is_layout)]
+        if node.function == "power" and at == node.data[1]:
+            makers = self._model.before(node, node.data[0], lambda n: n.function in ("add", "maximum", "cast"))
+            if value == 2:
+                return bool(readers) and all(map(is_sum, readers))
+            return abs(value) == 0.5 and any(map(is_sum, makers))
+        is_guard = node.function in ("add", "maximum", "clip") or at == "min"
+        is_tiny = 0 < value <= 1.001e-3 and is_near(10 ** round(math.log10(value)), value, "float16")
+        passing = self._model.after(node, lambda n: _is_layout(n) or isinstance(n.kind, kinds.Broadcast))
+        return is_guard and is_tiny and any(reader.function in _ROOTS for reader, _ in passing)
+
+    def _is_root_of_width(self, node: Operation, at: int | str, value: float) -> bool:
+        if node.function not in ("multiply", "divide") and at not in ("alpha", "scale"):
+            return False
+        dtype, factor = node.outputs[0].dtype, 1 / value if node.function == "divide" else value
+        return any(
+            is_near(factor, width**power, dtype) and not self._solution.sightings(width)
+            for width, powers in self._widths(node, at)
+            if isinstance(width, int) and width > 1
+            for power in powers
+        )
+
+    def _widths(self, node: Operation, at: int | str) -> Iterator[tuple[Size, tuple[float, ...]]]:
+        """The sizes that the products beside a node sum over, and that of an embedding before it."""
+
+        def passes(other: Operation) -> bool:
+            return _is_layout(other) or isinstance(other.kind, kinds.Broadcast | kinds.Slice)
+
+        model = self._model
+        makers = [m for n in node.data if n != at for m in model.before(node, n, passes)]
+        for other in (node, *makers, *(reader for reader, _ in model.after(node, passes))):
+            dims = other.input(other.data[0]).dims if other.data else None
+            if not dims:
+                continue
+            if isinstance(other.kind, kinds.MatMul) and not model.has_weights(other):
+                yield dims[-2 if other.kind.transposed[0] else -1], (-0.5, -0.25)
+            elif isinstance(other.kind, kinds.Einsum) or (other is node and at == "scale"):
+                yield from ((size, (-0.5, -0.25)) for size in dims[-1:])
+            elif isinstance(other.kind, kinds.Gather) and other.key(other.data[0]) in model.constants:
+                yield dims[-1], (0.5,)
+
+    def _is_pixel_range(self, node: Operation, value: float) -> bool:
+        is_range = any(is_near(value, n) for top in (255, 127.5) for n in (top, 1 / top))
+        return is_range and not any(
+            any(self._model.before(node, at, _is_layout)) for at in node.data
+        )
+
+
+def _is_masking(value: float) -> bool:
+    size = abs(value)
+    is_round = 1e4 <= size < math.inf and is_near(size, 10 ** round(math.log10(size)), "bfloat16")
+    return math.isnan(value) or size > 1e30 or size == 65504 or (value < 0 and is_round)
+
+
+def _is_logic(node: Operation, at: int | str, value: float) -> bool:
+    function, is_first = node.function, bool(node.data) and at == node.data[0]
+    is_integer = "int" in (node.outputs[0].dtype or "")
+    if function in ("add", "subtract") and is_integer and node.frame.outer is not None:
+        return value == 1 and node.outputs[0].dims == ()
+    if function in ("subtract", "divide") and is_first:
+        return value == 1 or (value, function) == (0, "subtract")
+    if function == "multiply":
+        return value == -1
+    if function in COMPARISONS:
+        return value == 0 or (value == 1 and "equal" in function.split("_")[-1:])
+    is_arithmetic = isinstance(node.kind, kinds.Elementwise) and function not in _LIMITS
+    return value in (0, 1) and (not is_arithmetic or function == "cast" or isinstance(at, str))

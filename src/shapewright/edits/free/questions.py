@@ -1,0 +1,58 @@
+"""What the equations leave open, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+from shapewright.edits.builder import Builder
+from shapewright.edits.free.formulas import Formula
+from shapewright.edits.patch import Value
+
+Program: TypeAlias = Callable[[Builder], Value]  # computes a table at any size
+
+
+class Address(NamedTuple):
+    node: str
+    parameter: str  # a field of the node's kind, an attribute, or an operand as "operand 1"
+    element: int = 0  # most often an axis
+
+
+class Reading(NamedTuple):
+    """What a number or a table may have been in the source."""
+
+    value: Formula | Program | None  # None if it stays as it is
+    text: str
+    convention: str = ""  # the one by which `--assume` takes it
+
+
+def stays(convention: str = "stays") -> Reading:
+    return Reading(None, "stays", convention)
+
+
+def formula(value: Formula, convention: str = "") -> Reading:
+    return Reading(value, str(value), convention)
+
+
+class Question(NamedTuple):
+    """A number that may have been computed from a size.
+
+    >>> from shapewright.algebra import symbol
+    >>> readings = stays(), formula(symbol("length") // 4)
+    >>> step = Question(Address("/head/Slice", "step", 1), "Slice", "size", "step 3", 3, readings)
+    >>> [reading.text for reading in step.readings]
+    ['stays', 'length//4']
+    """
+
+    address: Address
+    op: str
+    kind: Literal["size", "number", "table", "caveat"]  # only "size" takes part in equations
+    subject: str  # for a reader, with the traced value
+    traced: float | None
+    readings: tuple[Reading, ...]  # that fit the traced value, the likeliest first
+
+
+class Answer(NamedTuple):
+    question: Question
+    reading: Reading
+    source: str  # the name of the resolver that gave it; "" while the question is open

@@ -1,0 +1,107 @@
+"""The formulas that fit a traced size. Those that a convention would take are marked with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from shapewright.algebra import Size, symbols_of
+from shapewright.edits.free.factors import Axis, new_of, old_of
+from shapewright.edits.free.questions import Reading, formula, stays
+
+if TYPE_CHECKING:
+    from shapewright.edits.free.solution import Solution
+
+
+def earlier_sizes(
+    solution: Solution, old: Size, like: Size = 1, place: tuple[int, int] | None = None
+) -> list[Size]:
+    """What the sizes that were `old` have become, with only the earliest for each free size.
+
+    In a square export height and width look alike. They are told apart by the free sizes in
+    `like` or, failing that, by the `place` at which tensors have them: a rank and an axis.
+    """
+    found, wanted = solution.sightings(old), symbols_of(solution.value(like))
+    if wanted & solution.system.freed:
+        found = [s for s in found if symbols_of(solution.value(new_of(s.axis))) == wanted]
+    elif place and (there := [s for s in found if (s.rank, s.at) == place]):
+        found = there
+    sizes = [solution.value(new_of(sighting.axis)) for sighting in found]
+    return [*{symbols_of(size): size for size in reversed(sizes)}.values()][::-1]
+
+
+def following(sizes: list[Size], convention: str = "earlier-size") -> Iterator[Reading]:
+    """No convention picks among several, nor keeps the number if it may be one of them."""
+    yield from (formula(size, convention * (len(sizes) == 1)) for size in sizes)
+    yield stays("stays" * (len(sizes) < 2))
+
+
+def shares(traced: int, old: Size, new: Size) -> Iterator[Reading]:
+    """The plainest formulas that make `traced` of a size."""
+    if not isinstance(old, int) or traced == 0:
+        yield from [formula(new % old)] if isinstance(old, int) and old > 1 else []
+        return
+    sign, count = (1, traced) if traced > 0 else (-1, -traced)
+    if count % old == 0:
+        yield formula(sign * (count // old) * new)
+    elif count < old and old // (old // count) == count:
+        yield formula(sign * (new // (old // count)))
+    else:
+        yield formula(sign * (new + count - old))
+
+
+def shares_of_inputs(solution: Solution, traced: int) -> Iterator[Reading]:
+    plan = solution.system.plan
+    for size, old in plan.resized.items():
+        yield from shares(traced, old, size) if size is not plan.batch and traced else ()
+
+
+def extent(traced: Size, rank: int, axis: int, solution: Solution) -> Iterable[Reading]:
+    assert isinstance(traced, int)
+    yield from following(earlier_sizes(solution, traced, place=(rank, axis)))
+    yield from shares_of_inputs(solution, traced)
+
+
+def target(
+    traced: int, place: tuple[int, int], source: Axis, stride: int, solution: Solution
+) -> Iterable[Reading]:
+    """The size to which an axis is resized. `stride` is 0 for an interpolation."""
+    old, new = old_of(source), solution.value(new_of(source))
+    if traced == old and solution.changes(new):
+        yield formula(new, "earlier-size")
+    *earlier, staying = following(earlier_sizes(solution, traced, new, place))
+    yield from earlier
+    if isinstance(old, int) and solution.changes(new) and (stride or traced % old == 0):
+        stride = stride or traced // old
+        yield formula(stride * (new - old) + traced, "scale")
+    yield staying
+    yield from shares(traced, old, new) if solution.changes(new) else ()
+
+
+def position(traced: int, axis: Axis, is_end: bool, solution: Solution) -> Iterable[Reading]:
+    """An index, or a bound of a slice, on an axis."""
+    old, new = old_of(axis), solution.value(new_of(axis))
+    if not solution.changes(new):  # it picks from a constant
+        yield from following(earlier_sizes(solution, traced))
+        yield from shares_of_inputs(solution, traced)
+        return
+    if isinstance(old, int) and 0 < traced <= old:
+        if traced == old:
+            yield formula(new, "to-the-end")
+        if is_end or 2 * traced >= old:
+            yield from [*following(earlier_sizes(solution, traced, new))][:-1]
+        if 2 * traced == old:
+            yield formula(new // 2, "halves")
+        if 2 * traced > old:
+            yield formula(new - (old - traced), "from-the-end")
+    yield stays()
+    yield from shares(traced, old, new) if traced else ()
+
+
+def count(traced: Size, axis: Axis, solution: Solution) -> Iterable[Reading]:
+    """A number of elements of an axis, such as a step or the k of a top-k."""
+    assert isinstance(traced, int)
+    new = solution.value(new_of(axis))
+    yield from [formula(new, "to-the-end")] if traced == old_of(axis) else []
+    yield stays()
+    yield from shares(traced, old_of(axis), new)

@@ -1,0 +1,220 @@
+"""Pads, convolutions, pools and resizes, whose numbers may have been worked out for one size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from math import prod
+
+from shapewright.algebra import Size, ceil_div, symbols_of
+from shapewright.edits import kinds
+from shapewright.edits.described import Operation
+from shapewright.edits.expansions import same_amounts, span
+from shapewright.edits.free import idioms, readings
+from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
+from shapewright.edits.free.propagation import Outputs, Propagation, Rule
+from shapewright.edits.free.questions import Address, Reading, formula, stays
+from shapewright.edits.free.solution import Solution
+from shapewright.edits.free.system import Definition, Number
+
+_SIDES = ("before", "after")
+
+
+def _amounts(
+    walk: Propagation,
+    node: Operation,
+    at: int,
+    axis: Axis,
+    given: tuple[Factor, Factor],
+    window: tuple[Size, Size] | None,
+    is_settled: bool,
+) -> tuple[Size, Size]:
+    """The padding of one axis. `window` is the span and the stride of the one that reads it."""
+    sizes: list[Size] = []
+
+    def options(side: int, solution: Solution) -> Iterator[Reading]:
+        traced, new = [size.old for size in given], solution.value(new_of(axis))
+        if window and [*same_amounts(old_of(axis), *window)] == traced:
+            yield formula(same_amounts(new, *window)[side], "same-padding")
+        block = solution.system.windows.get(new_of(axis) + sizes[0] + sizes[1])
+        if side and block and not solution.open(sizes[0]):
+            least = traced[0] if traced[0] == traced[1] - -(old_of(axis) + 2 * traced[0]) % block else 0
+            amount = least + -(new + solution.value(sizes[0]) + least) % block
+            if solution.traced(amount) == traced[1]:
+                yield formula(amount, "pad-to-multiple")
+        yield stays()
+        yield from readings.shares(traced[side], old_of(axis), new) if traced[side] != 0 else ()
+
+    for side, size in enumerate(given):
+        subject = f"pad of {size.old} {_SIDES[side]} {old_of(axis)}"
+        settled, along = size.old if is_settled else None, new_of(axis)
+        sizes.append(
+            walk.parameter(node, _SIDES[side], at, size, subject, partial(options, side), along, settled)
+        )
+    if any(size.old != 0 for size in given):
+        walk.mixes(node, axis)
+    return sizes[0], sizes[1]
+
+
+def pad(walk: Propagation, node: Operation, kind: kinds.Pad) -> Outputs:
+    x, present = walk.operand(node, node.data[0]), walk.present(node, kind)
+    walk.attributes(node)
+    sources = [walk.operand(node, at) for at in node.data]
+    # A pad of nothing is in the file only because it was computed.
+    moving = [pair for pair, axis in zip(kind.padding, x.shape, strict=True) if not is_kept(axis)]
+    is_computed = any(pair != (0, 0) for pair in moving) or not any(p != (0, 0) for p in kind.padding)
+    axes, padding = [], []
+    for at, (axis, old, new) in enumerate(zip(x.shape, kind.padding, present.padding, strict=True)):
+        window, is_for_filter = idioms.padded_window(walk.model, node, at)
+        is_batch = symbols_of(new_of(axis)) == {walk.system.plan.batch}
+        is_settled = is_kept(axis) or is_for_filter or (old == (0, 0) and (is_batch or not is_computed))
+        given = Factor(old[0], new[0]), Factor(old[1], new[1])
+        padding.append(amounts := _amounts(walk, node, at, axis, given, window, is_settled))
+        size = node.outputs[0].shape[at]
+        axes.append(axis if amounts == (0, 0) else axis_of(size, new_of(axis) + sum(amounts)))
+    walk.rewrite(node, kinds.Pad(tuple(padding)), present)
+    return [walk.derived(node, sources, axes)]
+
+
+def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:
+    x, outputs = walk.operand(node, node.data[0]), walk.mapped(node)
+    axes, padding = list(outputs[0].shape), list(kind.padding or ())
+    kernel, strides = list(kind.kernel), list(kind.strides)
+    for n, at in enumerate(kind.axes):
+        axis, size, stride = x.shape[at], span(kind, n), kind.strides[n]
+        if is_kept(axis):
+            continue
+        if kind.function == "convolution":
+            if idioms.is_box_filter(walk.model, node) and size != 1:
+                walk.caveat(node, f"filter {n}", f"a box filter of {size}", new_of(axis), "stays")
+        elif (width := _pool_window(walk, node, kind, n, axis)) != kernel[n]:
+            is_tiling = stride == size or size == old_of(axis)
+            kernel[n], strides[n] = width, width if is_tiling else stride
+            cells = walk.system.variable(old_of(axes[at]))  # type: ignore[arg-type]
+            compute = partial(_cells, size, old_of(axes[at]))
+            sizes = width, new_of(axis), new_of(axes[at])
+            walk.system.definitions.append(Definition(cells, sizes, compute))
+            axes[at] = (Factor(old_of(axes[at]), cells),)
+            continue
+        if stride == size and isinstance(size, int) and size > 1:
+            walk.system.windows.setdefault(new_of(axis), size)
+        if padding and stride != 1 and padding[n][0] != padding[n][1]:
+            given = Factor(padding[n][0], padding[n][0]), Factor(padding[n][1], padding[n][1])
+            padding[n] = _amounts(walk, node, at, axis, given, (size, stride), False)
+            cells = (new_of(axis) + sum(padding[n]) - size) // stride + 1
+            axes[at] = axis_of(old_of(axes[at]), cells)
+    wanted = replace(kind, kernel=tuple(kernel), strides=tuple(strides))
+    walk.rewrite(node, replace(wanted, padding=tuple(padding)) if padding else wanted, kind)
+    return [y.with_axes(axes) for y in outputs]
+
+
+def _pool_window(walk: Propagation, node: Operation, kind: kinds.Window, n: int, axis: Axis) -> Size:
+    size, old = kind.kernel[n], old_of(axis)
+    if kind.strides[n] == size and isinstance(size, int) and size > 1:
+        walk.system.windows.setdefault(new_of(axis), size)
+
+    def options(solution: Solution) -> Iterator[Reading]:
+        new = solution.value(new_of(axis))
+        if size == old:
+            yield formula(new, "global-pool")
+        yield stays("fixed-window")
+        if size != old and kind.strides[n] == size and old % size == 0:
+            yield formula(new // (old // size), "adaptive-pool")
+
+    is_settled = not isinstance(old, int) or idioms.is_fixed_pool(walk.model, node, kind, n, old)
+    subject, settled = f"window {size} on {old}", size if is_settled else None
+    given = Factor(size, size)
+    return walk.parameter(node, "kernel", kind.axes[n], given, subject, options, new_of(axis), settled)
+
+
+def _cells(traced: Size, count: Size, width: Size, whole: Size, staying: Size) -> Size:
+    """The length of a pool's output, once its window is known."""
+    return staying if width == traced else count if width == whole // count else whole // width
+
+
+def resize(walk: Propagation, node: Operation, kind: kinds.Resize) -> Outputs:
+    sources = [walk.operand(node, at, range(node.input(at).rank)) for at in node.data]
+    x, dims, present = sources[0], node.outputs[0].shape, walk.present(node, kind)
+    if all(size is None for size in kind.sizes):
+        return walk.mapped(node)
+    axes, sizes = list(x.shape), list(present.sizes)
+    for at, (axis, old, new) in enumerate(zip(x.shape, kind.sizes, present.sizes, strict=True)):
+        is_passed = dims[at] == old_of(axis)
+        is_batch = symbols_of(new_of(axis)) == {walk.system.plan.batch}
+        if old is None or new is None:
+            axes[at] = axis if is_passed and (at == 0 or kind.strides is None) else kept(dims[at])
+        elif old == new and is_passed and (is_batch or not axis or (is_kept(axis) and x.is_data)):
+            sizes[at] = new_of(axis)
+        else:
+            stride = kind.strides[at] if kind.strides else 0
+            options = partial(readings.target, old, (len(dims), at), axis, stride)
+            is_anchored = axis and (x.is_data or is_passed)
+            along, subject = new_of(axis) if is_anchored else None, f"size {old} from {old_of(axis)}"
+            sizes[at] = size = walk.parameter(node, "sizes", at, Factor(old, new), subject, options, along)
+            axes[at] = axis_of(old, size)
+            walk.mixes(node, axis)
+    walk.rewrite(node, replace(kind, sizes=tuple(sizes)), present)
+    return [walk.derived(node, sources, axes)]
+
+
+def scale(walk: Propagation, node: Operation, kind: kinds.Scale) -> Outputs:
+    x, [y] = walk.operand(node, node.data[0]), walk.mapped(node)
+    for at, (axis, factor) in enumerate(zip(x.shape, kind.factors, strict=True)):
+        if factor != 1 and not is_kept(axis):
+            walk.system.numbers.append(Number(node, Address(node.name, "factors", at), "factors", factor))
+    return [y]
+
+
+def space_to_batch(walk: Propagation, node: Operation, kind: kinds.SpaceToBatch) -> Outputs:
+    x, present, dims = walk.operand(node, node.data[0]), walk.present(node, kind), node.outputs[0].shape
+    axes, padding, count = list(x.shape), [], prod(kind.blocks)
+    if not kind.is_inverse:
+        axes[0] = kept(count) + axes[0]
+    elif axes[0][:1] == kept(count):
+        axes[0] = axes[0][1:]
+    else:
+        walk.mixes(node, axes[0])
+        axes[0] = axis_of(dims[0], new_of(axes[0]) // count)
+    for at, (block, old, new) in enumerate(zip(kind.blocks, kind.padding, present.padding, strict=True), 1):
+        axis, given = x.shape[at], (Factor(old[0], new[0]), Factor(old[1], new[1]))
+        if kind.is_inverse:
+            padding.append(_crops(walk, node, at, axis, given))
+            size = new_of(axis) * block - sum(padding[-1])
+        else:
+            padding.append(_amounts(walk, node, at, axis, given, None, is_kept(axis)))
+            padded = new_of(axis) + sum(padding[-1])
+            size = ceil_div(padded, block)
+            walk.system.windows.setdefault(padded, block)
+            walk.system.excess[at] = -(new_of(axis) + 2 * padding[-1][0]) % block
+        axes[at] = kept(dims[at]) if is_kept((*axis, *given)) else axis_of(dims[at], size)
+    walk.rewrite(node, replace(kind, padding=tuple(padding)), present)
+    return [x.with_axes(axes)]
+
+
+def _crops(
+    walk: Propagation, node: Operation, at: int, axis: Axis, given: tuple[Factor, Factor]
+) -> tuple[Size, Size]:
+    """The end loses again what was added to make whole blocks."""
+    excess = walk.system.excess.get(at, 0)
+
+    def options(solution: Solution) -> Iterator[Reading]:
+        if not solution.open(excess) and solution.traced(excess) == given[1].old:
+            yield formula(solution.value(excess), "pad-to-multiple")
+        yield stays()
+
+    sizes = []
+    for side, size in enumerate(given):
+        settled = size.old if is_kept(axis) or (side, size.old) == (0, 0) else None
+        subject, own = f"crop of {size.old}", options if side else lambda _: [stays()]
+        sizes.append(walk.parameter(node, _SIDES[side], at, size, subject, own, new_of(axis), settled))
+    return sizes[0], sizes[1]
+
+
+RULES: dict[type, Rule] = {
+    kinds.Pad: pad,
+    kinds.Window: window,
+    kinds.Resize: resize,
+    kinds.Scale: scale,
+    kinds.SpaceToBatch: space_to_batch,
+}

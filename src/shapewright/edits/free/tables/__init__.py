@@ -1,0 +1,1 @@
+"""Finds the small programs that give a folded table at any size."""
