@@ -12,12 +12,13 @@ from shapewright.result.shapes import Shapes
 from shapewright.result.tensors import Tensor
 from shapewright.views.accepted import accepted_lines
 from shapewright.views.notes import warnings
-from shapewright.views.table import names_in, remark, unknown_lines
+from shapewright.views.table import names_in, premise_lines, remark, unknown_lines
 from shapewright.views.text import bold, columns, counted, cyan, faint, first, plain, printable
 
 _WIDTH = 80
 _MOST_ROWS = 16
 _MOST_UNKNOWNS = 6
+_MOST_PREMISES = 6
 _MOST_OPERATORS = 18
 _SMALLEST_FAMILY = 3
 _MORE = "  and {} more: see `shapewright shapes`"
@@ -32,9 +33,10 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
     yield from (*_flowed(details), f"  {parameters}, {nodes}")
     sections = {
         **_inputs_and_outputs(result),
-        "Accepts": list(
-            first(list(accepted_lines(result.requires, result.unproven)), _MOST_ROWS, _MORE_JSON)
-        ),
+        "Accepts": [
+            *first(list(accepted_lines(result.requires, result.unproven)), _MOST_ROWS, _MORE_JSON),
+            *first(list(_value_lines(result.inputs)), _MOST_ROWS, _MORE_JSON),
+        ],
         "Unknown sizes": list(
             first(
                 unknown_lines(result.unknowns, names_in(result.outputs.values())),
@@ -42,6 +44,7 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
                 _MORE,
             )
         ),
+        "Assumes": list(first(premise_lines(result.assumes), _MOST_PREMISES, _MORE_JSON)),
         "Operators": list(_flowed(_operators(summary))),
     }
     for title, lines in sections.items():
@@ -101,6 +104,15 @@ def _inputs_and_outputs(result: Shapes) -> dict[str, list[str]]:
         title: list(first(list(islice(lines, len(rows))), _MOST_ROWS, _MORE))
         for title, rows in (("Inputs", inputs), ("Outputs", outputs))
     }
+
+
+def _value_lines(inputs: Mapping[str, Tensor]) -> Iterator[str]:
+    for name, tensor in inputs.items():
+        if values := tensor.values:
+            subject = f"{'whole parts' if values.truncated else 'values'} of {name}"
+            ends = (("from", values.min), ("to" if values.min is not None else "up to", values.max))
+            bounds = " ".join(f"{word} {end}" for word, end in ends if end is not None)
+            yield "  " + cyan(printable(f"{subject} {bounds}"))
 
 
 def tensor_lines(tensors: Mapping[str, Tensor]) -> list[str]:
