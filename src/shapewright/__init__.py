@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
     from shapewright.result.check import Check, Failure, Finding, Operand, Trial
     from shapewright.result.cost import Amount, Cost, Share
-    from shapewright.result.edit import Comparison, Edit
+    from shapewright.result.edit import Comparison, Edit, OpenQuestionsError, Question
     from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Requirement, Summary, Unknown, Values
     from shapewright.result.shapes import Shapes
@@ -41,8 +41,10 @@ __all__ = [
     "Flow",
     "ModelError",
     "Note",
+    "OpenQuestionsError",
     "Operand",
     "Part",
+    "Question",
     "ReadError",
     "Region",
     "Requirement",
@@ -77,7 +79,7 @@ __all__ = [
 _MODULES = {
     "api.check": ("check",),
     "api.edit": ("set_shapes",),
-    "result.edit": ("Comparison", "Edit"),
+    "result.edit": ("Comparison", "Edit", "OpenQuestionsError", "Question"),
     "api.cost": ("cost",),
     "result.cost": ("Amount", "Cost", "Share"),
     "api.report": ("report",),

@@ -243,8 +243,8 @@ def test_refusals(text, reason):
 
 def test_a_run_catches_a_false_rewrite(monkeypatch, tmp_path):
     monkeypatch.setattr(
-        "shapewright.onnx.editing.batching.OnnxBatcher.through",
-        lambda self, step: [self.place(step, 0)],
+        "shapewright.edits.batch.shapes.through",
+        lambda batching, node, lift: [batching.dim(node, 0)],
     )
     built = graph(lambda g, x: g.Softmax(x, axis=0), fed(1, 3))
     with pytest.raises(shapewright.ModelError, match="differs from each sample alone"):

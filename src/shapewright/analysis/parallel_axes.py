@@ -18,7 +18,9 @@ class ParallelAxis(NamedTuple):
     stretched: set[int]  # the inputs whose size of 1 serves every index
 
 
-def parallel_axes(node: Node, arguments: Sequence[Tensor | None], batched: set[int]) -> list[ParallelAxis]:
+def parallel_axes(
+    node: Node, arguments: Sequence[Tensor | None], batched: set[int]
+) -> list[ParallelAxis]:
     """Inputs keep their elements only if the rule needs them, as it needs a list of axes."""
     blank = {at for at, x in enumerate(arguments) if x and (x.values is None or at in batched)}
     for at, x in enumerate(arguments):

@@ -13,10 +13,10 @@ from shapewright.analysis.samples import accepted_samples
 from shapewright.api.feeds import Data, Feeds, made_up, read_arrays, read_feeds, sizes_fed
 from shapewright.api.sources import Opened
 from shapewright.api.trials import first_that_runs, wrong_shapes
-from shapewright.edits.draft import Draft
-from shapewright.edits.editing import Editor
-from shapewright.edits.places import FRONT, Place
+from shapewright.edits.batch.dims import FRONT, BatchDim
+from shapewright.edits.editor import ModelEditor
 from shapewright.edits.plan import Plan, Shapes
+from shapewright.edits.stages import Stages
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request
 from shapewright.errors import ModelError, ReadError, RuntimeRefusedError
@@ -26,11 +26,11 @@ _SAMPLES = 3
 
 
 class _Runnable:
-    def __init__(self, opened: Opened, draft: Draft, like: _Runnable | None = None) -> None:
-        self.draft, self.inference = draft, draft.infer()
+    def __init__(self, opened: Opened, editor: ModelEditor, like: _Runnable | None = None) -> None:
+        self.editor, self.inference = editor, editor.infer()
         fetched = list(self.inference.outputs.values())
         self.runner: Any = opened.module("running").Runner(
-            draft.document, self.inference, fetched, draft.document.message, like and like.runner
+            editor.document, self.inference, fetched, editor.document.message, like and like.runner
         )
 
     def run(self, feeds: Feeds) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class Comparer:
         self._random: set[str] = set()
         self._runtime = opened.module("running").NAME
 
-    def same(self, original: Draft, result: Draft) -> Iterator[Comparison]:
+    def same(self, original: ModelEditor, result: ModelEditor) -> Iterator[Comparison]:
         """For an edit that changes no input."""
         before = _Runnable(self._opened, original)
         after = _Runnable(self._opened, result, before)
@@ -57,19 +57,19 @@ class Comparer:
             yield self._compared("the original", sizes, self._rerun(after, feeds), wanted)
         self._require_data_used()
 
-    def edit(self, editor: Editor) -> Iterator[Comparison]:
-        plan, values = editor.plan, editor.values
-        original = _Runnable(self._opened, editor.original)
-        result = general = _Runnable(self._opened, editor.draft, original)
-        if editor.general is not None:
-            editor.general.declare()
-            general = _Runnable(self._opened, editor.general, original)
+    def edit(self, stages: Stages) -> Iterator[Comparison]:
+        plan, values = stages.plan, stages.values
+        original = _Runnable(self._opened, stages.original)
+        result = general = _Runnable(self._opened, stages.editor, original)
+        if stages.general is not None:
+            stages.general.declare()
+            general = _Runnable(self._opened, stages.general, original)
         sizes, feeds, wanted = self._run_at(original, plan.start, values)
         self._find_random(original, feeds, wanted)
         found = self._rerun(general, feeds)
         yield self._compared("the original", sizes, _without_front(found, wanted), wanted)
         if plan.batch is not None:
-            yield self._by_sample(original, general, editor, feeds)
+            yield self._by_sample(original, general, stages, feeds)
         if plan.numbers or plan.resized.keys() - {plan.batch}:
             sizes, feeds, found = self._run_at(result, plan.final, seed=1)
             self._require_declared(result, feeds, found)
@@ -83,9 +83,9 @@ class Comparer:
         self._require_data_used()
 
     def _by_sample(
-        self, original: _Runnable, general: _Runnable, editor: Editor, old_feeds: Feeds
+        self, original: _Runnable, general: _Runnable, stages: Stages, old_feeds: Feeds
     ) -> Comparison:
-        plan = editor.plan
+        plan = stages.plan
         name, axis = next(iter(plan.batch_axes.items()))
         old = (plan.start[name] or ())[axis]
         assert isinstance(old, int)
@@ -97,11 +97,11 @@ class Comparer:
         for at in range(count):
             own = {n: np.split(feeds[n], count, axis)[at] for n, axis in plan.batch_axes.items()}
             results.append(self._rerun(original, {**old_feeds, **feeds, **own}))
-        places = {general.inference.outputs[key]: place for key, place in editor.places.items()}
+        dims = {general.inference.outputs[key]: dim for key, dim in stages.batch_dims.items()}
         sample = {**sizes_fed(general.inference, feeds), **sizes}
         wanted = {
-            key: _joined([each[key] for each in results], places[key], sample)
-            if key in places and key not in self._random
+            key: _joined([each[key] for each in results], dims[key], sample)
+            if key in dims and key not in self._random
             else value
             for key, value in results[0].items()
         }
@@ -122,11 +122,11 @@ class Comparer:
             if s is not None
         }
         given = {n: dims for n, dims in given.items() if n in model.inference.inputs}
-        inference = model.draft.infer(Request({}, given, values or {}))
+        inference = model.editor.infer(Request({}, given, values or {}))
         if self._data is not None and _fits(inference, feeds := self._feeds(inference)):
             self._is_data_used, choices, sample = True, iter([feeds]), sizes_fed(inference, feeds)
         else:
-            fixed = model.draft.infer(Request(numbers or {}, given, values or {}))
+            fixed = model.editor.infer(Request(numbers or {}, given, values or {}))
             samples = [*accepted_samples(fixed)]
             if not samples:
                 raise ModelError("No sizes were found to run it at. Give --data.")
@@ -222,15 +222,13 @@ def _without_front(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[
     }
 
 
-def _joined(samples: Sequence[Any], place: Place, sizes: Mapping[str, int]) -> Any:
-    if place == FRONT:
+def _joined(samples: Sequence[Any], dim: BatchDim, sizes: Mapping[str, int]) -> Any:
+    if dim == FRONT:
         return np.stack(samples)
     shape = samples[0].shape
-    lead = prod(shape[: place.axis]) * evaluate(place.before, sizes)
+    lead = prod(shape[: dim.axis]) * evaluate(dim.before, sizes)
     joined = np.concatenate([sample.reshape(lead, -1) for sample in samples], axis=1)
-    return joined.reshape(
-        [n * len(samples) if at == place.axis else n for at, n in enumerate(shape)]
-    )
+    return joined.reshape([n * len(samples) if at == dim.axis else n for at, n in enumerate(shape)])
 
 
 def _difference(found: Any, wanted: Any) -> tuple[float, float]:

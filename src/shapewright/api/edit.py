@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shapewright.api.convert import write_model
 from shapewright.api.refusing import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
-from shapewright.edits.draft import Draft
-from shapewright.edits.editing import Editor
+from shapewright.edits.free.freeing import Evidence
+from shapewright.edits.stages import Stages
 from shapewright.errors import ReadError
 from shapewright.result.edit import Comparison, Edit
 from shapewright.result.shapes import Shapes
@@ -29,6 +29,7 @@ def set_shapes(
     batch: bool = False,
     starts: Names | None = None,
     assume: bool = False,
+    answers: Mapping[str, object] | None = None,
     run: bool = False,
     data: Data | None = None,
     atol: float = 1e-4,
@@ -43,25 +44,31 @@ def set_shapes(
         batch: Free the batch of every input that has one.
         starts: Tensors that become inputs.
         assume: Settle by convention what the file does not show. The result lists each one.
+        answers: Your own answers to such questions, by their ids: `{"q1": "length//4"}`.
         run: Hold the result against the original in the real runtime, before it is written.
         data: The inputs for that run: arrays by name, or the path of an `.npz` file.
         atol: With `rtol`, how far an output may differ: `atol + rtol * its largest magnitude`.
 
     Raises:
         ReadError: The model cannot be read, or has no such size, input or tensor.
-        ModelError: The edit is refused. Nothing has been written.
+        ModelError: The edit is refused. Nothing has been written. An `OpenQuestionsError` has the
+            `questions` that must be answered first.
         OSError: `output` cannot be written.
     """
     opened = Opened(model, **options)
-    editor = Editor(opened.module("editing").Draft(opened.document, opened.selection), require_runs)
-    editor.set(editor.cut(as_list(starts), opened.request), batch=batch, assume=assume)
-    editor.draft.declare()
+    editor = opened.module("editing").Editor(opened.document, opened.selection)
+    stages = Stages(editor, require_runs)
+    evidence = Evidence({name: str(text) for name, text in (answers or {}).items()}, assume)
+    stages.set(stages.cut(as_list(starts), opened.request), evidence, batch=batch)
+    editor.declare()
+    if stages.assumptions:
+        editor.record(stages.assumptions)
     comparisons: list[Comparison] = []
     if run or data is not None:
         from shapewright.api.comparing import Comparer
 
-        comparisons += Comparer(opened, data, atol, rtol).edit(editor)
-    return _finished(editor.draft, output, editor.changes, editor.assumptions, comparisons)
+        comparisons += Comparer(opened, data, atol, rtol).edit(stages)
+    return _finished(stages, output, comparisons)
 
 
 def make_functional(
@@ -73,33 +80,31 @@ def make_functional(
 ) -> Edit:
     if opened.model.format == "ONNX":
         raise ReadError("--functional is for TensorFlow graphs. ONNX has only If and Loop anyway.")
-    draft = opened.module("editing").Draft(opened.document, opened.selection)
-    editor = Editor(draft, require_runs)
-    editor.cut((), opened.request)
-    original = draft.copy()
-    draft.raise_to_functions()
+    editor = opened.module("editing").Editor(opened.document, opened.selection)
+    stages = Stages(editor, require_runs)
+    stages.cut((), opened.request)
+    original = editor.copy()
+    editor.raise_to_functions()
     comparisons: list[Comparison] = []
     if run or data is not None:
         from shapewright.api.comparing import Comparer
 
-        comparisons += Comparer(opened, data, *tolerances).same(original, draft)
-    return _finished(draft, output, editor.changes, (), comparisons)
+        comparisons += Comparer(opened, data, *tolerances).same(original, editor)
+    return _finished(stages, output, comparisons)
 
 
 def _finished(
-    draft: Draft,
-    output: str | os.PathLike[str] | None,
-    changes: Sequence[str],
-    assumptions: Sequence[str],
-    comparisons: Sequence[Comparison],
+    stages: Stages, output: str | os.PathLike[str] | None, comparisons: Sequence[Comparison]
 ) -> Edit:
-    shapes = Shapes(draft.infer())  # before the file, which may hold its constants, is replaced
-    counts = [text.format(counted(n, noun)) for (text, noun), n in draft.counts.items() if n]
+    editor = stages.editor
+    shapes = Shapes(editor.infer())  # before the file, which may hold its constants, is replaced
+    counts = [text.format(counted(n, noun)) for (text, noun), n in editor.counts.items() if n]
     if output is not None:
-        write_model(draft.document, output)
+        write_model(editor.document, output)
     return Edit(
-        changes=(*changes, *counts, *draft.notes),
-        assumptions=tuple(assumptions),
+        changes=(*stages.changes, *counts, *editor.notes),
+        assumptions=tuple(stages.assumptions),
+        questions=tuple(stages.questions),
         inputs=dict(shapes.inputs),
         outputs=dict(shapes.outputs),
         requires=shapes.requires,

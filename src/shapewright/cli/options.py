@@ -16,7 +16,7 @@ model_argument = click.argument("model", type=click.Path(readable=False))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def _mapping_option(
+def mapping_option(
     flag: str, metavar: str, parse: Callable[[str], Iterable[tuple[str, Any]]], help_text: str
 ) -> Callable[[Any], Any]:
     def collect(_context: click.Context, _option: click.Parameter, texts: Iterable[str]) -> Any:
@@ -38,23 +38,23 @@ def _mapping_option(
     )
 
 
-_dim_option = _mapping_option(
+_dim_option = mapping_option(
     "--dim", "NAME=SIZE", parse_dims, "A number for a free size: height=224."
 )
-_range_option = _mapping_option(
+_range_option = mapping_option(
     "--dim", "NAME=SIZE", parse_ranges, "A number or a range for a free size: height=32..1024."
 )
 data_option = click.option(
     "--data", metavar="FEEDS.npz", type=click.Path(readable=False), help="The inputs for --run."
 )
-_input_option = _mapping_option(
+_input_option = mapping_option(
     "--input",
     "NAME=SHAPE",
     parse_inputs,
     "The shape of an input: x=1,3,224,224 or x:1x3x224x224, with -1 or a name for a free dim. "
     "A model's only input needs no NAME.",
 )
-_value_option = _mapping_option(
+_value_option = mapping_option(
     "--value", "NAME=VALUE", parse_values, "The value of a small input: sr=16000."
 )
 

@@ -7,6 +7,7 @@ import click
 import shapewright
 from shapewright.cli.options import (
     json_option,
+    mapping_option,
     model_argument,
     names_option,
     run_options,
@@ -29,6 +30,13 @@ An edit that cannot be proven right is refused, with exit status 1.
 """
 
 
+def _parse_answer(text: str) -> list[tuple[str, str]]:
+    name, _, answer = text.partition("=")
+    if not answer.strip():
+        raise ValueError("Write it as ID=FORMULA or ID=stays.")
+    return [(name.strip().lower(), answer.strip())]
+
+
 @click.command("set", epilog=_EXAMPLES)
 @model_argument
 @click.option(
@@ -37,7 +45,10 @@ An edit that cannot be proven right is refused, with exit status 1.
 @click.option("--batch", is_flag=True, help="Free the batch of every input that has one.")
 @size_options
 @names_option("--from", "starts", metavar="TENSOR", help_text="Tensors that become inputs.")
-@click.option("--assume", is_flag=True, help="Settle by convention what the file does not show.")
+@mapping_option(
+    "--answer", "ID=FORMULA", _parse_answer, "The answer to a question: q1=length//4, or q1=stays."
+)
+@click.option("--assume", is_flag=True, help="Answer the other questions by convention.")
 @click.option("--dry-run", is_flag=True, help="Print what would change, and write nothing.")
 @run_options
 @json_option
@@ -45,5 +56,10 @@ def command(model: str, output: str | None, dry_run: bool, as_json: bool, **give
     """Fix or free input sizes, pin inputs, or cut the model."""
     if output is None and not dry_run:
         raise click.UsageError("Give -o OUT, or --dry-run.")
-    edit = shapewright.set_shapes(model, None if dry_run else output, **given)
+    try:
+        edit = shapewright.set_shapes(model, None if dry_run else output, **given)
+    except shapewright.OpenQuestionsError as error:
+        if as_json:
+            print_result(json_lines({"questions": [q.to_dict() for q in error.questions]}))
+        raise
     print_result(json_lines(edit.to_dict()) if as_json else edit_lines(edit), beside=output)

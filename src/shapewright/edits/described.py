@@ -92,11 +92,15 @@ class DescribedModel:
         """Notes the tensors that are an operand of this node under another name."""
         kind, links = node.kind, list[tuple[Frame, str, int]]()
         if isinstance(kind, kinds.Identity):
-            links += [(node.frame, *pair) for pair in zip(node.node.outputs, node.data, strict=False)]
+            links += [
+                (node.frame, *pair) for pair in zip(node.node.outputs, node.data, strict=False)
+            ]
         elif isinstance(kind, kinds.Call | kinds.Branch):
             operands = node.data[isinstance(kind, kinds.Branch) :]
             for inner in node.frames:
-                links += [(inner, *pair) for pair in zip(inner.graph.inputs, operands, strict=False)]
+                links += [
+                    (inner, *pair) for pair in zip(inner.graph.inputs, operands, strict=False)
+                ]
         elif isinstance(kind, kinds.Loop):
             for carried in kind.carried:
                 if self.is_invariant(kind, carried):
@@ -157,7 +161,9 @@ class DescribedModel:
             return result.astype(dtype).reshape(x.fixed_shape)
 
     def has_weights(self, node: Operation) -> bool:
-        return any(node.has(at) and node.key(at) in self.constants for at in node.description.weights)
+        return any(
+            node.has(at) and node.key(at) in self.constants for at in node.description.weights
+        )
 
     def before(
         self, node: Operation, at: int, passes: Callable[[Operation], bool]

@@ -24,7 +24,9 @@ def same_amounts(size: Size, covered: Size, stride: Size) -> tuple[Size, Size]:
 
 
 def same_padding(window: kinds.Window, sizes: Sequence[Size]) -> kinds.Padding:
-    return tuple(same_amounts(n, span(window, at), window.strides[at]) for at, n in enumerate(sizes))
+    return tuple(
+        same_amounts(n, span(window, at), window.strides[at]) for at, n in enumerate(sizes)
+    )
 
 
 def written_out(

@@ -32,8 +32,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("negative", "square", "reciprocal", "tanh", "mod")},
     **{name: getattr(np, name) for name in ("logical_and", "logical_or", "logical_not")},
     "floor_divide": np.floor_divide,
-    "cast": lambda x: x,
-    "clip": lambda x, *limits: np.clip(x, *limits),  # described so only with both limits
+    "cast": np.asarray,
+    "clip": np.clip,  # described so only with both limits
     "dequantize": _dequantize,
     "erf": np.vectorize(math.erf, otypes=[float]),
     "erfc": np.vectorize(math.erfc, otypes=[float]),

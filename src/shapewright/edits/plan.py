@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
 
 from shapewright.algebra import (
-    Condition,
     Size,
     Symbol,
     substitute,
-    substitute_in,
     symbol,
-    symbols_of,
 )
-from shapewright.algebra.conditions import Compare
-from shapewright.analysis.accepted import allowed_values, needs_of
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import Request, bind, listed, resolve_input
+from shapewright.engine.inputs import Request, bind, resolve_input
 from shapewright.errors import ModelError
 from shapewright.graph.names import identifier
 
@@ -26,7 +20,6 @@ Shapes: TypeAlias = dict[str, tuple[Size, ...] | None]
 Dim: TypeAlias = tuple[str, int]  # an input, and an axis of it
 
 BATCH_NAMES = ("batch", "batch_size")
-_WIDEST_BAND = 128  # of sizes that give the same inner sizes, as 193 to 224 do at a stride of 32
 
 
 class Plan(NamedTuple):
@@ -42,8 +35,13 @@ class Plan(NamedTuple):
     batch_axes: dict[str, int]
 
 
-def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) -> Plan:
-    """`base` is the model as declared. `batch_axes` are to be the batch whatever their names."""
+def plan_of(
+    base: Inference, request: Request, batch_axes: Mapping[str, int], held: Mapping[Size, int]
+) -> Plan:
+    """`base` is the model as declared. `batch_axes` are to be the batch whatever their names.
+
+    `held` are sizes that are declared free, with the numbers at which constants hold them.
+    """
     model, wanted = base.model, bind(base.model, request)
     typed = {resolve_input(model, name): dims for name, dims in request.inputs.items()}
     old = {name: base.bound.tensors.get(name, x).dims for name, x in wanted.tensors.items()}
@@ -52,15 +50,18 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
         if len(old[name] or dims) != len(dims) or (old[name] == () and dims):
             raise ModelError(f"{name} has rank {len(old[name] or ())}, which no edit changes.")
     named = {(n, a) for n, dims in typed.items() for a, size in enumerate(dims) if size is not None}
-    was = _old_sizes(base, old, new, named, batch_axes)
+    was = _old_sizes(old, new, held)
     freed = {d: n for d, n in was.items() if isinstance(n, int) and n != new[d[0]][d[1]]}
-    batched = _batch_dims(was, freed, new, batch_axes)
+    # A dim that already has a name lends it to the others.
+    batched = sorted(
+        _batch_dims(was, freed, new, batch_axes), key=lambda d: isinstance(new[d[0]][d[1]], int)
+    )
     freed.update((dim, n) for dim in batched if isinstance(n := was[dim], int))
     taken = {size.name for size in wanted.free}
     general = {name: dims[:] for name, dims in new.items()}
     numbers: dict[Symbol, int] = {}
     stand_ins: dict[tuple[int, int], Symbol] = {}  # dims that change alike are one size
-    for (name, axis), number in freed.items():
+    for (name, axis), number in sorted(freed.items(), key=lambda item: item[0] in batched[1:]):
         size = new[name][axis]
         if (name, axis) in batched[1:]:
             first, at = batched[0]
@@ -95,25 +96,26 @@ def plan_of(base: Inference, request: Request, batch_axes: Mapping[str, int]) ->
         resized=resized,
         numbers=numbers,
         batch=batch,
-        batch_axes=dict(batched),
+        batch_axes={name: dict(batched)[name] for name in old if name in dict(batched)},
     )
 
 
 def _old_sizes(
-    base: Inference,
-    old: Shapes,
-    new: Mapping[str, list[Size]],
-    named: set[Dim],
-    batch_axes: Mapping[str, int],
+    old: Shapes, new: Mapping[str, list[Size]], held: Mapping[Size, int]
 ) -> dict[Dim, Size]:
-    """As declared, but with the traced size for a named dim that constants hold."""
-    was = {(n, axis): size for n, dims in old.items() for axis, size in enumerate(dims or ())}
-    held = held_sizes(base, [was[dim] for dim in (*named, *batch_axes.items()) if dim in was])
-    named_batch = [(n, axis) for n, axis in named if str(new[n][axis]).lower() in BATCH_NAMES]
-    for dim in (*named_batch, *batch_axes.items()):
-        if dim in was and _is_swallowed(base, was[dim]):
-            held.setdefault(was[dim], 1)
-    return {dim: held.get(size, size) for dim, size in was.items()}
+    """As declared, but a free dim that is held, or that a fixed one joins, has its traced size."""
+    was = {
+        (n, at): held.get(size, size)
+        for n, dims in old.items()
+        for at, size in enumerate(dims or ())
+    }
+    joined = {new[n][at]: size for (n, at), size in was.items() if isinstance(size, int)}
+    return {
+        (n, at): size
+        if isinstance(size, int) or isinstance(new[n][at], int)
+        else joined.get(new[n][at], size)
+        for (n, at), size in was.items()
+    }
 
 
 def _unused(name: str, taken: set[str]) -> Symbol:
@@ -157,57 +159,3 @@ def _old_numbers(general: Mapping[str, list[Size]], freed: Mapping[Dim, int]) ->
         if numbers.setdefault(size, number) != number:
             raise ModelError(f"{size} cannot name both a size of {numbers[size]} and of {number}.")
     return numbers
-
-
-def held_sizes(base: Inference, sizes: Iterable[Size]) -> dict[Size, int]:
-    """Those of these free sizes that constants hold to the traced size, with that size."""
-    conditions = [need.condition for need in needs_of(base)]
-    free = [size for size in base.bound.free if size in {*sizes}]
-    held: dict[Any, int] = {}
-    for _ in free:
-        for size in free:
-            if size not in held and (number := _traced(size, conditions, held)):
-                held[size] = number
-        tied = [*_products(conditions, held)]
-        leading = {x.dims[0] for x in base.bound.tensors.values() if x.dims}
-        # Where a product is held, the export's batch was 1 as it nearly always is.
-        held.update((s, 1) for c in tied for s in symbols_of(c) if s in leading and s in free)
-    if tied := [c for c in _products(conditions, held) if symbols_of(c) & {*free}]:
-        raise ModelError(
-            f"Constants hold {tied[0]}, which does not show the traced sizes. First fix "
-            f"{listed(sorted(map(str, symbols_of(tied[0]))))} with --dim, then free them."
-        )
-    return held
-
-
-def _is_swallowed(base: Inference, batch: Size) -> bool:
-    """Whether a constant target, such as [1, -1], still has the traced batch of 1."""
-    frame = base.frame
-    return isinstance(batch, Symbol) and any(
-        (frame[node.inputs[1]].values or ())[:1] == (1,)
-        and batch in symbols_of(*(frame[node.outputs[0]].dims or ()))
-        and frame[node.inputs[1]].is_constant
-        for node in frame.graph.nodes
-        if node.op == "Reshape" and node.inputs[1:]
-    )
-
-
-def _products(conditions: Iterable[Condition], held: Mapping[Symbol, int]) -> Iterator[Condition]:
-    """Equations that tie a product of several sizes to a number."""
-    for condition in (substitute_in(condition, held) for condition in conditions):
-        if isinstance(condition, Compare) and condition.relation == "==":
-            terms = condition.size.terms
-            if len(terms) == 2 and () in terms and len(condition.symbols) > 1:
-                yield condition
-
-
-def _traced(size: Symbol, conditions: list[Condition], held: Mapping[Symbol, int]) -> int | None:
-    allowed = allowed_values(size, conditions, held, 1)
-    first = [*islice(allowed.upward(), _WIDEST_BAND + 2)]
-    if not first or len(first) > _WIDEST_BAND + 1:
-        return None
-    # A size of 1 broadcasts, so small sizes often run beside the traced one. A limit has no gap.
-    top = [n for at, n in enumerate(first) if first[-1] - n == len(first) - 1 - at]
-    if len(first) > 1 and (top[0] == 1 or len(first) > 2 * len(top)):
-        return None
-    return max(top, key=lambda n: n & -n)

@@ -4,85 +4,95 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 
-from shapewright.algebra import symbols_of
+from shapewright.algebra import Size, symbols_of
 from shapewright.analysis.accepted import needs_of
 from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.verdict import failure_of, live_frames
-from shapewright.edits.batch_axes import find_batch
-from shapewright.edits.draft import Draft
-from shapewright.edits.places import FRONT, Place
-from shapewright.edits.plan import Plan, plan_of
+from shapewright.edits import repair
+from shapewright.edits.batch.dims import FRONT, BatchDim
+from shapewright.edits.batch.inputs import find_batch
+from shapewright.edits.batch.vmap import add_batch
+from shapewright.edits.described import DescribedModel
+from shapewright.edits.editor import ModelEditor
+from shapewright.edits.free.freeing import Evidence, free_sizes
+from shapewright.edits.free.messages import assumption, refusal
+from shapewright.edits.patch import Feed, Replace, Rewrite
+from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, Value, bind, listed, resolve_input
-from shapewright.errors import ExplainedError, ModelError
+from shapewright.errors import ExplainedError, ModelError, ReadError
 from shapewright.graph.records import Requirement, Site
+from shapewright.result.edit import OpenQuestionsError, Question
 
-_MOST_DOUBTS = 6
 
-
-class Editor:
+class Stages:
     """`require_runs` refuses sizes that do not run, with an explanation."""
 
-    def __init__(self, draft: Draft, require_runs: Callable[[Inference], object]) -> None:
-        self.draft, self._require_runs = draft, require_runs
+    def __init__(self, editor: ModelEditor, require_runs: Callable[[Inference], object]) -> None:
+        self.editor, self._require_runs = editor, require_runs
         self.changes: list[str] = []
         self.assumptions: list[str] = []
+        self.questions: list[Question] = []
         self.values: Mapping[str, Value] = {}
-        self.original: Draft  # cut, and otherwise as it was
-        self.places: dict[str, Place] = {}  # of the batch, in the outputs
-        self.general: Draft | None = None  # before freed sizes got their new numbers
+        self.original: ModelEditor  # cut, and otherwise as it was
+        self.batch_dims: dict[str, BatchDim] = {}  # in the outputs
+        self.general: ModelEditor | None = None  # before freed sizes got their new numbers
         self.plan: Plan
 
     def cut(self, starts: Sequence[str], request: Request) -> Request:
         """Gives what is left of the request: all that is about the new inputs."""
-        draft = self.draft
-        if draft.selection.outputs:
-            draft.end_at_outputs()
-            self.changes.append(f"Cut the model at {listed(draft.selection.outputs)}")
+        editor = self.editor
+        if editor.selection.outputs:
+            editor.end_at_outputs()
+            self.changes.append(f"Cut the model at {listed(editor.selection.outputs)}")
         if not starts:
             return request
-        model = draft.read()
+        model = editor.read()
         old = {*model.inputs, *model.defaults, *model.aliases, *bind(model, Request()).names}
         early = _part(request, lambda name: name in old and name not in starts)
-        self.set(early, batch=False, assume=False)
-        draft.fold(arithmetic=True)  # so that fixed sizes no longer rest on the old inputs
-        self.changes.append(f"Started the model from {listed(draft.start_from(starts))}")
+        self.set(early, Evidence(), batch=False)
+        editor.fold(arithmetic=True)  # so that fixed sizes no longer rest on the old inputs
+        self.changes.append(f"Started the model from {listed(editor.start_from(starts))}")
         return _part(request, lambda name: name not in old or name in starts)
 
-    def set(self, request: Request, *, batch: bool, assume: bool) -> None:
-        draft = self.draft
-        self.original, self.values = draft.copy(), request.values
-        base = draft.infer(Request(values=request.values))
+    def set(self, request: Request, evidence: Evidence, *, batch: bool) -> None:
+        editor = self.editor
+        self.original, self.values = editor.copy(), request.values
+        base = editor.infer(Request(values=request.values))
         pinned = [resolve_input(base.model, name) for name in request.values]
-        axes = find_batch(base, pinned, draft.batch_axes(base)) if batch else {}
-        self.plan = plan = plan_of(base, request, axes)
+        described = cache(lambda: DescribedModel(editor, base))
+        axes = find_batch(described(), pinned) if batch else {}
+        held = self._held_sizes(base, described, request, axes, evidence)
+        self.plan = plan = plan_of(base, request, axes, held)
         self._require_loads(base, _as_request(plan, request))
         self._describe(base, plan, pinned)
         if batch and not plan.batch_axes:
             self.changes.append("Left the batch as it is, since it is free already")
         if pinned:
-            draft.pin({name: base.bound.tensors[name] for name in pinned})
-        draft.set_inputs(plan.start)
+            editor.pin({name: base.bound.tensors[name] for name in pinned})
+        editor.set_inputs(plan.start)
         if plan.resized:
-            self._resize(plan, assume)
+            self._free(plan, evidence)
+        elif evidence.answers:
+            raise ReadError("No size is freed here, so there is no question to answer.")
         is_batched = plan.general != plan.sample
-        draft.fold(arithmetic=bool(pinned) or is_batched or _fixes_sizes(base, plan))
+        editor.fold(arithmetic=bool(pinned) or is_batched or _fixes_sizes(base, plan))
         if is_batched:
-            with _refusing("free the batch"):
-                self.places = draft.batch(plan)
+            self._add_batch(plan)
         if plan.general != plan.start:
             self._require_free(plan)
         if plan.numbers:
-            self.general = draft.copy()
+            self.general = editor.copy()
             self._require_loads(base, Request({s.name: n for s, n in plan.numbers.items()}))
-            draft.set_inputs(plan.final)
-            draft.fold(arithmetic=True)
-        for name, place in self.places.items():
-            if place == FRONT:
+            editor.set_inputs(plan.final)
+            editor.fold(arithmetic=True)
+        for name, dim in self.batch_dims.items():
+            if dim == FRONT:
                 self.changes.append(f"Gave {name} a first axis for the batch, as it had none")
-            elif place.before != 1:
-                self.changes.append(f"Axis {place.axis} of {name} has the batch as an inner factor")
+            elif dim.before != 1:
+                self.changes.append(f"Axis {dim.axis} of {name} has the batch as an inner factor")
 
     def _describe(self, base: Inference, plan: Plan, pinned: Sequence[str]) -> None:
         for name, x in base.bound.tensors.items():
@@ -99,26 +109,76 @@ class Editor:
             axes = [f"axis {axis} of {name}" for name, axis in plan.batch_axes.items()]
             self.changes.append(f"Took {listed(axes)} as the batch")
 
-    def _resize(self, plan: Plan, assume: bool) -> None:
+    def _held_sizes(
+        self,
+        base: Inference,
+        described: Callable[[], DescribedModel],
+        request: Request,
+        axes: Mapping[str, int],
+        evidence: Evidence,
+    ) -> dict[Size, int]:
+        """The free sizes that the request names again, and that constants hold: it is a repair."""
+        tensors = base.bound.tensors
+        given = {resolve_input(base.model, name): dims for name, dims in request.inputs.items()}
+        pairs = [
+            pair
+            for name, dims in given.items()
+            if name in tensors
+            for pair in zip(tensors[name].dims or (), dims, strict=False)
+            if pair[1] is not None and not isinstance(pair[0], int)
+        ]
+        batches = [tensors[name].shape[axis] for name, axis in axes.items()]
+        batches += [old for old, new in pairs if str(new).lower() in BATCH_NAMES]
+        held = repair.held_sizes(base, [*(old for old, _ in pairs), *batches])
+        for size in {*batches} - held.keys():
+            held.update({size: 1} if repair.is_swallowed(described(), size) else {})
+        named = [*dict.fromkeys(old for old, new in pairs if str(old) == new and old not in held)]
+        if found := named and repair.likely_sizes(described(), named):
+            node, sizes = found
+            traced = ", ".join(f"{size}={sizes[size]}" for size in named if size in sizes)
+            if not evidence.assume:
+                raise ModelError(
+                    f"{node} reshapes to constants that may hold the traced sizes, {traced}. With "
+                    "--assume they are taken for that. Or first fix the traced sizes with --dim."
+                )
+            self.assumptions.append(f"The model was traced at {traced}, as {node} suggests")
+            held |= sizes
+        if left := [str(size) for size in named if size not in held and size not in batches]:
+            self.changes.append(f"Left {listed(left)} free, as before: no constant shape holds it")
+        return held
+
+    def _free(self, plan: Plan, evidence: Evidence) -> None:
+        editor = self.editor
         names = listed(size.name for size in plan.resized if size not in plan.numbers)
         with _refusing(f"free {names}" if names else "change the sizes") as action:
-            doubts, self.places = self.draft.resize(plan)
-        conventions = list(dict.fromkeys(doubt.convention for doubt in doubts))
-        if doubts and not assume:
-            more = len(conventions) - _MOST_DOUBTS
-            raise ExplainedError(
-                [
-                    f"Cannot {action}: {doubts[0].problem}.",
-                    "The file does not show which. With --assume, it is taken that:",
-                    *(f"  {convention}" for convention in conventions[:_MOST_DOUBTS]),
-                    *([f"  and {more} more"] if more > 0 else []),
-                ]
+            inference = editor.prepare()
+            patch, self.questions, self.batch_dims = free_sizes(
+                DescribedModel(editor, inference), plan, evidence
             )
-        self.assumptions += conventions
+            if patch is not None:
+                editor.apply(patch, inference)
+        if patch is None:
+            unanswered = [question for question in self.questions if question.answer is None]
+            raise OpenQuestionsError(refusal(action, unanswered, plan), unanswered)
+        editor.set_inputs(plan.sample)
+        editor.counts["Rewrote the sizes in {}", "node"] += patch.count(Rewrite, Replace)
+        editor.counts["Made the constants of {} anew from the sizes", "node"] += patch.count(Feed)
+        self.assumptions += map(assumption, self.questions)
+
+    def _add_batch(self, plan: Plan) -> None:
+        assert plan.batch is not None
+        editor = self.editor
+        with _refusing("free the batch"):
+            inference = editor.prepare(plan.batch_axes)
+            model = DescribedModel(editor, inference)
+            patch, self.batch_dims = add_batch(model, plan.batch, plan.batch_axes)
+            editor.apply(patch, inference)
+        editor.set_inputs(plan.general)
+        editor.counts["Rewrote {} for the batch", "node"] += patch.count(Feed, Rewrite, Replace)
 
     def _require_free(self, plan: Plan) -> None:
         """Inference knows nothing of the edit, so it is a second opinion on the result."""
-        inference = self.draft.infer()
+        inference = self.editor.infer()
         batch = inference.bound.names.get(str(plan.batch))
         limits = (need for need in needs_of(inference) if symbols_of(need.condition) == {batch})
         if failure := failure_of(inference) or next((need.source for need in limits), None):
@@ -126,7 +186,7 @@ class Editor:
 
     def _require_loads(self, base: Inference, request: Request) -> None:
         """Runtimes check a branch when they load the model, whether it is taken or not."""
-        inference = self.draft.infer(request)
+        inference = self.editor.infer(request)
         self._require_runs(inference)
         before = {failure.site.name for _, failure in _broken_sides(base)}
         for site, failure in _broken_sides(inference):

@@ -51,7 +51,11 @@ class Batching:
         if not name:
             return
         frame = build.frame
-        x = frame[name] if is_input and not frame.outer else final(self.model.inference, frame, name)
+        x = (
+            frame[name]
+            if is_input and not frame.outer
+            else final(self.model.inference, frame, name)
+        )
         if dim:
             self.found[frame.scope.prefix + name] = dim
         if x.dims is not None and frame.scope.prefix + name not in self.lists:
@@ -116,7 +120,11 @@ class Batching:
         return self.found.get(qualified(frame, frame.graph.outputs[at]))
 
     def deliver(self, frame: Frame, at: int, dim: BatchDim | None) -> None:
-        name, source, build = frame.graph.outputs[at], self.result(frame, at), self.patch.builder(frame)
+        name, source, build = (
+            frame.graph.outputs[at],
+            self.result(frame, at),
+            self.patch.builder(frame),
+        )
         if name and dim is not None and dim != source:
             shape = self.shape_of(frame, name)
             moved = self.layouts.move(build, build.tensor(name), shape, source, dim)

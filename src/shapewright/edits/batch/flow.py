@@ -65,8 +65,8 @@ def branch(batching: Batching, node: Operation, kind: kinds.Branch) -> BatchDims
 
 
 def loop(batching: Batching, node: Operation, kind: kinds.Loop) -> BatchDims:
-    steering = batching.batched(node).keys() - {x.operand for x in (*kind.carried, *kind.scanned)}
-    if steering:
+    passed = {x.operand for x in kind.carried} | {x.operand for x in kind.scanned}
+    if batching.batched(node).keys() - passed:
         batching.refuse(node, _OWN_PATH)
     state = [_steady(batching, node, carried) for carried in kind.carried]
     scanned = [_scanned(batching, node, each) for each in kind.scanned]

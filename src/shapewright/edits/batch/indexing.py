@@ -16,7 +16,9 @@ from shapewright.edits.described import Operation
 def gather(batching: Batching, node: Operation, kind: kinds.Gather) -> BatchDims:
     table, indices = node.data[:2]
     if kind.batch_dims or kind.form == "elements":
-        lifted = replace(kind, axis=kind.axis + 1, batch_dims=kind.batch_dims + bool(kind.batch_dims))
+        lifted = replace(
+            kind, axis=kind.axis + 1, batch_dims=kind.batch_dims + bool(kind.batch_dims)
+        )
         return through(batching, node, lifting(batching, node, lifted, len(node.data)))
     if kind.form == "coordinates":
         if not (kind.scatters or batching.dim(node, table)) and node.input(indices).rank > 1:
@@ -52,7 +54,9 @@ def _with_offsets(batching: Batching, node: Operation, axis: int) -> BatchDims:
     target = batching.output_shape(node)
     # With a scalar index the samples come out on an axis in place of the one that was picked from.
     dim = BatchDim(axis) if index_dims else BatchDim(axis - 1, target[axis - 1]) if axis else FRONT
-    batching.replace(node, build.reshape(build.gather(table, own, axis), layouts.shape(target, dim)))
+    batching.replace(
+        node, build.reshape(build.gather(table, own, axis), layouts.shape(target, dim))
+    )
     return [dim]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from shapewright.algebra import symbols_of
 from shapewright.edits.described import DescribedModel
+from shapewright.edits.repair import held_sizes
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
 
@@ -17,10 +18,14 @@ def find_batch(model: DescribedModel, pinned: Collection[str]) -> dict[str, int]
         name: axis
         for node in model.operations
         for at, axis in node.description.batch_axes.items()
-        if node.has(at) and (name := model.source(node.frame, node.node.inputs[at])[1]) in base.inputs
+        if node.has(at)
+        and (name := model.source(node.frame, node.node.inputs[at])[1]) in base.inputs
     }
+    # A batch that is partly free is held to the number that the other inputs still have.
+    leading = (x.dims[used.get(name, 0)] for name, x in base.bound.tensors.items() if x.dims)
+    held = held_sizes(base, leading)
     shapes = {
-        name: x.dims
+        name: tuple(held.get(size, size) for size in x.dims)
         for name, x in base.bound.tensors.items()
         if x.dims and name not in pinned and not _steers(base, name)
     }

@@ -39,6 +39,12 @@ class _Curve(NamedTuple):
     nodes: frozenset[Operation]
 
 
+def _number(model: DescribedModel, node: Operation, at: int) -> np.float64 | None:
+    x = node.input(at)
+    array = model.array(node, at) if x.dims is not None and x.size == 1 else None
+    return None if array is None else np.float64(array.item())
+
+
 def activation_nodes(model: DescribedModel) -> set[Operation]:
     known, found = _known(), set[Operation]()
     curves: dict[str, dict[str, _Curve]] = {}  # for each tensor, by that earlier one
@@ -49,22 +55,23 @@ def activation_nodes(model: DescribedModel) -> set[Operation]:
         return {**curves.get(key, {}), key: _Curve(_X, frozenset())}
 
     for node in model.operations:
-        if not node.function or node.function == "dequantize" or node.output_key(0) in model.constants:
+        if (
+            not node.function
+            or node.function == "dequantize"
+            or node.output_key(0) in model.constants
+        ):
             continue
-        numbers = {
-            at: model.array(node, at) if node.input(at).dims is not None and node.input(at).size == 1 else None
-            for at in node.data
-            if node.key(at) in model.constants or node.input(at).is_constant
-        }
-        others = {at: curves_of(node, at) for at in node.data if at not in numbers}
-        if not others or any(array is None for array in numbers.values()):
+        constant = [n for n in node.data if node.key(n) in model.constants]
+        numbers = {at: x for at in constant if (x := _number(model, node, at)) is not None}
+        others = {at: curves_of(node, at) for at in node.data if at not in constant}
+        if not others or len(numbers) < len(constant):
             continue
         own = curves[node.output_key(0)] = {}
         for root in set.intersection(*map(set, others.values())):
             parts = {at: each[root] for at, each in others.items()}
             nodes = frozenset([node]).union(*(curve.nodes for curve in parts.values()))
             if len(nodes) <= _MOST_NODES:
-                operands = (parts[at].values if at in parts else np.float64(np.ravel(numbers[at])[0]) for at in node.data)  # type: ignore[arg-type]
+                operands = (parts[at].values if at in parts else numbers[at] for at in node.data)
                 with np.errstate(all="ignore"):
                     values = np.asarray(FUNCTIONS[node.function](*operands), np.float64)
                     own[root] = _Curve(values, nodes)

@@ -52,13 +52,16 @@ def given_answer(
         raise ReadError(f"{name} is about {question.subject}, and takes {options or 'no answer'}.")
     formula = parse_formula(text, names.__getitem__)
     if formula is None:
-        raise ReadError(f"The answer {name}={text} is neither `stays` nor a formula of {listed(names)}.")
+        raise ReadError(
+            f"The answer {name}={text} is neither `stays` nor a formula of {listed(names)}."
+        )
     if question.kind == "size" and not isinstance(formula, int | Expr):
         raise ReadError(f"{name} is a size, so {text} must be whole. Divide with //.")
     found = value_of(formula, {size.name: old for size, old in sizes.items()})
     if question.traced is not None and not is_near(found, question.traced, "float16"):
         at = ", ".join(f"{size}={old}" for size, old in sizes.items())
         raise ReadError(
-            f"The answer {name}={text} gives {found:.6g} at {at}, where the file has {question.traced:.6g}."
+            f"The answer {name}={text} gives {found:.6g} at {at}, "
+            f"where the file has {question.traced:.6g}."
         )
     yield Reading(formula, text)

@@ -9,6 +9,7 @@ import numpy as np
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
+from shapewright.edits.functions import Array
 
 _FEW = 8  # integers in a list of sizes or coordinates; a longer one is a table
 
@@ -21,9 +22,9 @@ def weight_makers(model: DescribedModel) -> set[Operation]:
     for node in reversed(model.operations):
         keys = [node.output_key(port) for port, name in enumerate(node.node.outputs) if name]
         readers = (reader for key in keys for reader in model.readers.get(key, ()))
-        if model.constants.issuperset(keys) and results.isdisjoint(keys):
-            if all(own in found or at in own.description.weights for own, at in readers):
-                found.add(node)
+        is_inner = model.constants.issuperset(keys) and results.isdisjoint(keys)
+        if is_inner and all(own in found or at in own.description.weights for own, at in readers):
+            found.add(node)
     return found
 
 
@@ -51,7 +52,7 @@ def is_indices(node: Operation, at: int) -> bool:
 
 
 def fixed_axes(node: Operation, at: int) -> Sequence[int]:
-    """A list of integers that an operator without a kind reads may steer it, and keeps its length."""
+    """A list of integers may steer an operator that has no kind, and so keeps its length."""
     x = node.input(at)
     is_list = x.dtype in ("int32", "int64") and x.dims is not None and x.rank == 1
     return [0] if is_list and isinstance(node.kind, kinds.Opaque | kinds.Sized) else []
@@ -63,7 +64,9 @@ def numbers_in(model: DescribedModel, node: Operation, at: int) -> list[float | 
     Learned values are many and all different, so a constant that has only two is not learned.
     """
     x = node.input(at)
-    if x.dtype in ("bool", "string", "resource", "variant") or node.key(at) not in model.constants and not x.is_constant:
+    if x.dtype in ("bool", "string", "resource", "variant") or (
+        node.key(at) not in model.constants and not x.is_constant
+    ):
         return []
     array = model.array(node, at)
     if array is None:
@@ -76,9 +79,9 @@ def numbers_in(model: DescribedModel, node: Operation, at: int) -> list[float | 
     return levels.tolist() if len(levels) <= 2 or is_whole else []
 
 
-def _two_levels(array: np.ndarray) -> np.ndarray:
+def _two_levels(array: Array) -> Array:
     """Up to three of the values that are neither 0 nor 1, without sorting a large array."""
-    rest, found = array[(array != 0) & (array != 1)], []
+    rest, found = array[(array != 0) & (array != 1)], list[float]()
     while rest.size and len(found) < 3:
         found.append(rest[0])
         rest = rest[rest != rest[0]]
@@ -93,4 +96,4 @@ def is_learned(model: DescribedModel, node: Operation, at: int, axis: int) -> bo
     with np.errstate(all="ignore"):
         steps = np.diff(array.astype(np.float64), axis=axis)
         is_even = np.allclose(steps, steps.take([0], axis), rtol=1e-3, atol=0, equal_nan=True)
-    return not is_even or (steps.shape[axis] == 1 and array.dtype.kind == "f" and steps.all())
+    return not is_even or (steps.shape[axis] == 1 and array.dtype.kind == "f" and bool(steps.all()))

@@ -40,7 +40,11 @@ Formula: TypeAlias = Size | float | Real
 def _enclosed(formula: Formula) -> str:
     text = f"{formula:.6g}" if isinstance(formula, float) else str(formula)
     is_call = isinstance(formula, Real) and formula.function not in _SIGNS
-    return text if is_call or text.replace(".", "_").isidentifier() or _is_number(text) else f"({text})"
+    return (
+        text
+        if is_call or text.replace(".", "_").isidentifier() or _is_number(text)
+        else f"({text})"
+    )
 
 
 def _is_number(text: str) -> bool:

@@ -26,8 +26,8 @@ RULES = {**shapes.RULES, **slices.RULES, **windows.RULES, **flow.RULES}
 class Evidence(NamedTuple):
     """What the user offers to settle questions with."""
 
-    answers: Mapping[str, str]
-    assume: bool
+    answers: Mapping[str, str] = {}
+    assume: bool = False
 
 
 class Freed(NamedTuple):
@@ -48,7 +48,11 @@ def free_sizes(model: DescribedModel, plan: Plan, evidence: Evidence) -> Freed:
         questions = _records(resolution, ids)
     for name in evidence.answers:
         if name not in ids:
-            known = f"They are q1 to q{len(ids)}" if len(ids) > 1 else f"There is {'only q1' if ids else 'none'}"
+            known = (
+                f"They are q1 to q{len(ids)}"
+                if len(ids) > 1
+                else f"There is {'only q1' if ids else 'none'}"
+            )
             raise ReadError(f"There is no question {name}. {known}.")
     if resolution.open:
         return Freed(None, questions, {})
@@ -62,7 +66,9 @@ def _records(resolution: Resolution, ids: Ids) -> list[Question]:
     for answer in resolution.answers.values():
         if answer.source != IDIOM:
             chosen = answer.reading.text if answer.source else ""
-            groups.setdefault((ids.of(answer.question)[0], chosen, answer.source), []).append(answer)
+            groups.setdefault((ids.of(answer.question)[0], chosen, answer.source), []).append(
+                answer
+            )
     return [_record(name, alike) for (name, _, _), alike in groups.items()]
 
 
@@ -77,8 +83,8 @@ def _record(name: str, alike: list[Answer]) -> Question:
         readings=tuple(own.text for own in question.readings),
         answer=reading.text if source else None,
         source=source or None,
-        convention=reading.convention if source in ("", "convention") and reading.convention else None,
-        assumed=reading.text if reading.convention else None,
+        convention=reading.convention or None,
+        by_convention=reading.text if reading.convention else None,
     )
 
 

@@ -61,14 +61,16 @@ def is_interleaved(model: DescribedModel, node: Operation, at: int) -> bool:
     if not isinstance(own.step, int) or own.step < 2 or own.end is not None:
         return False
     peers = filter(None, map(bounds, model.operations))
-    starts = {0 if b.start is None else b.start for b in peers if (b.step, b.end) == (own.step, None)}
+    starts = {
+        0 if b.start is None else b.start for b in peers if (b.step, b.end) == (own.step, None)
+    }
     return starts == {*range(own.step)}
 
 
 def padded_window(
     model: DescribedModel, node: Operation, at: int
 ) -> tuple[tuple[Size, Size] | None, bool]:
-    """The span and stride of the window that reads a padded axis, and whether the pad is its own."""
+    """The span and stride of the window that reads a padded axis, and whether it owns the pad."""
     assert isinstance(node.kind, kinds.Pad)
     before, after = node.kind.padding[at]
     for reader, operand in model.after(node, lambda n: isinstance(n.kind, kinds.Elementwise)):
@@ -89,7 +91,9 @@ def is_box_filter(model: DescribedModel, node: Operation) -> bool:
     return array is not None and bool(array.flat[0]) and bool((array == array.flat[0]).all())
 
 
-def is_fixed_pool(model: DescribedModel, node: Operation, kind: kinds.Window, n: int, old: int) -> bool:
+def is_fixed_pool(
+    model: DescribedModel, node: Operation, kind: kinds.Window, n: int, old: int
+) -> bool:
     """An adaptive pool is traced as one without padding whose windows divide the axis."""
     size, stride = kind.kernel[n], kind.strides[n]
     if size == 1:
@@ -118,7 +122,9 @@ def is_per_channel(model: DescribedModel, node: Operation, at: int) -> bool:
         has_constant = any(maker.key(n) in model.constants for n in maker.data)
         return _is_layout(maker) or (bool(maker.function) and has_constant)
 
-    layers = [layer for layer in model.before(node, others[0], is_scaling) if model.has_weights(layer)]
+    layers = [
+        layer for layer in model.before(node, others[0], is_scaling) if model.has_weights(layer)
+    ]
     # A single number is a bias only of a layer that has a single output.
     return any(x.size != 1 or _has_one_output(layer) for layer in layers) and (
         x.size != 1 or node.function == "add"
@@ -160,7 +166,11 @@ class NumberIdioms:
         node, system = number.node, self._solution.system
         size = new_of(system.values[node.output_key(0)].shape[number.address.element])
         readers = (reader for reader, _ in self._model.after(node, _is_pointwise))
-        is_tied = any(size in (each.left, each.right) for each in system.equations if not system.traced.keys() & {each.left, each.right})
+        is_tied = any(
+            size in (each.left, each.right)
+            for each in system.equations
+            if not system.traced.keys() & {each.left, each.right}
+        )
         return is_tied or (number.traced == 2 and any(map(_is_convolution, readers)))
 
     def _is_normalising(self, node: Operation, at: int | str, value: float) -> bool:
@@ -169,13 +179,19 @@ class NumberIdioms:
 
         readers = [reader for reader, _ in self._model.after(node, _is_layout)]
         if node.function == "power" and at == node.data[1]:
-            makers = self._model.before(node, node.data[0], lambda n: n.function in ("add", "maximum", "cast"))
+            makers = self._model.before(
+                node, node.data[0], lambda n: n.function in ("add", "maximum", "cast")
+            )
             if value == 2:
                 return bool(readers) and all(map(is_sum, readers))
             return abs(value) == 0.5 and any(map(is_sum, makers))
         is_guard = node.function in ("add", "maximum", "clip") or at == "min"
-        is_tiny = 0 < value <= 1.001e-3 and is_near(10 ** round(math.log10(value)), value, "float16")
-        passing = self._model.after(node, lambda n: _is_layout(n) or isinstance(n.kind, kinds.Broadcast))
+        is_tiny = 0 < value <= 1.001e-3 and is_near(
+            10 ** round(math.log10(value)), value, "float16"
+        )
+        passing = self._model.after(
+            node, lambda n: _is_layout(n) or isinstance(n.kind, kinds.Broadcast)
+        )
         return is_guard and is_tiny and any(reader.function in _ROOTS for reader, _ in passing)
 
     def _is_root_of_width(self, node: Operation, at: int | str, value: float) -> bool:
@@ -190,7 +206,7 @@ class NumberIdioms:
         )
 
     def _widths(self, node: Operation, at: int | str) -> Iterator[tuple[Size, tuple[float, ...]]]:
-        """The sizes that the products beside a node sum over, and that of an embedding before it."""
+        """The sizes that the products beside a node sum over, and an embedding's width."""
 
         def passes(other: Operation) -> bool:
             return _is_layout(other) or isinstance(other.kind, kinds.Broadcast | kinds.Slice)
@@ -205,7 +221,9 @@ class NumberIdioms:
                 yield dims[-2 if other.kind.transposed[0] else -1], (-0.5, -0.25)
             elif isinstance(other.kind, kinds.Einsum) or (other is node and at == "scale"):
                 yield from ((size, (-0.5, -0.25)) for size in dims[-1:])
-            elif isinstance(other.kind, kinds.Gather) and other.key(other.data[0]) in model.constants:
+            elif (
+                isinstance(other.kind, kinds.Gather) and other.key(other.data[0]) in model.constants
+            ):
                 yield dims[-1], (0.5,)
 
     def _is_pixel_range(self, node: Operation, value: float) -> bool:

@@ -21,11 +21,15 @@ _MOST_FACTORS = 4
 
 def question_of(solution: Solution, number: Number) -> Question:
     node, value = number.node, number.traced
-    verb = _VERBS.get(node.function, "compared with" if node.function in COMPARISONS else "the number")
+    verb = _VERBS.get(
+        node.function, "compared with" if node.function in COMPARISONS else "the number"
+    )
     if isinstance(number.operand, str):
         verb = "scale" if number.operand == "factors" else number.operand
     subject = f"{verb} {'?' if value is None else format(value, '.6g')}"
     found = [*_readings(solution, number, value)] if value else [stays()]
+    unique = {reading.text: reading for reading in reversed(found)}
+    found = [unique[text] for text in dict.fromkeys(reading.text for reading in found)]
     return Question(number.address, node.op, "number", subject, value, tuple(found))
 
 
@@ -34,7 +38,9 @@ def _readings(solution: Solution, number: Number, value: float) -> Iterator[Read
     dtype = node.input(number.operand).dtype if isinstance(number.operand, int) else None
     is_inverse = abs(value) < 1
     magnitude = abs(1 / value if is_inverse else value)
-    whole = round(magnitude) if magnitude < 1e15 and is_near(magnitude, round(magnitude), dtype) else 0
+    whole = (
+        round(magnitude) if magnitude < 1e15 and is_near(magnitude, round(magnitude), dtype) else 0
+    )
 
     def reading(size: Formula, convention: str = "") -> Reading:
         size = inverse(size) if is_inverse else size
@@ -58,7 +64,9 @@ def _readings(solution: Solution, number: Number, value: float) -> Iterator[Read
     candidates = [size for size in candidates if system.plan.batch not in symbols_of(size)]
     yield from (reading(size, convention * (len(candidates) == 1)) for size in candidates)
     yield stays("stays" * (len(candidates) < 2))
-    for size in _sizes(solution, result.summed if result else (), merged(result and result.axes or ())):
+    for size in _sizes(
+        solution, result.summed if result else (), merged((result and result.axes) or ())
+    ):
         assert isinstance(size.old, int)
         if whole:
             yield from (reading(r.value) for r in readings.shares(whole, size.old, size.new))  # type: ignore[arg-type]
@@ -79,7 +87,9 @@ def _counts(solution: Solution, summed: tuple[Factor, ...], fixed: list[Size]) -
     """The numbers of terms that a sum may have had, perhaps times a size that stays, or less 1."""
     sizes = [Factor(size.old, solution.value(size.new)) for size in summed[::-1][:_MOST_FACTORS]]
     groups = (group for n in range(len(sizes), 0, -1) for group in combinations(sizes, n))
-    counts = [Factor(product(f.old for f in group), product(f.new for f in group)) for group in groups]
+    counts = [
+        Factor(product(f.old for f in group), product(f.new for f in group)) for group in groups
+    ]
     counts = [count for count in counts if solution.changes(count.new)]
     yield from counts
     yield from (Factor(count.old - 1, count.new - 1) for count in counts)

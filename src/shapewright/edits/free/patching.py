@@ -85,7 +85,9 @@ class _Patching:
         if x.size == 1 and (node, at) not in stored:
             self._operands[node, at] = build.reshape(value, x.shape) if x.shape else value
         elif number.traced is not None:
-            is_it = build.apply("equal", stored.get((node, at)) or build.operand(node, at), number.traced)
+            is_it = build.apply(
+                "equal", stored.get((node, at)) or build.operand(node, at), number.traced
+            )
             self._operands[node, at] = build.apply("where", is_it, value, self._operand(node, at))
 
     def _set_index(self, node: Operation, at: int, size: Size) -> None:
@@ -100,16 +102,22 @@ class _Patching:
         if isinstance(node.kind, kinds.MatMul) and node.kind.is_plain:
             factors = [(self._operand(node, at), node.input(at).rank) for at in node.data[:2]]
             terms = [self._operand(node, at) for at in node.data[2:]]
-            made = written_out(build, node.kind, factors, terms, {**node.description.numbers, **values})
+            made = written_out(
+                build, node.kind, factors, terms, {**node.description.numbers, **values}
+            )
         elif isinstance(node.kind, kinds.Sized) and not node.data:
-            made = build.apply("add", build.apply("multiply", build.output(node), 0), values["value"])
+            made = build.apply(
+                "add", build.apply("multiply", build.output(node), 0), values["value"]
+            )
         else:
-            raise ModelError(f"{node} holds its {next(iter(numbers))} as a number, which cannot be computed")
+            raise ModelError(
+                f"{node} holds its {next(iter(numbers))} as a number, which cannot be computed"
+            )
         self._patch.add(Replace(node, 0, made))
 
     def _rewrite(self, template: Template) -> None:
         node, value = template.node, self._solution.value
-        wanted, present = (kinds.with_sizes(kind, value) for kind in template[1:3])  # type: ignore[type-var]
+        wanted, present = (kinds.with_sizes(kind, value) for kind in template[1:3])
         if isinstance(wanted, kinds.Reshape) and isinstance(present, kinds.Reshape):
             wanted = self._target(node, wanted, present)
         elif isinstance(wanted, kinds.Slice) and isinstance(present, kinds.Slice):
@@ -124,7 +132,9 @@ class _Patching:
         if wanted != present:
             self._patch.add(Rewrite(node, wanted))
 
-    def _target(self, node: Operation, wanted: kinds.Reshape, present: kinds.Reshape) -> kinds.Reshape:
+    def _target(
+        self, node: Operation, wanted: kinds.Reshape, present: kinds.Reshape
+    ) -> kinds.Reshape:
         """Unless the elements are sure to fill the target, a -1 would hide a size that fails."""
         dims = [size for size in wanted.target if size is not None]
         source = self._dims(node.key(node.data[0]))
@@ -146,7 +156,11 @@ class _Patching:
 
         dims = self._dims(node.key(node.data[0])) or node.input(node.data[0]).shape
         bounds = (
-            kinds.Bounds(plain(own.start, old.start, whole) if own.start != whole else whole, plain(own.end, old.end, whole), own.step)
+            kinds.Bounds(
+                plain(own.start, old.start, whole) if own.start != whole else whole,
+                plain(own.end, old.end, whole),
+                own.step,
+            )
             for own, old, whole in zip(wanted.bounds, present.bounds, dims, strict=True)
         )
         return replace(wanted, bounds=tuple(bounds))
@@ -176,16 +190,24 @@ class _Patching:
             for at, size, stride in zip(kind.axes, kind.kernel, kind.strides, strict=True)
         )
         is_padded = kind.padding is None or any(pair != (0, 0) for pair in kind.padding)
-        if is_padded or kind.has_indices or not (is_tiling and kind.function and {*kind.dilations} == {1}):
+        if (
+            is_padded
+            or kind.has_indices
+            or not (is_tiling and kind.function and {*kind.dilations} == {1})
+        ):
             raise ModelError(f"{node} holds its window as numbers, which cannot be computed")
         x = self._operand(node, node.data[0])
         if all(widths[at] == dims[at] or widths[at] == 1 for at in kind.axes):
-            return build.reduce(kind.function, x, [at for at in kind.axes if widths[at] == dims[at]])
+            return build.reduce(
+                kind.function, x, [at for at in kind.axes if widths[at] == dims[at]]
+            )
         for at in reversed(kind.axes):
-            # An adaptive pool has other windows where the cells do not divide the axis, so it fails.
+            # Where the cells do not divide the axis, an adaptive pool differs, so this must fail.
             if widths[at] != dims[at] // cells[at] or not isinstance(cells[at], int):
                 x = build.gather(x, build.range(cells[at] * widths[at]), at)
             before, after = dims[:at], cells[at + 1 :]
             x = build.reshape(x, [*before, cells[at], widths[at], *after], is_exact=False)
-            x = build.reshape(build.reduce(kind.function, x, [at + 1]), [*before, cells[at], *after])
+            x = build.reshape(
+                build.reduce(kind.function, x, [at + 1]), [*before, cells[at], *after]
+            )
         return x

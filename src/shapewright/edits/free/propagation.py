@@ -50,6 +50,7 @@ class Propagation:
         self.model, self.system, self.loose = model, System(model, plan), loose
         self._rules, self._weights = rules, constants.weight_makers(model)
         self._facts = model.inference.assumed.given(*(size >= 1 for size in plan.resized))
+        self.indices: dict[Size, set[Size]] = {}  # the single ones that are read from each axis
         self._maps: Following = {}
         self._operands: dict[tuple[Operation, int], AbstractValue] = {}
 
@@ -92,7 +93,7 @@ class Propagation:
         if not self.system.is_batch_only and not (value and (value.is_data or value.values)):
             node = self.model.makers.get(name) or self.model.operations[-1]
             subject = f"the constant output {key}"
-            if is_kept(merged(value and value.axes or ())):
+            if is_kept(merged((value and value.axes) or ())):
                 self.caveat(node, "output", subject, self.anywhere, "stays")
 
     @property
@@ -106,14 +107,16 @@ class Propagation:
         if not any(read) and not node.frames:
             if node in self._weights or constants.is_folded(self.model, node):
                 return ()
-        elif isinstance(node.kind, kinds.ShapeOf) or (
-            not node.frames and all(x is None or x.values is not None for x in read)
-        ):
-            if (computed := self._computed(node)) is not None:
+        else:
+            is_of_sizes = not node.frames and all(x is None or x.values is not None for x in read)
+            is_computed = is_of_sizes or isinstance(node.kind, kinds.ShapeOf)
+            if is_computed and (computed := self._computed(node)) is not None:
                 return computed
         rule = self._rules.get(type(node.kind))
-        has_ranks = node.frames or isinstance(node.kind, kinds.List | kinds.Identity) or all(
-            x.dims is not None for x in (*map(node.input, node.data), *node.outputs[:1])
+        has_ranks = (
+            node.frames
+            or isinstance(node.kind, kinds.List | kinds.Identity)
+            or all(x.dims is not None for x in (*map(node.input, node.data), *node.outputs[:1]))
         )
         return rule(self, node, node.kind) if rule and has_ranks else self.mapped(node)
 
@@ -121,7 +124,12 @@ class Propagation:
         """The node's inputs at the new sizes."""
         inputs = list(node.inputs)
         for at, x in enumerate(inputs):
-            if x and (value := self.stored(node, at)) and value.axes is not None and not value.items:
+            if (
+                x
+                and (value := self.stored(node, at))
+                and value.axes is not None
+                and not value.items
+            ):
                 values = x.values if value.is_data else value.values
                 inputs[at] = Tensor(x.dtype, tuple(map(new_of, value.axes)), values)
         return inputs
@@ -143,7 +151,9 @@ class Propagation:
 
     def present(self, node: Operation, kind: _K) -> _K:
         """The node's kind at the new sizes, with the parameters that the graph computes."""
-        held = [at for at in range(len(node.inputs)) if at not in node.data and self.stored(node, at)]
+        held = [
+            at for at in range(len(node.inputs)) if at not in node.data and self.stored(node, at)
+        ]
         if not held and not isinstance(kind, kinds.Reshape):
             return kind
         inputs = self._inputs(node)
@@ -172,13 +182,19 @@ class Propagation:
         is_lookup = constants.is_lookup(node, at)
         if not (is_lookup or self.system.is_batch_only or constants.is_indices(node, at)):
             for element, number in enumerate(constants.numbers_in(self.model, node, at)):
-                self.system.numbers.append(Number(node, Address(node.name, name, element), at, number))
+                self.system.numbers.append(
+                    Number(node, Address(node.name, name, element), at, number)
+                )
         axes = []
         for axis, old in enumerate(x.dims):
             is_learned = partial(constants.is_learned, self.model, node, at, axis)
             subject = f"a constant of {old} along axis {axis}"
-            size = old if axis in fixed else self.extent(
-                node, f"axis of {name}", axis, Factor(old, old), subject, x.rank, is_learned
+            size = (
+                old
+                if axis in fixed
+                else self.extent(
+                    node, f"axis of {name}", axis, Factor(old, old), subject, x.rank, is_learned
+                )
             )
             axes.append(axis_of(old, size))
         if x.size != 1:
@@ -230,8 +246,12 @@ class Propagation:
         if wanted != present:
             self.system.templates.append(Template(node, wanted, present))
 
-    def caveat(self, node: Operation, name: str, subject: str, along: Size, convention: str) -> None:
-        self.system.caveats.append(Caveat(node, Address(node.name, name), subject, along, convention))
+    def caveat(
+        self, node: Operation, name: str, subject: str, along: Size, convention: str
+    ) -> None:
+        self.system.caveats.append(
+            Caveat(node, Address(node.name, name), subject, along, convention)
+        )
 
     def limit(self, node: Operation, size: Size, reason: str) -> None:
         if symbols_of(size):
@@ -243,7 +263,9 @@ class Propagation:
             self.system.mixed.append((node, new_of(axis)))
 
     def attributes(self, node: Operation) -> None:
-        for name, number in node.description.numbers.items() if not self.system.is_batch_only else ():
+        for name, number in (
+            node.description.numbers.items() if not self.system.is_batch_only else ()
+        ):
             self.system.numbers.append(Number(node, Address(node.name, name), name, number))
 
     def mapped(
@@ -278,7 +300,7 @@ class Propagation:
             self.mixes(node, axis)
         is_sum = isinstance(node.kind, kinds.MatMul | kinds.Einsum)
         is_sum |= isinstance(node.kind, kinds.Reduce) and node.kind.function == "sum"
-        outputs = (axes and tuple(map(self._known, axes)) for axes in found.outputs)
+        outputs = (None if axes is None else map(self._known, axes) for axes in found.outputs)
         return [self.derived(node, given.values(), y, found.summed * is_sum) for y in outputs]
 
     def _known(self, axis: Axis | Size) -> Axis:

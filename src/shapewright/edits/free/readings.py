@@ -36,10 +36,9 @@ def following(sizes: list[Size], convention: str = "earlier-size") -> Iterator[R
     yield stays("stays" * (len(sizes) < 2))
 
 
-def shares(traced: int, old: Size, new: Size) -> Iterator[Reading]:
+def shares(traced: Size, old: Size, new: Size) -> Iterator[Reading]:
     """The plainest formulas that make `traced` of a size."""
-    if not isinstance(old, int) or traced == 0:
-        yield from [formula(new % old)] if isinstance(old, int) and old > 1 else []
+    if not (isinstance(old, int) and isinstance(traced, int) and abs(traced) > 1 and old):
         return
     sign, count = (1, traced) if traced > 0 else (-1, -traced)
     if count % old == 0:
@@ -50,20 +49,19 @@ def shares(traced: int, old: Size, new: Size) -> Iterator[Reading]:
         yield formula(sign * (new + count - old))
 
 
-def shares_of_inputs(solution: Solution, traced: int) -> Iterator[Reading]:
+def shares_of_inputs(solution: Solution, traced: Size) -> Iterator[Reading]:
     plan = solution.system.plan
     for size, old in plan.resized.items():
-        yield from shares(traced, old, size) if size is not plan.batch and traced else ()
+        yield from shares(traced, old, size) if size is not plan.batch else ()
 
 
 def extent(traced: Size, rank: int, axis: int, solution: Solution) -> Iterable[Reading]:
-    assert isinstance(traced, int)
     yield from following(earlier_sizes(solution, traced, place=(rank, axis)))
     yield from shares_of_inputs(solution, traced)
 
 
 def target(
-    traced: int, place: tuple[int, int], source: Axis, stride: int, solution: Solution
+    traced: Size, place: tuple[int, int], source: Axis, stride: int, solution: Solution
 ) -> Iterable[Reading]:
     """The size to which an axis is resized. `stride` is 0 for an interpolation."""
     old, new = old_of(source), solution.value(new_of(source))
@@ -71,21 +69,20 @@ def target(
         yield formula(new, "earlier-size")
     *earlier, staying = following(earlier_sizes(solution, traced, new, place))
     yield from earlier
-    if isinstance(old, int) and solution.changes(new) and (stride or traced % old == 0):
-        stride = stride or traced // old
-        yield formula(stride * (new - old) + traced, "scale")
+    if solution.changes(new) and (stride or traced % old == 0):
+        yield formula((stride or traced // old) * (new - old) + traced, "scale")
     yield staying
     yield from shares(traced, old, new) if solution.changes(new) else ()
 
 
-def position(traced: int, axis: Axis, is_end: bool, solution: Solution) -> Iterable[Reading]:
+def position(traced: Size, axis: Axis, is_end: bool, solution: Solution) -> Iterable[Reading]:
     """An index, or a bound of a slice, on an axis."""
     old, new = old_of(axis), solution.value(new_of(axis))
     if not solution.changes(new):  # it picks from a constant
         yield from following(earlier_sizes(solution, traced))
         yield from shares_of_inputs(solution, traced)
         return
-    if isinstance(old, int) and 0 < traced <= old:
+    if isinstance(old, int) and isinstance(traced, int) and 0 < traced <= old:
         if traced == old:
             yield formula(new, "to-the-end")
         if is_end or 2 * traced >= old:
@@ -95,12 +92,11 @@ def position(traced: int, axis: Axis, is_end: bool, solution: Solution) -> Itera
         if 2 * traced > old:
             yield formula(new - (old - traced), "from-the-end")
     yield stays()
-    yield from shares(traced, old, new) if traced else ()
+    yield from shares(traced, old, new)
 
 
 def count(traced: Size, axis: Axis, solution: Solution) -> Iterable[Reading]:
     """A number of elements of an axis, such as a step or the k of a top-k."""
-    assert isinstance(traced, int)
     new = solution.value(new_of(axis))
     yield from [formula(new, "to-the-end")] if traced == old_of(axis) else []
     yield stays()

@@ -70,8 +70,8 @@ class _Resolving:
             if found := tables.question_of(solution, table):
                 self._ask(*found)
         for number in system.numbers:
-            table = self._answers.get(number.address._replace(element=-1))
-            is_made = table is not None and table.reading.value and table.reading.text != "uniform"
+            whole = self._answers.get(number.address._replace(element=-1))
+            is_made = whole and whole.reading.value and whole.reading.text != "uniform"
             if not is_made and (number.address in self._loose or not idioms.of(number)):
                 self._ask(numbers.question_of(solution, number))
         for question in self._caveats():
@@ -115,9 +115,13 @@ class _Resolving:
         by_size: dict[int | Expr, Reading] = {}
         for reading in found:
             if not solution.open(size := size_of(reading)):
-                by_size.setdefault(size, stays(reading.convention) if size == parameter.traced else reading)
+                by_size.setdefault(
+                    size, stays(reading.convention) if size == parameter.traced else reading
+                )
         node, address = parameter.node, parameter.address
-        question = Question(address, node.op, "size", parameter.subject, parameter.traced, (*by_size.values(),))
+        question = Question(
+            address, node.op, "size", parameter.subject, parameter.traced, (*by_size.values(),)
+        )
         idiom = self._size_idiom(parameter, question)
         chosen = self._ask(question, idiom, lambda own: solution.attempt(variable, size_of(own)))
         if solution.open(variable):
@@ -136,8 +140,12 @@ class _Resolving:
             return None
         is_first = parameter.is_learned is not None and parameter.address.element == 0
         is_batch = is_first and any(reading.value is batch for reading in question.readings)
-        is_repeat = parameter.address.parameter == "repeats"
-        return formula(batch) if batch is not None and is_batch and not is_repeat else stays()
+        node = parameter.node
+        # Where samples do not mix, no tensor has the batch twice.
+        values = (self._system.values.get(node.key(at)) for at in node.data)
+        sizes = (solution.value(new_of(axis)) for x in values if x for axis in x.axes or ())
+        is_only = batch not in symbols_of(*sizes)
+        return formula(batch) if batch is not None and is_batch and is_only else stays()
 
     def _is_learned(self, parameter: Parameter) -> bool:
         """A length that some changing axis has too may belong to a table, however it looks."""
@@ -156,7 +164,10 @@ class _Resolving:
                     own[-1] |= group
                     groups.update(dict.fromkeys(group, own[-1]))
         extents = {p.variable: p for p in self._system.parameters if p.is_learned}
-        plain = {id(group): group <= extents.keys() for group in {id(g): g for g in groups.values()}.values()}
+        plain = {
+            id(group): group <= extents.keys()
+            for group in {id(g): g for g in groups.values()}.values()
+        }
         for variable, parameter in extents.items():
             is_plain = variable not in groups or plain[id(groups[variable])]
             is_open = solution.open(variable) and parameter.address not in self._loose
@@ -172,10 +183,12 @@ class _Resolving:
             if symbols_of(solution.value(along)) & self._system.freed - {plan.batch}:
                 yield question(node, address, subject, convention)
         for size in (size for size, old in plan.resized.items() if old == 1):
-            mixing = (n for n, along in self._system.mixed if size in symbols_of(solution.value(along)))
-            if node := next(mixing, None):
+            mixing = (
+                n for n, along in self._system.mixed if size in symbols_of(solution.value(along))
+            )
+            if first := next(mixing, None):
                 subject = f"no mask or positions along {size}, which was 1"
-                yield question(node, Address(node.name, str(size)), subject, "nothing-folded")
+                yield question(first, Address(first.name, str(size)), subject, "nothing-folded")
 
     def _obstacle(self) -> str:
         solution, batch = self._solution, self._system.plan.batch
@@ -191,7 +204,9 @@ class _Resolving:
         solution, node = self._solution, equation.node
         left, right = solution.value(equation.left), solution.value(equation.right)
         left, right = (left, right) if solution.changes(left) else (right, left)
-        values = {at: self._system.values.get(node.key(at)) for at in node.data if node.input(at).dims}
+        values = {
+            at: self._system.values.get(node.key(at)) for at in node.data if node.input(at).dims
+        }
         fixed = (at for at, value in values.items() if not (value and value.is_data))
         cause = next((f", because of the constant {node.described(at)}" for at in fixed), "")
         return f"{node} needs {left} to be {right}{cause}"

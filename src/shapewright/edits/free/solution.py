@@ -125,7 +125,9 @@ class Solution:
         if size is None:  # the sizes must divide, which becomes a condition of the new model
             staying = substitute(left, {variable: traced[variable]}), self.value(right)
             is_staying = not isinstance(slope, int) and not self.open(*staying)
-            size = traced[variable] if is_staying and self._leaves_free(*staying) else -rest // slope
+            size = (
+                traced[variable] if is_staying and self._leaves_free(*staying) else -rest // slope
+            )
         self._decide(variable, size)
 
     def _leaves_free(self, left: Size, right: Size) -> bool:
@@ -143,9 +145,13 @@ class Solution:
         if not (self.changes(left) and self.changes(right)):
             return not (self.changes(left) or self.changes(right)) or _holds_widely(condition)
         inputs = (symbols_of(*(dims or ())) for dims in plan.sample.values())
-        if symbols_of(left) != symbols_of(right) and any(condition.symbols <= own for own in inputs):
+        if symbols_of(left) != symbols_of(right) and any(
+            condition.symbols <= own for own in inputs
+        ):
             return False
-        return bool(condition.symbols - {next(iter(condition.symbols))}) or _holds_widely(condition, True)
+        return bool(condition.symbols - {next(iter(condition.symbols))}) or _holds_widely(
+            condition, True
+        )
 
 
 def _holds_widely(condition: Cond, if_unsolved: bool = False) -> bool:
@@ -160,5 +166,3 @@ def _sizes_of(item: Equation | Definition | Parameter) -> tuple[Size, ...]:
     if isinstance(item, Parameter):
         return () if item.along is None else (item.along,)
     return (item.left, item.right) if isinstance(item, Equation) else item.sizes
-
-

@@ -1,4 +1,4 @@
-"""The variables and equations of a model whose sizes are to be freed, and all that hangs on them."""
+"""The variables and equations of a model whose sizes are to be freed."""
 
 from __future__ import annotations
 
@@ -119,7 +119,9 @@ class System:
         self.sightings: dict[Size, dict[Sighting, None]] = defaultdict(dict)  # by the old size
         self.partners: dict[Size, Axis] = {}  # what a variable meets, cell for cell
         self.windows: dict[Size, int] = {}  # into which an axis is divided
-        self.excess: dict[int, Size] = {}  # by axis: what the last SpaceToBatch added for whole blocks
+        self.excess: dict[
+            int, Size
+        ] = {}  # by axis: what the last SpaceToBatch added for whole blocks
         self.pasts: dict[Size, None] = {}  # the freed sizes of caches that steps are appended to
 
     @property
@@ -144,10 +146,9 @@ class System:
         """Two axes that must be equally long."""
         self.equate(new_of(a), new_of(b), node)
         for own, other in ((a, b), (b, a)):
+            pairs = [(new_of(own), other)]
             if [factor.old for factor in own] == [factor.old for factor in other]:
                 pairs = [(x.new, (y,)) for x, y in zip(own, other, strict=True)]
-            else:
-                pairs = [(new_of(own), other)]
             for size, axis in pairs:
                 if size in self.traced and size != new_of(axis):
                     self.partners.setdefault(size, axis)

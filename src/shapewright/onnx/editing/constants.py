@@ -38,5 +38,5 @@ def read_array(document: Document, proto: Proto) -> Array | None:
     else:
         return None
     if dtype == "bfloat16":
-        return (flat.astype("uint32") << 16).view("float32").reshape(proto.dims)
+        flat, dtype = flat.astype("uint32") << 16, "float32"
     return flat.view(dtype).reshape(proto.dims)

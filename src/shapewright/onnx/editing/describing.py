@@ -33,7 +33,9 @@ _OTHER_ELEMENTWISE = (
 )
 _REDUCTIONS: dict[str, Any] = {
     **dict.fromkeys(("ReduceSum", "ReduceSumSquare", "ReduceL1"), "sum"),
-    **{"ReduceMean": "mean", "ReduceMax": "max", "ReduceMin": "min"},
+    "ReduceMean": "mean",
+    "ReduceMax": "max",
+    "ReduceMin": "min",
     **dict.fromkeys(("ReduceProd", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp"), ""),
 }
 # The operand whose elements set the output's sizes.
@@ -224,7 +226,9 @@ def _matmul(node: Step) -> Description:
     numbers = {name: n for name in ("alpha", "beta") if (n := node.attribute(name, 1)) != 1}
     is_plain = node.op in ("MatMul", "Gemm")
     # The leading axes of a larger factor may be a batch, or positions.
-    weights = (at for at in every(node) if len(node.input(at).dims or ()) <= 2 - (at == 2 and is_plain))
+    weights = (
+        at for at in every(node) if len(node.input(at).dims or ()) <= 2 - (at == 2 and is_plain)
+    )
     return Description(kinds.MatMul(flags, is_plain), every(node), tuple(weights), numbers)
 
 

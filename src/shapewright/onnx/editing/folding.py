@@ -83,7 +83,7 @@ class Folder:
 
     def fold(self, frame: Frame, outer: NodeWriter | None = None) -> None:
         graph = frame.graph.source
-        writer = NodeWriter(self._model, graph, outer and outer.names)
+        writer = NodeWriter(self._model, graph, outer.names if outer else None)
         for step in steps_of(self._inference, frame):
             for inner in inner_frames(step):
                 self.fold(inner, writer)

@@ -35,7 +35,9 @@ def apply_patch(model: Proto, patch: Patch) -> None:
             case Deliver(frame, at, value) if frame.outer is not None:
                 own = values.writer(frame).op("Identity", values.name(value), unique=True)
                 frame.graph.source.output[at].name = own
-    results = {change.frame.graph.outputs[change.result]: values.name(change.value) for change in outputs}
+    results = {
+        change.frame.graph.outputs[change.result]: values.name(change.value) for change in outputs
+    }
     if outputs:
         writer = values.writer(outputs[0].frame)
         inner = {name: writer.names.fresh(f"{name}/unmoved") for name in results}
@@ -57,7 +59,9 @@ class _Rewriter:
 
     def _operand(self, at: int, sizes: Sequence[Size], dtype: str | None = "int64") -> None:
         build, is_scalar = self._build, self._node.input(at).dims == ()
-        made = build.scalar(sizes[0], dtype) if is_scalar else build.cast(build.vector(sizes), dtype)
+        made = (
+            build.scalar(sizes[0], dtype) if is_scalar else build.cast(build.vector(sizes), dtype)
+        )
         set_input(self._proto, at, self._values.name(made))
 
     def _attribute(self, name: str, sizes: Sequence[Size] | Size) -> None:
@@ -124,7 +128,9 @@ class _Rewriter:
                 set_attribute(proto, "equation", equation)
             case kinds.Gather("coordinates", batch_dims=count):
                 set_attribute(proto, "batch_dims", count)
-            case kinds.Concat(axis) | kinds.Gather(axis=axis) | kinds.List("split" | "concat", axis):
+            case (
+                kinds.Concat(axis) | kinds.Gather(axis=axis) | kinds.List("split" | "concat", axis)
+            ):
                 set_attribute(proto, "axis", axis)
             case kinds.Loop(limit=limit) if limit is not None:
                 self._operand(0, [limit])

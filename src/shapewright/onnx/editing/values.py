@@ -67,7 +67,9 @@ class ValueWriter:
                 return writer.op(op, *inputs, writer.numbers(axes))
             case "elementwise":
                 return _elementwise(writer, value, inputs)
-        return writer.op({"shape": "Shape", "tile": "Tile", "matmul": "MatMul"}[value.primitive], *inputs)
+        return writer.op(
+            {"shape": "Shape", "tile": "Tile", "matmul": "MatMul"}[value.primitive], *inputs
+        )
 
 
 def is_computed(target: Value) -> bool:
@@ -105,6 +107,8 @@ def _elementwise(writer: NodeWriter, value: Value, inputs: Sequence[str]) -> str
     if writer.opset >= _ANY_TYPE_SINCE.get(op, 0) or ("float" in dtype) != (op == "Equal"):
         return writer.op(op, *inputs)
     if op == "Equal":
-        raise ModelError(f"Equal needs opset 11, and the model has {writer.opset}. Convert it first")
+        raise ModelError(
+            f"Equal needs opset 11, and the model has {writer.opset}. Convert it first"
+        )
     result = writer.op(op, *(writer.cast(x, "float32") for x in inputs))
     return result if op == "Less" else writer.cast(result, dtype)

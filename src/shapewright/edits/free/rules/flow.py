@@ -66,10 +66,10 @@ def loop(walk: Propagation, node: Operation, kind: kinds.Loop) -> Outputs:
             state.append(walk.operand(node, carried.operand)._replace(values=None, is_data=True))
     trips, slices = _trips(walk, node, kind), {}
     for each in kind.scanned:
-        x = walk.operand(node, each.operand)
-        slices[each.name] = x.with_axis(each.axis)._replace(is_data=True)
-        walk.system.meet(trips, x.shape[each.axis], node)
-        walk.mixes(node, x.shape[each.axis])
+        whole = walk.operand(node, each.operand)
+        slices[each.name] = whole.with_axis(each.axis)._replace(is_data=True)
+        walk.system.meet(trips, whole.shape[each.axis], node)
+        walk.mixes(node, whole.shape[each.axis])
     counters = {name: unchanged(body[name])._replace(is_data=True) for name in body.graph.inputs}
     for at, frame in enumerate(kind.frames):
         own = {carried.names[at]: x for carried, x in zip(kind.carried, state, strict=True)}
@@ -114,7 +114,9 @@ def _length(x: Tensor) -> Axis:
 def list_(walk: Propagation, node: Operation, kind: kinds.List) -> Outputs:
     action, y, present = kind.action, node.outputs[kind.port], walk.present(node, kind)
     is_new = action in ("new", "of", "unstack", "split")
-    whole = AbstractValue((_length(y),), items=Items()) if is_new else walk.stored(node, node.data[0])
+    whole = (
+        AbstractValue((_length(y),), items=Items()) if is_new else walk.stored(node, node.data[0])
+    )
     if whole is None or whole.items is None or action == "split":
         return walk.mapped(node)
     items, length = whole.items, None
@@ -154,7 +156,7 @@ def _taken(
     walk: Propagation, node: Operation, kind: kinds.List, whole: AbstractValue, y: Tensor
 ) -> AbstractValue:
     """What a list gives: its length, an item, or all of them joined."""
-    length, item = whole.shape[0], whole.items and whole.items.axes
+    length, item = whole.shape[0], whole.items.axes if whole.items else None
     if kind.action == "length":
         return AbstractValue((), (new_of(length),))
     if item is None or y.dims is None:

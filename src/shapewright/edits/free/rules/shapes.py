@@ -33,13 +33,19 @@ def elementwise(walk: Propagation, node: Operation, kind: kinds.Elementwise) -> 
     others = [x.axes for at in node.data if (x := walk.stored(node, at)) and x.axes]
     for at in node.data if kind.broadcasts else ():
         rank = node.input(at).rank
-        columns = ((n, axes[n - rank]) for axes in others for n in range(rank) if rank - n <= len(axes))
+        columns = (
+            (n, axes[n - rank]) for axes in others for n in range(rank) if rank - n <= len(axes)
+        )
         walk.operand(node, at, [n for n, axis in columns if axis and is_kept(axis)])
     return walk.mapped(node)
 
 
 def reshape(walk: Propagation, node: Operation, kind: kinds.Reshape) -> Outputs:
-    x, dims, present = walk.operand(node, node.data[0]), node.outputs[0].shape, walk.present(node, kind)
+    x, dims, present = (
+        walk.operand(node, node.data[0]),
+        node.outputs[0].shape,
+        walk.present(node, kind),
+    )
     if is_kept(merged(x.shape)) and present == kind:
         return [x.with_axes([*map(kept, dims)])]
     # A first try shows whether the factors line up, before any variable is made.
@@ -65,7 +71,12 @@ def _trial_split(whole: Factor, outer: Size, inner: Size) -> tuple[Factor, Facto
 
 
 def _split(
-    walk: Propagation, node: Operation, order: Iterator[int], whole: Factor, outer: Size, inner: Size
+    walk: Propagation,
+    node: Operation,
+    order: Iterator[int],
+    whole: Factor,
+    outer: Size,
+    inner: Size,
 ) -> tuple[Factor, Factor]:
     if whole.is_kept or not (isinstance(outer, int) and isinstance(inner, int)):
         walk.limit(node, whole.new, "splits an axis that holds both a free size and {new}")
@@ -80,7 +91,9 @@ def _split(
         yield formula(new // outer)
 
     subject = f"split into {outer} x {inner}: the {inner}"
-    size = walk.parameter(node, "split", next(order), Factor(inner, inner), subject, options, whole.new)
+    size = walk.parameter(
+        node, "split", next(order), Factor(inner, inner), subject, options, whole.new
+    )
     first, second = Factor(outer, walk.system.variable(outer)), Factor(inner, size)
     walk.system.equate(first.new * second.new, whole.new, node)
     walk.system.windows.setdefault(whole.new, inner)
@@ -148,7 +161,11 @@ def concat(walk: Propagation, node: Operation, kind: kinds.Concat) -> Outputs:
 
 
 def broadcast(walk: Propagation, node: Operation, kind: kinds.Broadcast) -> Outputs:
-    x, dims, present = walk.operand(node, node.data[0]), node.outputs[0].shape, walk.present(node, kind)
+    x, dims, present = (
+        walk.operand(node, node.data[0]),
+        node.outputs[0].shape,
+        walk.present(node, kind),
+    )
     axes = [*[()] * (len(dims) - len(x.shape)), *x.shape]
     first, target = len(dims) - len(kind.target), []
     for at, given in enumerate(map(Factor, kind.target, present.target), first):
@@ -160,7 +177,9 @@ def broadcast(walk: Propagation, node: Operation, kind: kinds.Broadcast) -> Outp
             target.append(given.new)
         else:
             walk.system.equate(new_of(axes[at]), 1, node)
-            target.append(walk.extent(node, "target", at, given, f"expansion to {given.old}", len(dims)))
+            target.append(
+                walk.extent(node, "target", at, given, f"expansion to {given.old}", len(dims))
+            )
             axes[at] = axis_of(given.old, target[-1])
     walk.rewrite(node, kinds.Broadcast(tuple(target)), present)
     return [x.with_axes(axes)]
@@ -197,7 +216,9 @@ def range_(walk: Propagation, node: Operation, kind: kinds.Range) -> Outputs:
         given = Factor(getattr(kind, name), getattr(present, name))
         options = partial(readings.extent, given.old, 1, 0)
         settled = plain if given.old == plain else None
-        sizes.append(walk.parameter(node, name, 0, given, f"{name} {given.old}", options, None, settled))
+        sizes.append(
+            walk.parameter(node, name, 0, given, f"{name} {given.old}", options, None, settled)
+        )
     walk.rewrite(node, kinds.Range(*sizes), present)
     start, limit, step = sizes
     is_backward = isinstance(kind.step, int) and kind.step < 0
@@ -228,7 +249,9 @@ def along(walk: Propagation, node: Operation, kind: kinds.Along) -> Outputs:
         axes = x.with_axis(at, axis_of(given.old, length)).shape
         walk.mixes(node, axis)
     walk.rewrite(node, replace(kind, count=length), present)
-    return [walk.derived(node, [walk.operand(node, n) for n in node.data], axes)] * len(node.outputs)
+    return [walk.derived(node, [walk.operand(node, n) for n in node.data], axes)] * len(
+        node.outputs
+    )
 
 
 RULES: dict[type, Rule] = {

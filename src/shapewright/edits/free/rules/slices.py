@@ -61,6 +61,10 @@ def _position(
     axis, traced = x.shape[at], given.old
     old, new, ends = old_of(axis), new_of(axis), _boundaries(axis)
     is_back = isinstance(traced, int) and traced < 0
+    if name == "index" and isinstance(old, int) and old > 2:
+        (taken := walk.indices.setdefault(new, set())).add(traced % old)
+        if len(taken) == old:
+            walk.limit(node, new, "ends a loop over {new} that was unrolled for the traced size")
     front = old + traced if is_back else traced
     is_joint = front in ends and not (is_back and traced == -1)
     is_outermost = traced == -1 or (traced == 0 and (old != 1 or is_kept(axis)))
@@ -72,7 +76,7 @@ def _position(
     return size, size + new * is_back
 
 
-def _start(traced: int, axis: Axis, span: list[Symbol], solution: Solution) -> Iterator[Reading]:
+def _start(traced: Size, axis: Axis, span: list[Symbol], solution: Solution) -> Iterator[Reading]:
     """A crop with equal margins keeps either them or its length, which an equation may give."""
     old, new = old_of(axis), solution.value(new_of(axis))
     length = solution.system.traced[span[0]] if span else None
@@ -85,7 +89,12 @@ def _start(traced: int, axis: Axis, span: list[Symbol], solution: Solution) -> I
 
 
 def _cut(
-    walk: Propagation, node: Operation, x: AbstractValue, at: int, old: kinds.Bounds, new: kinds.Bounds
+    walk: Propagation,
+    node: Operation,
+    x: AbstractValue,
+    at: int,
+    old: kinds.Bounds,
+    new: kinds.Bounds,
 ) -> tuple[kinds.Bounds, Size]:
     """The new bounds along an axis, and the length between them."""
     axis, whole = x.shape[at], new_of(x.shape[at])
@@ -104,15 +113,22 @@ def _cut(
         if is_interleaved:
             start = first = old.start
         else:
-            start, first = _position(walk, node, "start", at, x, given, partial(_start, old.start, axis, span))
+            start, first = _position(
+                walk, node, "start", at, x, given, partial(_start, old.start, axis, span)
+            )
     if old.end is not None and new.end is not None:
         end, last = _position(walk, node, "end", at, x, Factor(old.end, new.end))
         if isinstance(old.end, int) and isinstance(size := old_of(axis), int) and old.end > size:
             last = minimum(last, whole)
     distance = first - last if is_backward else last - first
     traced = walk.system.traced
-    if start in traced and end in traced and isinstance(size := old_of(axis), int) and old.step == 1:
-        ends = range(size)[traced[start] : traced[end]]  # type: ignore[index]
+    if (
+        start in traced
+        and end in traced
+        and isinstance(size := old_of(axis), int)
+        and old.step == 1
+    ):
+        ends = range(size)[traced[start] : traced[end]]
         span.append(walk.system.variable(len(ends)))
         walk.system.equate(span[0], distance, node)
         distance = span[0]
@@ -132,7 +148,8 @@ def slice_(walk: Propagation, node: Operation, kind: kinds.Slice) -> Outputs:
         elif is_kept(axis) and old == new and (x.is_data or (size == 1 and old.start in (0, None))):
             axes += [] if at in kind.dropped else [kept(size)]
         elif at in kind.dropped:
-            given = Factor(*(0 if own.start is None else own.start for own in (old, new)))
+            was, now = (0 if own.start is None else own.start for own in (old, new))
+            given = Factor(was, now)
             bounds[at] = new._replace(start=_position(walk, node, "index", at, x, given)[0])
             walk.mixes(node, axis)
         else:
@@ -194,7 +211,9 @@ def gather(walk: Propagation, node: Operation, kind: kinds.Gather) -> Outputs:
         # A single index is a position, as the bound of a slice is.
         if indices.size == 1 and not is_kept(x.shape[kind.axis]):
             given = Factor(indices.uniform, indices.uniform)
-            walk.system.indices.append((node, at, _position(walk, node, "index", kind.axis, x, given)[0]))
+            walk.system.indices.append(
+                (node, at, _position(walk, node, "index", kind.axis, x, given)[0])
+            )
             walk.mixes(node, x.shape[kind.axis])
         if indices.size == 1 and (stored.is_data or not is_kept(x.shape[kind.axis])):
             walk.settle(node, at)

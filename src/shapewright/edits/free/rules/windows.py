@@ -36,13 +36,15 @@ def _amounts(
     def options(side: int, solution: Solution) -> Iterator[Reading]:
         traced, new = [size.old for size in given], solution.value(new_of(axis))
         if window and [*same_amounts(old_of(axis), *window)] == traced:
-            yield formula(same_amounts(new, *window)[side], "same-padding")
+            yield Reading(same_amounts(new, *window)[side], "SAME", "same-padding")
         block = solution.system.windows.get(new_of(axis) + sizes[0] + sizes[1])
         if side and block and not solution.open(sizes[0]):
-            least = traced[0] if traced[0] == traced[1] - -(old_of(axis) + 2 * traced[0]) % block else 0
+            least = (
+                traced[0] if traced[0] == traced[1] - -(old_of(axis) + 2 * traced[0]) % block else 0
+            )
             amount = least + -(new + solution.value(sizes[0]) + least) % block
             if solution.traced(amount) == traced[1]:
-                yield formula(amount, "pad-to-multiple")
+                yield Reading(amount, f"to a multiple of {block}", "pad-to-multiple")
         yield stays()
         yield from readings.shares(traced[side], old_of(axis), new) if traced[side] != 0 else ()
 
@@ -50,7 +52,9 @@ def _amounts(
         subject = f"pad of {size.old} {_SIDES[side]} {old_of(axis)}"
         settled, along = size.old if is_settled else None, new_of(axis)
         sizes.append(
-            walk.parameter(node, _SIDES[side], at, size, subject, partial(options, side), along, settled)
+            walk.parameter(
+                node, _SIDES[side], at, size, subject, partial(options, side), along, settled
+            )
         )
     if any(size.old != 0 for size in given):
         walk.mixes(node, axis)
@@ -63,12 +67,16 @@ def pad(walk: Propagation, node: Operation, kind: kinds.Pad) -> Outputs:
     sources = [walk.operand(node, at) for at in node.data]
     # A pad of nothing is in the file only because it was computed.
     moving = [pair for pair, axis in zip(kind.padding, x.shape, strict=True) if not is_kept(axis)]
-    is_computed = any(pair != (0, 0) for pair in moving) or not any(p != (0, 0) for p in kind.padding)
+    is_computed = any(pair != (0, 0) for pair in moving) or not any(
+        p != (0, 0) for p in kind.padding
+    )
     axes, padding = [], []
     for at, (axis, old, new) in enumerate(zip(x.shape, kind.padding, present.padding, strict=True)):
         window, is_for_filter = idioms.padded_window(walk.model, node, at)
         is_batch = symbols_of(new_of(axis)) == {walk.system.plan.batch}
-        is_settled = is_kept(axis) or is_for_filter or (old == (0, 0) and (is_batch or not is_computed))
+        is_settled = (
+            is_kept(axis) or is_for_filter or (old == (0, 0) and (is_batch or not is_computed))
+        )
         given = Factor(old[0], new[0]), Factor(old[1], new[1])
         padding.append(amounts := _amounts(walk, node, at, axis, given, window, is_settled))
         size = node.outputs[0].shape[at]
@@ -102,14 +110,16 @@ def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:
         if padding and stride != 1 and padding[n][0] != padding[n][1]:
             given = Factor(padding[n][0], padding[n][0]), Factor(padding[n][1], padding[n][1])
             padding[n] = _amounts(walk, node, at, axis, given, (size, stride), False)
-            cells = (new_of(axis) + sum(padding[n]) - size) // stride + 1
-            axes[at] = axis_of(old_of(axes[at]), cells)
+            room = new_of(axis) + sum(padding[n]) - size
+            axes[at] = axis_of(old_of(axes[at]), room // stride + 1)
     wanted = replace(kind, kernel=tuple(kernel), strides=tuple(strides))
     walk.rewrite(node, replace(wanted, padding=tuple(padding)) if padding else wanted, kind)
     return [y.with_axes(axes) for y in outputs]
 
 
-def _pool_window(walk: Propagation, node: Operation, kind: kinds.Window, n: int, axis: Axis) -> Size:
+def _pool_window(
+    walk: Propagation, node: Operation, kind: kinds.Window, n: int, axis: Axis
+) -> Size:
     size, old = kind.kernel[n], old_of(axis)
     if kind.strides[n] == size and isinstance(size, int) and size > 1:
         walk.system.windows.setdefault(new_of(axis), size)
@@ -125,7 +135,9 @@ def _pool_window(walk: Propagation, node: Operation, kind: kinds.Window, n: int,
     is_settled = not isinstance(old, int) or idioms.is_fixed_pool(walk.model, node, kind, n, old)
     subject, settled = f"window {size} on {old}", size if is_settled else None
     given = Factor(size, size)
-    return walk.parameter(node, "kernel", kind.axes[n], given, subject, options, new_of(axis), settled)
+    return walk.parameter(
+        node, "kernel", kind.axes[n], given, subject, options, new_of(axis), settled
+    )
 
 
 def _cells(traced: Size, count: Size, width: Size, whole: Size, staying: Size) -> Size:
@@ -150,8 +162,13 @@ def resize(walk: Propagation, node: Operation, kind: kinds.Resize) -> Outputs:
             stride = kind.strides[at] if kind.strides else 0
             options = partial(readings.target, old, (len(dims), at), axis, stride)
             is_anchored = axis and (x.is_data or is_passed)
-            along, subject = new_of(axis) if is_anchored else None, f"size {old} from {old_of(axis)}"
-            sizes[at] = size = walk.parameter(node, "sizes", at, Factor(old, new), subject, options, along)
+            along, subject = (
+                new_of(axis) if is_anchored else None,
+                f"size {old} from {old_of(axis)}",
+            )
+            sizes[at] = size = walk.parameter(
+                node, "sizes", at, Factor(old, new), subject, options, along
+            )
             axes[at] = axis_of(old, size)
             walk.mixes(node, axis)
     walk.rewrite(node, replace(kind, sizes=tuple(sizes)), present)
@@ -162,12 +179,18 @@ def scale(walk: Propagation, node: Operation, kind: kinds.Scale) -> Outputs:
     x, [y] = walk.operand(node, node.data[0]), walk.mapped(node)
     for at, (axis, factor) in enumerate(zip(x.shape, kind.factors, strict=True)):
         if factor != 1 and not is_kept(axis):
-            walk.system.numbers.append(Number(node, Address(node.name, "factors", at), "factors", factor))
+            walk.system.numbers.append(
+                Number(node, Address(node.name, "factors", at), "factors", factor)
+            )
     return [y]
 
 
 def space_to_batch(walk: Propagation, node: Operation, kind: kinds.SpaceToBatch) -> Outputs:
-    x, present, dims = walk.operand(node, node.data[0]), walk.present(node, kind), node.outputs[0].shape
+    x, present, dims = (
+        walk.operand(node, node.data[0]),
+        walk.present(node, kind),
+        node.outputs[0].shape,
+    )
     axes, padding, count = list(x.shape), [], prod(kind.blocks)
     if not kind.is_inverse:
         axes[0] = kept(count) + axes[0]
@@ -176,7 +199,9 @@ def space_to_batch(walk: Propagation, node: Operation, kind: kinds.SpaceToBatch)
     else:
         walk.mixes(node, axes[0])
         axes[0] = axis_of(dims[0], new_of(axes[0]) // count)
-    for at, (block, old, new) in enumerate(zip(kind.blocks, kind.padding, present.padding, strict=True), 1):
+    for at, (block, old, new) in enumerate(
+        zip(kind.blocks, kind.padding, present.padding, strict=True), 1
+    ):
         axis, given = x.shape[at], (Factor(old[0], new[0]), Factor(old[1], new[1]))
         if kind.is_inverse:
             padding.append(_crops(walk, node, at, axis, given))
@@ -200,14 +225,16 @@ def _crops(
 
     def options(solution: Solution) -> Iterator[Reading]:
         if not solution.open(excess) and solution.traced(excess) == given[1].old:
-            yield formula(solution.value(excess), "pad-to-multiple")
+            yield Reading(solution.value(excess), "what the pad added", "pad-to-multiple")
         yield stays()
 
     sizes = []
     for side, size in enumerate(given):
         settled = size.old if is_kept(axis) or (side, size.old) == (0, 0) else None
         subject, own = f"crop of {size.old}", options if side else lambda _: [stays()]
-        sizes.append(walk.parameter(node, _SIDES[side], at, size, subject, own, new_of(axis), settled))
+        sizes.append(
+            walk.parameter(node, _SIDES[side], at, size, subject, own, new_of(axis), settled)
+        )
     return sizes[0], sizes[1]
 
 

@@ -31,7 +31,7 @@ def grid_of(
     sizes = [
         size if changes(size.new) else Factor(size.old, size.old) for axis in axes for size in axis
     ]
-    array = array.reshape([size.old for size in sizes])  # type: ignore[misc]
+    array = array.reshape([size.old for size in sizes])
     for at, size in enumerate(sizes):
         if not size.is_kept and (array == (first := array.take([0], at))).all():
             array = first

@@ -33,5 +33,7 @@ def _build(grid: Grid, axes: list[int], levels: Array, offset: int, build: Build
     edge = build.apply("add", build.range(rows, 1), build.size(columns - rows + offset))
     is_above = build.cast(build.apply("less", edge, build.range(columns)), build.index_type)
     made = build.gather(build.constant(levels, grid.dtype), is_above)
-    made = build.reshape(made, [size.new if at in axes else 1 for at, size in enumerate(grid.sizes)])
+    made = build.reshape(
+        made, [size.new if at in axes else 1 for at, size in enumerate(grid.sizes)]
+    )
     return build.tile(made, [1 if at in axes else n for at, n in enumerate(grid.array.shape)])

@@ -35,7 +35,9 @@ def question_of(solution: Solution, table: Table) -> tuple[Question, Reading | N
     array = model.array(node, at) if is_moving else None
     idiom = None
     if array is not None:
-        grid = grid_of(array, axes, solution.changes, node.input(at).dtype)._replace(indexed=indexed)
+        grid = grid_of(array, axes, solution.changes, node.input(at).dtype)._replace(
+            indexed=indexed
+        )
         dims = [solution.value(new_of(axis)) for axis in table.axes]
         found = [r._replace(value=partial(_spread, grid, dims, r.value)) for r in _readings(grid)]  # type: ignore[arg-type]
         found, idiom = _with_idiom(solution, grid, found)
@@ -58,7 +60,8 @@ def _with_idiom(
     changing = {at: symbols_of(size.new) for at, size in enumerate(grid.sizes) if not size.is_kept}
     if any(batch in changing[at] for at in grid.moving):
         # A sample must not depend on its place in the batch, unless that is how it is found.
-        found = [reading for reading in found if not reading.convention and grid.indexed]
+        is_found = batch in symbols_of(*map(new_of, grid.indexed))
+        found = [reading for reading in found if not reading.convention and is_found]
     sizes = [symbols for symbols in changing.values() if symbols != {batch}]
     # A mask that hides nothing may be a band that is wider than the traced length.
     is_pairwise = len(sizes) > len({*sizes}) or (solution.system.pasts and sizes)
@@ -104,5 +107,7 @@ def _may_depend(solution: Solution, table: Table, indexed: Sequence[Axis]) -> bo
             return True
     # The positions of new steps start at the length of a cache, and may have been folded.
     is_vector = x.rank == 1 and len(node.outputs[0].dims or ()) < _HEADS_RANK
-    is_bias = (is_vector and "float" in (x.dtype or "")) or idioms.is_per_channel(system.model, node, at)
+    is_bias = (is_vector and "float" in (x.dtype or "")) or idioms.is_per_channel(
+        system.model, node, at
+    )
     return bool(system.pasts) and not is_bias

@@ -24,7 +24,10 @@ def ramps(grid: Grid) -> Iterator[Reading]:
     wide = array.astype(np.float64)
 
     def corner(moved: int | None) -> Array:
-        at = (slice(a == moved, 1 + (a == moved)) if a in moving else slice(None) for a in range(array.ndim))
+        at = (
+            slice(a == moved, 1 + (a == moved)) if a in moving else slice(None)
+            for a in range(array.ndim)
+        )
         return wide[tuple(at)]
 
     base = made = corner(None)
@@ -33,12 +36,19 @@ def ramps(grid: Grid) -> Iterator[Reading]:
         made = made + step * np.arange(array.shape[at]).reshape(-1, *[1] * (array.ndim - at - 1))
     # Counting down, from below 0 or by a fraction, starts or steps by what depends on the size.
     is_upward = all((step >= 0).all() and (step % 1 == 0).all() for step in steps.values())
-    if not (made == wide).all() or not is_upward or any((base * step <= -step).any(where=step > 0) for step in steps.values()):
+    if (
+        not (made == wide).all()
+        or not is_upward
+        or any((base * step <= -step).any(where=step > 0) for step in steps.values())
+    ):
         return
     strides = _strides(grid)
-    scales = {at: strides.get((grid.sizes[at].new, int(step.max())), None) for at, step in steps.items()}
+    scales = {
+        at: strides.get((grid.sizes[at].new, int(step.max())), None) for at, step in steps.items()
+    }
     is_plain = array.dtype.kind != "f" and all(
-        (scales[at] is not None or step.max() == 1) and (not base[step > 0].any() or scales[at] is not None and step.max() > 1)
+        (scales[at] is not None or step.max() == 1)
+        and (not base[step > 0].any() or (scales[at] is not None and step.max() > 1))
         for at, step in steps.items()
     )
     text = "positions" if is_plain else "a grid that counts up"
@@ -61,7 +71,9 @@ def _build(
     made = build.constant(base, wide)
     for at, step in steps.items():
         counts = build.cast(build.range(grid.sizes[at].new, base.ndim - at - 1), wide)
+        factors = step
         if (scale := scales[at]) is not None and not isinstance(scale, int):
-            counts, step = build.apply("multiply", counts, build.scalar(scale, wide)), step / step.max()
-        made = build.apply("add", made, counts if (step == 1).all() else build.apply("multiply", counts, step))
+            counts, factors = build.apply("multiply", counts, build.scalar(scale, wide)), step > 0
+        counts = counts if (factors == 1).all() else build.apply("multiply", counts, factors)
+        made = build.apply("add", made, counts)
     return build.cast(made, grid.dtype)

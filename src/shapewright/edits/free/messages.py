@@ -1,0 +1,65 @@
+"""Puts questions and their answers into words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shapewright.edits.plan import Plan
+from shapewright.result.edit import Question
+
+_MOST_LINES = 12
+_MOST_READINGS = 3
+_LONGEST_NAME = 48
+
+
+def _where(question: Question) -> str:
+    name, *others = question.nodes
+    name = name if len(name) <= _LONGEST_NAME else "..." + name[3 - _LONGEST_NAME :]
+    name += "" if question.op.lower() in name.lower() else f" ({question.op})"
+    return f"{name} and {len(others)} more" if others else name
+
+
+def assumption(question: Question) -> str:
+    verb = "" if question.answer == "stays" else "is "
+    reason = f"convention {question.convention}" if question.convention else f"--{question.source}"
+    return (
+        f"{question.id}  {_where(question)}: {question.subject} {verb}{question.answer} ({reason})"
+    )
+
+
+def refusal(action: str, questions: Sequence[Question], plan: Plan) -> list[str]:
+    # No answer to the others would help with one that has no reading.
+    questions = [question for question in questions if not question.readings] or questions
+    count = sum(len(question.nodes) for question in questions)
+    numbers = "1 number" if count == 1 else f"{count} numbers"
+    shown = questions[:_MOST_LINES]
+    rows = [(q.id, _where(q), q.subject, _options(q)) for q in shown]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [f"Cannot {action}: the file does not show where {numbers} came from."]
+    lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if more := len(questions) - len(shown):
+        lines.append(f"  and {more} more: see --json")
+    lines += [
+        f"{size} is the size that goes from {plan.resized[size]} to {new}."
+        for size, new in plan.numbers.items()
+        if size in plan.resized and any(size.name in row[-1] for row in rows)
+    ]
+    return [*lines, *_next_steps(questions)]
+
+
+def _options(question: Question) -> str:
+    """The reading that --assume would take is marked."""
+    taken = question.by_convention
+    texts = [
+        text for at, text in enumerate(question.readings) if at < _MOST_READINGS or text == taken
+    ]
+    return ", or ".join(text + " *" * (text == taken) for text in texts) or "no formula fits it"
+
+
+def _next_steps(questions: Sequence[Question]) -> list[str]:
+    examples = (f"{q.id}={text}" for q in questions for text in q.readings)
+    example = min(examples, key=lambda text: text.endswith("=stays"), default=None)
+    steps = [f"Give your own answers, as in --answer '{example}'."] if example else []
+    if any(question.by_convention for question in questions):
+        steps.append("--assume takes the readings that are marked *.")
+    return [" ".join(steps) or "Export the model again with this size free."]
