@@ -15,7 +15,7 @@ from shapewright.tensorflow.dtypes import DTYPES
 
 Pattern: TypeAlias = tuple[int | None, ...] | None  # a declared shape; None for what is left open
 
-_TYPED_FIELDS = {
+TYPED_FIELDS = {
     "float32": "float_val",
     "float64": "double_val",
     "int64": "int64_val",
@@ -67,7 +67,7 @@ def read_constant(document: Document, proto: Proto) -> Tensor:
     count = prod(dims)
     if dtype not in STRUCT_CODES:
         return Tensor(dtype, dims)
-    typed: Sequence[float] = getattr(proto, _TYPED_FIELDS.get(dtype, "int_val"))
+    typed: Sequence[float] = getattr(proto, TYPED_FIELDS.get(dtype, "int_val"))
     if len(typed) == 1:
         return filled(dtype, dims, int(typed[0]) if dtype == "bool" else typed[0])
     if not is_worth_reading(dtype, count):
@@ -78,7 +78,7 @@ def read_constant(document: Document, proto: Proto) -> Tensor:
         return constant(
             dtype, dims, struct.unpack(layout, raw) if len(raw) == struct.calcsize(layout) else ()
         )
-    given = list(getattr(proto, _TYPED_FIELDS.get(dtype, "int_val"))) or [
+    given = list(getattr(proto, TYPED_FIELDS.get(dtype, "int_val"))) or [
         0.0 if dtype[0] == "f" else 0
     ]
     return constant(dtype, dims, (given + given[-1:] * (count - len(given)))[:count])

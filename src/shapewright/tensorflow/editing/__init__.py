@@ -1,5 +1,5 @@
 """Edits of a TensorFlow model."""
 
-from shapewright.tensorflow.editing.draft import TensorFlowDraft as Draft
+from shapewright.tensorflow.editing.editor import TensorFlowEditor as Editor
 
-__all__ = ["Draft"]
+__all__ = ["Editor"]

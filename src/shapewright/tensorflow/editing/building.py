@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
-from shapewright.edits.patterns import Array
+from shapewright.edits.functions import Array
 from shapewright.graph.names import identifier
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto

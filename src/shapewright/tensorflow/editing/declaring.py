@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 
 from shapewright.algebra import symbols_of
 from shapewright.engine.frame import Frame
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
-from shapewright.tensorflow.attributes import read_pattern
+from shapewright.tensorflow.attributes import Pattern, read_pattern
+from shapewright.tensorflow.dtypes import CODES
 from shapewright.tensorflow.editing.functions import held_nodes, nodes_of
 from shapewright.tensorflow.editing.nodes import write_shape
 from shapewright.tensorflow.lowering import BODIES
@@ -33,12 +34,20 @@ class Declarer:
                     own, names = region.frames[0], [*region.frames[0].graph.inputs]
                 self._write_all(shapes, map(own.get, names))
         if frame.outer is not None:
+            self._forget_items(holder)
             arguments = [frame.get(name) for name in frame.graph.inputs]
             if "_input_shapes" in holder.attr:
                 self._write_all(holder.attr["_input_shapes"].list.shape, arguments)
             for at, attributes in holder.arg_attr.items():
                 if "_output_shapes" in attributes.attr:
                     self._write_all(attributes.attr["_output_shapes"].list.shape, arguments[at:])
+
+    def _forget_items(self, function: Proto) -> None:
+        """An argument or a result that is a list may declare the shape of its items."""
+        ends = (*function.signature.input_arg, *function.signature.output_arg)
+        for end in ends if self._is_stale else ():
+            for item in end.handle_data if end.type == CODES["variant"] else ():
+                write_shape(item.shape, None)
 
     def _write_all(self, shapes: Iterable[Proto], tensors: Iterable[Tensor | None]) -> None:
         for shape, x in zip(shapes, tensors, strict=False):
@@ -61,44 +70,10 @@ class Declarer:
             write_shape(shape, new)
             self.count += 1
 
-    def declare_objects(
-        self,
-        meta: Proto,
-        function: str,
-        inputs: Mapping[str, Tensor],
-        outputs: Mapping[str, Tensor],
-    ) -> None:
-        """What `tf.saved_model.load` holds the calls of a signature's function to."""
-        objects = meta.object_graph_def
-        saved = objects.concrete_functions[function]
-        structures = [
-            (saved.canonicalized_input_signature, inputs),
-            (saved.output_signature, outputs),
-        ]
-        for node in objects.nodes:
-            if node.bare_concrete_function.concrete_function_name == function:
-                structures.append(
-                    (node.bare_concrete_function.function_spec.input_signature, inputs)
-                )
-            elif node.function.concrete_functions == [function]:
-                structures.append((node.function.function_spec.input_signature, inputs))
-        for structure, tensors in structures:
-            for key, spec in _specs(structure):
-                if (x := tensors.get(key) or tensors.get(spec.name)) is not None:
-                    self.write(spec.shape, x)
+
+def pattern_of(x: Tensor) -> Pattern:
+    return x.dims and tuple(size if isinstance(size, int) else None for size in x.dims)
 
 
 def _is_free(size: object) -> bool:
     return all(found.is_input for found in symbols_of(size))
-
-
-def _specs(value: Proto, key: str = "") -> Iterator[tuple[str, Proto]]:
-    match value.WhichOneof("kind"):
-        case "tensor_spec_value":
-            yield key, value.tensor_spec_value
-        case "dict_value":
-            for name, item in value.dict_value.fields.items():
-                yield from _specs(item, name)
-        case "tuple_value" | "list_value" as kind:
-            for item in getattr(value, kind).values:
-                yield from _specs(item)

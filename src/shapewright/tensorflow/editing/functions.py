@@ -36,6 +36,19 @@ def bodies_of(node: Proto) -> list[Proto]:
     return [f for v in values for f in ([v.func] if v.HasField("func") else v.list.func)]
 
 
+def set_body(node: Proto, at: int, name: str) -> None:
+    if slots := bodies_of(node):
+        slots[at].name = name
+    else:  # its operator is the function
+        node.op = name
+
+
+def copy_of(message: Proto) -> Proto:
+    other = type(message)()
+    other.CopyFrom(message)
+    return other
+
+
 def held_nodes(frame: Frame) -> Iterator[tuple[Frame, Node]]:
     """The nodes of a graph or a function, with those in its TensorFlow 1 branches and loops."""
     for node in frame.graph.nodes:
@@ -61,18 +74,20 @@ class Functions:
             if region is None or not region.frames or region.frames[0].graph.keeps_names:
                 continue
             proto = nodes[node.name]
-            slots = bodies_of(proto)
             for at, inner in enumerate(region.frames):
                 if not inner.is_dead:
                     name = self._changed(inner, change, is_entry=frame.outer is None)
-                    setattr(*((slots[at], "name") if slots else (proto, "op")), name)
+                    set_body(proto, at, name)
         change(frame, holder)
 
     def _changed(self, frame: Frame, change: Change, *, is_entry: bool) -> str:
-        original = frame.graph.source
-        name, function = str(original.signature.name), type(original)()
-        function.CopyFrom(original)
+        function = copy_of(frame.graph.source)
         self.change_all(frame, function, change)
+        return self.store(frame.graph.source, function, is_entry=is_entry)
+
+    def store(self, original: Proto, function: Proto, *, is_entry: bool) -> str:
+        """Puts a changed copy into the library. Gives the name by which to call it."""
+        name = str(original.signature.name)
         if function == original:
             return name
         if is_entry and name in self._loaded():  # `tf.saved_model.load` calls it by this name

@@ -45,6 +45,32 @@ def become(node: Proto, op: str, inputs: Iterable[str], kept: Container[str] = (
             del node.attr[name]
 
 
+def set_attributes(node: Proto, **values: Any) -> None:
+    """A dtype goes by its name, and other text as bytes."""
+    for name, value in values.items():
+        attribute = node.attr[name]
+        attribute.Clear()
+        match value:
+            case bool():
+                attribute.b = value
+            case int():
+                attribute.i = value
+            case bytes():
+                attribute.s = value
+            case str():
+                attribute.type = CODES[value]
+            case None:
+                raise ModelError(f"{node.name} would need a type that is not known")
+            case _:
+                attribute.list.SetInParent()
+                attribute.list.i.extend(value)
+
+
+def add_input(node: Proto, text: str) -> None:
+    """Data comes before the nodes that it waits for."""
+    node.input.insert(sum(not other.startswith("^") for other in node.input), text)
+
+
 def write_constant(node: Proto, array: Any, controls: Iterable[str] = ()) -> None:
     become(node, "Const", controls, ())
     tensor = node.attr["value"].tensor

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
-from shapewright.algebra import Symbol
-from shapewright.edits.draft import Draft
-from shapewright.edits.equations import Doubt
-from shapewright.edits.places import Place
-from shapewright.edits.plan import Plan, Shapes
+from shapewright.analysis.steps import Step
+from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
+from shapewright.edits.functions import Array
+from shapewright.edits.kinds import Description
+from shapewright.edits.patch import Patch
+from shapewright.edits.plan import Shapes
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection, bind, listed
@@ -20,13 +21,15 @@ from shapewright.files import Document
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
+from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.contexts import add_collections, contexts_of
 from shapewright.tensorflow.dtypes import CODES
-from shapewright.tensorflow.editing import metas
-from shapewright.tensorflow.editing.baked import check_freed
-from shapewright.tensorflow.editing.declaring import Declarer
+from shapewright.tensorflow.editing import idle, metas, objects
+from shapewright.tensorflow.editing.constants import read_array
+from shapewright.tensorflow.editing.declaring import Declarer, pattern_of
+from shapewright.tensorflow.editing.describing import describe
 from shapewright.tensorflow.editing.folding import Folder
-from shapewright.tensorflow.editing.functions import Functions
+from shapewright.tensorflow.editing.functions import Functions, held_nodes
 from shapewright.tensorflow.editing.nodes import (
     Names,
     become,
@@ -34,8 +37,15 @@ from shapewright.tensorflow.editing.nodes import (
     write_constant,
     write_shape,
 )
+from shapewright.tensorflow.editing.patching import apply_patch
+from shapewright.tensorflow.editing.preparing import patchable
 from shapewright.tensorflow.editing.raising import raise_all
-from shapewright.tensorflow.interface import find_tensor, signature_tensors
+from shapewright.tensorflow.interface import (
+    choose_meta,
+    find_tensor,
+    signature_names,
+    signature_tensors,
+)
 from shapewright.tensorflow.lowering import needed_by
 from shapewright.tensorflow.operations import node_of, port_of
 from shapewright.tensorflow.reader import Source, read_graph, read_model
@@ -43,7 +53,9 @@ from shapewright.tensorflow.reader import Source, read_graph, read_model
 _REMOVED = "Removed {} that nothing needs"
 
 
-class TensorFlowDraft(Draft):
+class TensorFlowEditor(ModelEditor):
+    index_type = "int32"
+
     def __init__(self, document: Document, selection: Selection) -> None:
         super().__init__(document, selection)
         model = read_model(self.document, selection)
@@ -52,7 +64,11 @@ class TensorFlowDraft(Draft):
         self._outputs = [*model.outputs] if selection.outputs or not self._signature else None
         self._kept_inputs: set[str] = set()
         self._loose: list[str] = []  # constants that go if nothing reads them
-        self._is_stale = False
+        self._is_stale = False  # no declared size can be trusted
+        self._old_shapes: dict[str, Pattern] = {}  # of the input nodes that have changed
+        self._stored: dict[int, dict[str, Proto]] = {}  # the constants of each frame, by its id
+        source, entry = model.graph.source, self._entry(model)
+        self._twins = objects.twins_of(source.library, source.meta, entry[1]) if entry else []
 
     def read(self) -> Model:
         return read_model(
@@ -71,6 +87,22 @@ class TensorFlowDraft(Draft):
             node.outputs[0]: node.inputs[0] for node in model.graph.nodes if node.source is None
         }
         return [keyed.get(name, name) for name in model.outputs.values()]
+
+    def _entry(self, model: Model) -> tuple[str, str] | None:
+        """The call that gives all the outputs and its function, if that is a Python object's."""
+        source, names = model.graph.source, {node_of(tensor) for tensor in self._ends(model)}
+        if source.meta is None or len(names) != 1:
+            return None
+        op = source.tree.body[names.pop()]
+        name = op.kind.attributes.get("f", "") if op.kind.op.endswith("PartitionedCall") else ""
+        is_loaded = name in source.meta.object_graph_def.concrete_functions
+        return (op.name, name) if is_loaded and name in source.library.functions else None
+
+    def _kept(self, model: Model) -> list[str]:
+        """The nodes that stay even if nothing reads them."""
+        meta = model.graph.source.meta
+        ends = map(node_of, self._ends(model))
+        return [*ends, *self._kept_inputs, *metas.machinery(meta), *metas.signature_nodes(meta)]
 
     @contextmanager
     def _editing(self, source: Source, *, is_cut: bool = False) -> Iterator[Functions]:
@@ -105,10 +137,11 @@ class TensorFlowDraft(Draft):
     def _keep_needed(self, source: Source, tensors: Iterable[str]) -> None:
         body = source.library.main()
         names = [*map(node_of, tensors), *metas.machinery(source.meta)]
-        needed = needed_by(body[name] for name in names if name in body)
-        self.counts[_REMOVED, "node"] += keep_only(
-            source.library.graph.node, {op.name for op in needed}
-        )
+        needed: set[str] = set()
+        while new := {name for name in names if name in body} - needed:
+            needed |= {op.name for op in needed_by(body[name] for name in new)}
+            names = metas.queue_fillers(source.meta, needed)
+        self.counts[_REMOVED, "node"] += keep_only(source.library.graph.node, needed)
 
     def _require_top_level(self, source: Source, tensors: Iterable[str]) -> None:
         placement = source.tree.placement
@@ -212,7 +245,11 @@ class TensorFlowDraft(Draft):
             if str(dims) != str(present.get(name, Tensor()).dims)
         ]
         for name, node, infos in self._inputs(model.graph.source, changed):
-            self._kept_inputs.add(node.name)
+            self._kept_inputs = {*self._kept_inputs, node.name}
+            numbers = pattern_of(present.get(name, Tensor()))
+            self._old_shapes = {node.name: numbers, **self._old_shapes}
+            pairs = zip(numbers or (), shapes[name] or (), strict=False)
+            self._is_stale |= any(number not in (None, size) for number, size in pairs)
             dims = [size if isinstance(size, int) else str(size) for size in shapes[name] or ()]
             own = [node.attr["shape"].shape] if "Placeholder" in node.op else []
             for shape in (*own, *(info.tensor_shape for info in infos)):
@@ -222,12 +259,7 @@ class TensorFlowDraft(Draft):
         """TensorFlow folds size arithmetic itself, when it loads a graph."""
         inference, source = self._inferred()
         ends = [node_of(tensor) for tensor in self._ends(inference.model)]
-        kept = [
-            *ends,
-            *self._kept_inputs,
-            *metas.machinery(source.meta),
-            *metas.signature_nodes(source.meta),
-        ]
+        kept = self._kept(inference.model)
 
         def fold(frame: Frame, holder: Proto) -> None:
             folder = Folder(source.library, frame, holder)
@@ -242,32 +274,57 @@ class TensorFlowDraft(Draft):
             if lost and (self.selection.outputs or lost == ends):
                 raise ModelError(f"{listed(lost)} would then never be computed.")
 
-    def batch_axes(self, inference: Inference) -> dict[str, int]:
-        return {}
+    def prepare(self, batched: Collection[str] = ()) -> Inference:
+        self._stored = {}
+        return infer_model(patchable(self.read()), Request())
 
-    def _free(
-        self, shapes: Shapes, old: Mapping[Symbol, int], batch: Symbol | None
-    ) -> tuple[list[Doubt], dict[str, Place]]:
-        self.set_inputs(shapes)
-        self._is_stale = True
-        inference = self.infer()
-        own = {size.name: size for size in inference.bound.free}
-        batch = own.get(batch.name) if batch is not None else None
-        doubts = check_freed(inference, {own[size.name]: n for size, n in old.items()}, batch)
-        outputs = {key: inference.frame[name].dims or () for key, name in inference.outputs.items()}
-        return doubts, {
-            key: Place(dims.index(batch)) for key, dims in outputs.items() if batch in dims
-        }
+    def describe(self, node: Step) -> Description:
+        return describe(node)
 
-    def resize(self, plan: Plan) -> tuple[list[Doubt], dict[str, Place]]:
-        return self._free(plan.sample, plan.resized, plan.batch)
+    def array(self, frame: Frame, name: str) -> Array | None:
+        if id(frame) not in self._stored:
+            nodes = (node for _, node in held_nodes(frame) if node.op in ("Const", "HostConst"))
+            self._stored[id(frame)] = {node.outputs[0]: node.source for node in nodes}
+        node = self._stored[id(frame)].get(name)
+        return None if node is None else read_array(self.document, node.attr["value"].tensor)
 
-    def batch(self, plan: Plan) -> dict[str, Place]:
-        assert plan.batch is not None
-        return self._free(plan.general, {plan.batch: 1}, plan.batch)[1]
+    def apply(self, patch: Patch, inference: Inference) -> None:
+        model, self._is_stale = inference.model, True
+        source, entry = model.graph.source, self._entry(model)
+        call = entry and source.tree.body[entry[0]].proto
+        before = call and (call.name, [*call.input])
+        inputs = (op.name for op in source.tree.body.values() if "Placeholder" in op.kind.op)
+        with self._editing(source) as functions:
+            kept = [*self._kept(model), *inputs]
+            self.counts[_REMOVED, "node"] += apply_patch(patch, inference, functions, kept)
+        if call and before != (call.name, [*call.input]):  # the objects call it without the graph
+            self._drop_objects(source.meta)
+
+    def record(self, assumptions: Sequence[str]) -> None:
+        if meta := choose_meta(self.document, self.selection.tags):
+            meta.collection_def[ASSUMED_KEY].bytes_list.value.extend(map(str.encode, assumptions))
+
+    def _drop_misfits(self, inference: Inference, source: Source) -> bool:
+        """Of the nodes that the outputs do not need. Gives whether there were any."""
+        body = source.tree.body
+        misfits = idle.misfits(inference, idle.downstream(body, self._old_shapes))
+        if misfits:
+            gone = idle.downstream(body, (node.name for node in misfits))
+            with self._editing(source):
+                keep_only(source.library.graph.node, body.keys() - gone)
+            self._note(
+                f"Dropped {misfits[0].name} and {len(gone) - 1} more, which the outputs do not "
+                "need and which no longer fit"
+            )
+        return bool(misfits)
+
+    def _note(self, text: str) -> None:
+        self.notes += [] if text in self.notes else [text]
 
     def declare(self) -> None:
         inference, source = self._inferred()
+        if self._old_shapes and self._drop_misfits(inference, source):
+            inference, source = self._inferred()
         declarer, frame, meta = Declarer(is_stale=self._is_stale), inference.frame, source.meta
         with self._editing(source) as functions:
             functions.change_all(frame, source.library.graph, declarer.declare)
@@ -280,18 +337,44 @@ class TensorFlowDraft(Draft):
                     if not info.HasField("tensor_shape"):
                         write_shape(info.tensor_shape, None)
                     declarer.write(info.tensor_shape, x)
-        for name in {node_of(tensor) for tensor in self._ends(inference.model)} if meta else ():
-            node = source.tree.body[name].proto
-            if (
-                "f" in node.attr
-                and node.attr["f"].func.name in meta.object_graph_def.concrete_functions
-            ):
-                sides = (
-                    {key: frame[n] for key, n in side.items()}
-                    for side in (inference.inputs, inference.outputs)
-                )
-                declarer.declare_objects(meta, node.attr["f"].func.name, *sides)
         self.counts["Rewrote {}", "declared shape"] = declarer.count
+        if self._old_shapes:
+            self._update_objects(inference, source)
+            self._name_the_rest(inference, source)
+
+    def _update_objects(self, inference: Inference, source: Source) -> None:
+        if not (entry := self._entry(inference.model)):
+            return
+        call, graph = source.tree.body[entry[0]], source.library.graph
+        inputs, outputs = (
+            [pattern_of(inference.frame[name]) for name in side]
+            for side in (call.inputs, call.outputs)
+        )
+        with self._editing(source):
+            for twin in self._twins:
+                if twin.name != entry[1]:
+                    objects.follow(graph, entry[1], twin)
+                objects.declare(source.meta, twin, inputs, outputs)
+
+    def _name_the_rest(self, inference: Inference, source: Source) -> None:
+        """Says what else could be run, and has not been edited."""
+        meta, body = source.meta, source.tree.body
+        reached = idle.downstream(body, self._old_shapes)
+        others = [name for name in signature_names(meta) if name != self._signature]
+        sharing = [n for n in others if not reached.isdisjoint(metas.nodes_of_signature(meta, n))]
+        if apart := [name for name in others if name not in sharing]:
+            self._note(f"Left other signatures at their old sizes: {listed(apart)}")
+        if sharing:
+            self._note(f"Did not check the signatures that share the new inputs: {listed(sharing)}")
+        if meta and (names := objects.left_alone(meta, self._twins, [*self._old_shapes.values()])):
+            self._note(f"Left Python functions that take only the old sizes: {listed(names)}")
+        needed = needed_by(body[node_of(tensor)] for tensor in self._ends(inference.model))
+        left = [op.name for op in body.values() if op.name in reached and op not in needed]
+        if left and self._is_stale:
+            self._note(
+                f"Left {left[0]} and {len(left) - 1} more as they were: the outputs do not need "
+                "them, and they may hold the old sizes"
+            )
 
     def raise_to_functions(self) -> None:
         """Turns every TensorFlow 1 branch and loop into an If, a Case or a While."""
