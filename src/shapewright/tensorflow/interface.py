@@ -106,7 +106,7 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
     read = {source for op in ops if op not in passive for source in op.needs}
     ends = [op for op in ops if op.outputs and op not in read and op.kind.op not in PLACEHOLDERS]
     named = [op for op in ends if op.kind.op == "Identity" and op not in passive]
-    ends = [op for op in ends if (op not in aside or op in named) and not _is_pivot(op)]
+    ends = [op for op in ends if (op not in aside or op in named) and not is_pivot(op)]
     # What ends inside a branch or a loop is left over from building it, and cannot be fetched.
     ends = [op for op in ends if len(op.place.chain) == 1] or ends
     plain = [op for op in ends if not op.kind.role]
@@ -119,7 +119,7 @@ def guess_outputs(ops: Sequence[Op]) -> list[str]:
     ]
 
 
-def _is_pivot(op: Op) -> bool:
+def is_pivot(op: Op) -> bool:
     """A copy of a predicate, or of a loop's variable, that control flow made and nothing uses."""
     if op.kind.op != "Identity" or not op.sources:
         return False

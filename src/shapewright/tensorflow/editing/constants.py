@@ -31,5 +31,5 @@ def read_array(document: Document, proto: Proto) -> Array | None:
         given = np.array(listed[:count] or [0]).astype(bits)
         flat = np.pad(given, (0, max(count - len(given), 0)), "edge")[:count]
     if dtype == "bfloat16":
-        return (flat.astype("uint32") << 16).view("float32").reshape(dims)
-    return flat.view(dtype).reshape(dims)
+        flat, dtype = flat.astype("uint32") << 16, "float32"
+    return np.reshape(flat.view(dtype), dims)

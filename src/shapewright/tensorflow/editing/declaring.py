@@ -72,7 +72,7 @@ class Declarer:
 
 
 def pattern_of(x: Tensor) -> Pattern:
-    return x.dims and tuple(size if isinstance(size, int) else None for size in x.dims)
+    return None if x.dims is None else tuple(n if isinstance(n, int) else None for n in x.dims)
 
 
 def _is_free(size: object) -> bool:

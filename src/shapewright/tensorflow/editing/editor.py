@@ -43,7 +43,6 @@ from shapewright.tensorflow.editing.raising import raise_all
 from shapewright.tensorflow.interface import (
     choose_meta,
     find_tensor,
-    signature_names,
     signature_tensors,
 )
 from shapewright.tensorflow.lowering import needed_by
@@ -307,19 +306,13 @@ class TensorFlowEditor(ModelEditor):
     def _drop_misfits(self, inference: Inference, source: Source) -> bool:
         """Of the nodes that the outputs do not need. Gives whether there were any."""
         body = source.tree.body
-        misfits = idle.misfits(inference, idle.downstream(body, self._old_shapes))
-        if misfits:
-            gone = idle.downstream(body, (node.name for node in misfits))
+        if misfits := idle.misfits(inference, idle.downstream(body, self._old_shapes)):
+            gone = idle.downstream(body, misfits)
             with self._editing(source):
                 keep_only(source.library.graph.node, body.keys() - gone)
-            self._note(
-                f"Dropped {misfits[0].name} and {len(gone) - 1} more, which the outputs do not "
-                "need and which no longer fit"
-            )
+            what = idle.and_more(misfits[0], len(gone))
+            self.notes.append(f"Dropped {what}: not needed by the outputs, and no longer fitting")
         return bool(misfits)
-
-    def _note(self, text: str) -> None:
-        self.notes += [] if text in self.notes else [text]
 
     def declare(self) -> None:
         inference, source = self._inferred()
@@ -340,7 +333,10 @@ class TensorFlowEditor(ModelEditor):
         self.counts["Rewrote {}", "declared shape"] = declarer.count
         if self._old_shapes:
             self._update_objects(inference, source)
-            self._name_the_rest(inference, source)
+            notes = idle.unedited(source, self._old_shapes, self._twins)
+            if self._is_stale:
+                notes += idle.unneeded(source, self._old_shapes, self._ends(inference.model))
+            self.notes = [*dict.fromkeys([*self.notes, *notes])]
 
     def _update_objects(self, inference: Inference, source: Source) -> None:
         if not (entry := self._entry(inference.model)):
@@ -355,26 +351,6 @@ class TensorFlowEditor(ModelEditor):
                 if twin.name != entry[1]:
                     objects.follow(graph, entry[1], twin)
                 objects.declare(source.meta, twin, inputs, outputs)
-
-    def _name_the_rest(self, inference: Inference, source: Source) -> None:
-        """Says what else could be run, and has not been edited."""
-        meta, body = source.meta, source.tree.body
-        reached = idle.downstream(body, self._old_shapes)
-        others = [name for name in signature_names(meta) if name != self._signature]
-        sharing = [n for n in others if not reached.isdisjoint(metas.nodes_of_signature(meta, n))]
-        if apart := [name for name in others if name not in sharing]:
-            self._note(f"Left other signatures at their old sizes: {listed(apart)}")
-        if sharing:
-            self._note(f"Did not check the signatures that share the new inputs: {listed(sharing)}")
-        if meta and (names := objects.left_alone(meta, self._twins, [*self._old_shapes.values()])):
-            self._note(f"Left Python functions that take only the old sizes: {listed(names)}")
-        needed = needed_by(body[node_of(tensor)] for tensor in self._ends(inference.model))
-        left = [op.name for op in body.values() if op.name in reached and op not in needed]
-        if left and self._is_stale:
-            self._note(
-                f"Left {left[0]} and {len(left) - 1} more as they were: the outputs do not need "
-                "them, and they may hold the old sizes"
-            )
 
     def raise_to_functions(self) -> None:
         """Turns every TensorFlow 1 branch and loop into an If, a Case or a While."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from typing import Any
 
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -35,7 +36,7 @@ def _node(tensor: str) -> str:
 
 def _names_in(key: str, entry: bytes) -> list[str]:
     """The nodes that an entry of one of TensorFlow's own collections names."""
-    fields = UnknownFieldSet(Empty.FromString(entry))
+    fields: Any = UnknownFieldSet(Empty.FromString(entry))
     own = (field.data for field in fields if field.field_number in _NAMING_FIELDS[key])
     return [
         _node(name.decode(errors="replace")) for name in own if isinstance(name, bytes) and name

@@ -87,8 +87,8 @@ class Rewriter:
                 self._operand(0, [axis])
             case kinds.Split(axis, tuple(lengths)):
                 sizes = self._text([-1 if size is None else size for size in lengths])
-                at = self._text([axis], is_scalar=True)
-                self._become("SplitV", sizes, at, Tlen=_INDEX, num_split=len(lengths))
+                along = self._text([axis], is_scalar=True)
+                self._become("SplitV", sizes, along, Tlen=_INDEX, num_split=len(lengths))
             case kinds.Concat(axis):
                 self._operand(0 if node.op == "Concat" else len(node.inputs) - 1, [axis])
             case kinds.Pad(padding) | kinds.SpaceToBatch(padding=padding):
@@ -113,8 +113,8 @@ class Rewriter:
             case kinds.Along():
                 self._along(kind)
             case kinds.Gather("slices", axis, shared):
-                at = self._text([axis], is_scalar=True)
-                self._become("GatherV2", at, Taxis=_INDEX, batch_dims=shared)
+                along = self._text([axis], is_scalar=True)
+                self._become("GatherV2", along, Taxis=_INDEX, batch_dims=shared)
             case kinds.Einsum(equation):
                 set_attributes(proto, equation=equation.encode())
             case kinds.List():

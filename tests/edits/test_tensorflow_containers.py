@@ -1,0 +1,104 @@
+"""Edited SavedModels and MetaGraphs load as users load them, and agree with themselves."""
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+import tensorflow.compat.v2 as tf2
+
+from shapewright import set_shapes
+
+X = np.arange(24, dtype="float32").reshape(2, 4, 3)
+
+
+class Model(tf2.Module):
+    def __init__(self):
+        self.weight, self.shift = tf2.Variable(2.0), tf.constant(np.ones(300, "float32"))
+        specs = [tf.TensorSpec([1, 4, 3]), tf.TensorSpec([1, 1])]
+        self.__call__ = tf2.function(self.compute, input_signature=specs, autograph=False)
+        self.other = tf2.function(lambda x: x + 1, input_signature=specs[:1], autograph=False)
+
+    def compute(self, x, add):
+        """Its arguments are not in the order of their names, as a signature has them."""
+        rows = tf.reshape(x * self.weight, [1, -1]) + add
+        return {"rows": rows, "all": tf.reduce_sum(x) + tf.reduce_max(self.shift)}
+
+
+def test_the_loaded_object_takes_the_batch_as_the_signature_does(tmp_path):
+    model = Model()
+    signatures = {"serving_default": model.__call__, "twin": model.__call__}
+    tf2.saved_model.save(model, tmp_path / "in", signatures=signatures)
+    edit = set_shapes(tmp_path / "in", tmp_path / "out", batch=True)
+    loaded, add = tf2.saved_model.load(tmp_path / "out"), np.array([[1], [2]], "float32")
+    for found in (loaded(X, add), loaded.signatures["serving_default"](x=X, add=add)):
+        np.testing.assert_allclose(found["rows"], 2 * X.reshape(2, 12) + add)
+        np.testing.assert_allclose(found["all"], X.sum((1, 2)) + 1)
+    assert loaded.signatures["twin"](x=X[:1], add=add[:1])["all"].numpy() == X[0].sum() + 1
+    assert "Left other signatures at their old sizes: twin" in edit.changes
+    assert "Left Python functions that take only the old sizes: other" in edit.changes
+
+
+def test_a_keras_export_serves_the_new_sizes(tmp_path):
+    keras = pytest.importorskip("keras")
+    x = keras.Input(batch_shape=(1, 4, 3), name="x")
+    model = keras.Model(x, keras.layers.Dense(2)(keras.layers.SimpleRNN(5)(x)))
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.add_endpoint("serve", model.call, [tf.TensorSpec([1, 4, 3], name="x")])
+    archive.write_out(str(tmp_path / "in"), verbose=False)
+    set_shapes(tmp_path / "in", tmp_path / "out", batch=True)
+    loaded = tf2.saved_model.load(tmp_path / "out")
+    wanted = np.concatenate([model(X[:1]), model(X[1:])])
+    np.testing.assert_allclose(loaded.serve(X), wanted, atol=1e-5)
+
+
+def loads(path):
+    with tf.Graph().as_default() as graph:
+        tf.train.import_meta_graph(path)
+    return graph
+
+
+@pytest.mark.parametrize(("end", "runners"), [("y", 0), ("sum", 1)])
+def test_a_cut_meta_graph_loads(end, runners, tmp_path):
+    with tf.Graph().as_default():
+        x, queue = tf.placeholder("float32", [None], "x"), tf.FIFOQueue(2, ["float32"], [[]])
+        tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue([1.0])]))
+        y = tf.multiply(x, tf.get_variable("w", initializer=2.0), "y")
+        tf.add(y, queue.dequeue(), "sum")
+        tf.add_to_collection("savers", tf.train.Saver(name="second"))
+        tf.add_to_collection("my_variables", b"\xff not a variable")
+        tf.add_to_collection("initial_state", tf.negative(x, "state"))
+        meta = tf.train.Saver().export_meta_graph()
+    set_shapes(meta, tmp_path / "out.meta", outputs=end)
+    graph = loads(tmp_path / "out.meta")
+    counts = [
+        len(graph.get_collection(key)) for key in ("queue_runners", "savers", "initial_state")
+    ]
+    assert counts == [runners, 1, 0]
+    assert graph.get_collection("my_variables") == [b"\xff not a variable"]
+
+
+def test_what_the_outputs_do_not_need_is_dropped_or_named(tmp_path):
+    with tf.Graph().as_default():
+        x = tf.placeholder("float32", [1, 4, 3], "x")
+        tf.nn.relu(x, "y")
+        tf.add_to_collection("extras", tf.reshape(x, [12], "gradients/misfit"))
+        tf.add_to_collection("extras", tf.negative(x, "gradients/fit"))
+        meta = tf.train.export_meta_graph()
+    edit = set_shapes(meta, tmp_path / "out.meta", inputs={"x": [2, 4, 3]})
+    assert [y.name for y in loads(tmp_path / "out.meta").get_collection("extras")] == [
+        "gradients/fit:0"
+    ]
+    assert [line.split()[:2] for line in edit.changes if "gradients/" in line] == [
+        ["Dropped", "gradients/misfit"],
+        ["Left", "gradients/fit"],
+    ]
+
+
+def test_assumptions_are_recorded_in_a_collection(tmp_path):
+    with tf.Graph().as_default():
+        tf.reduce_sum(tf.placeholder("float32", [1, 12], "x"), 1) / 12.0
+        meta = tf.train.export_meta_graph()
+    edit = set_shapes(meta, tmp_path / "out.meta", inputs={"x": [1, "n"]}, assume=True)
+    recorded = loads(tmp_path / "out.meta").get_collection("shapewright.assumed")
+    assert recorded
+    assert tuple(line.decode() for line in recorded) == edit.assumptions
