@@ -89,7 +89,7 @@ def test_what_the_outputs_do_not_need_is_dropped_or_named(tmp_path):
         "gradients/fit:0"
     ]
     assert [line.split()[:2] for line in edit.changes if "gradients/" in line] == [
-        ["Dropped", "gradients/misfit"],
+        ["Dropped", "gradients/misfit:"],
         ["Left", "gradients/fit"],
     ]
 

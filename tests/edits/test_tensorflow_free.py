@@ -77,7 +77,7 @@ def recurrent(x):
 
 def indexed_by_trip(x):
     def body(i, y):
-        return i + 1, y + x[: dims(x)[0], i]
+        return i + 1, y + tf.reshape(x[: dims(x)[0], i], dims(y))
 
     return tf.while_loop(lambda i, _: i < 2, body, [0, tf.zeros([dims(x)[0], 3])])[1]
 

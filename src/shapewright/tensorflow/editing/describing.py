@@ -45,11 +45,6 @@ def _other(node: Step) -> Description:
     return Description(kinds.Opaque(), data, weights, batch_axes=batch_axes)
 
 
-def _default(node: Step) -> Description:
-    is_fed = node.frame.outer is None and node.node.outputs[0] in node.inference.inputs
-    return Description(kinds.Opaque(), ()) if is_fed else Description(kinds.Identity())
-
-
 def _merge(node: Step) -> Description:
     """One that ends a branch or starts a trip reads a single tensor in the neutral graph."""
     return _other(node) if node.inputs[1:] else Description(kinds.Identity())
@@ -244,7 +239,6 @@ _DESCRIBERS: dict[str, Describer] = {
         lambda node: Description(kinds.Transpose(axes_of(node, 1, node.input(0).rank))),
     ),
     "IdentityN": _always(kinds.Identity(), None),
-    "PlaceholderWithDefault": _default,
     "Reshape": _reshape,
     "EnsureShape": _ensure_shape,
     "ExpandDims": _expand_dims,

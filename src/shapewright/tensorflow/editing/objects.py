@@ -131,7 +131,7 @@ def declare(meta: Proto, twin: Twin, inputs: Sequence[Pattern], outputs: Sequenc
 
 
 def left_alone(meta: Proto, twins: Sequence[Twin], old: Sequence[Pattern]) -> list[str]:
-    """The functions of the loaded object that still take one of these shapes, apart from layers'."""
+    """The loaded object's own functions that still take one of these shapes."""
     objects, edited = meta.object_graph_def, {twin.name for twin in twins}
 
     def takes_old(name: str) -> bool:

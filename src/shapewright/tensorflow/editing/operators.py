@@ -34,7 +34,7 @@ IDENTITIES = (
     *("CheckNumerics", "CheckNumericsV2", "GuaranteeConst", "Copy", "CopyHost", "DebugIdentity"),
     *("DebugIdentityV2", "DebugIdentityV3", "DebugGradientIdentity", "DebugGradientRefIdentity"),
     *("Enter", "RefEnter", "Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond"),
-    "Print",
+    *("Print", "PlaceholderWithDefault"),
 )
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp", "ReadVariableOp")
 REDUCTIONS: dict[str, Any] = {

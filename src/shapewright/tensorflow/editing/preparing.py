@@ -31,4 +31,7 @@ def patchable(model: Model) -> Model:
             node.outputs = [node.outputs[0], *(n if n in read else "" for n in node.outputs[1:])]
     flags = {name: declared for name, declared in model.defaults.items() if declared.dims == ()}
     others = {name: declared for name, declared in model.defaults.items() if name not in flags}
+    model.graph.nodes = [
+        node for node in model.graph.nodes if flags.keys().isdisjoint(node.outputs)
+    ]
     return model._replace(inputs={**model.inputs, **flags}, defaults=others)

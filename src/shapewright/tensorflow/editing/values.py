@@ -54,7 +54,7 @@ class ValueWriter:
         node, at = holding(frame)
         outer, frames = self.site(frame.outer), frame.outer.regions[node].frames
         if isinstance(node.source, Branch):
-            return sites.Arm(outer, node.source, at)
+            return sites.Arm(outer, node.source, at if node.source.is_case else 1 - at)
         if frame.graph.keeps_names:
             head = self.site(frames[0]) if at else None
             return (
