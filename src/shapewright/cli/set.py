@@ -62,4 +62,4 @@ def command(model: str, output: str | None, dry_run: bool, as_json: bool, **give
         if as_json:
             print_result(json_lines({"questions": [q.to_dict() for q in error.questions]}))
         raise
-    print_result(json_lines(edit.to_dict()) if as_json else edit_lines(edit), beside=output)
+    print_result(json_lines(edit.to_dict()) if as_json else edit_lines(edit), beside=edit.written)
