@@ -37,6 +37,9 @@ class Graph:
     def scalar(self, value: int) -> str:
         return self._constant("scalar", INT64, [], pack("<q", value))
 
+    def number(self, value: float) -> str:
+        return self._constant("number", FLOAT, [], pack("<f", value))
+
     def op(self, op: str, *inputs: str, to_name: str = "", **attributes: Any) -> str:
         """Adds a node with one output, and gives that output's name."""
         name = self._unique(f"{self.scope}/{op}")

@@ -113,10 +113,21 @@ def static(side: int = 32, width: int = 16) -> Graph:
     return g
 
 
+def sampler(length: int = 12) -> Graph:
+    """The trace of `x[:, ::length // 4] / (2 * length)`, which shows neither formula."""
+    g = Graph("sampler")
+    g.scope = "/head"
+    x = g.input("x", FLOAT, [1, length, 6])
+    x = g.op("Slice", x, g.ints(0), g.ints(2**63 - 1), g.ints(1), g.ints(length // 4))
+    g.output(g.op("Div", x, g.number(2 * length), to_name="y"), FLOAT, 3)
+    return g
+
+
 def write_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for build in (unet, decoder, spotter, static):
         build().save(folder / f"{build.__name__}.onnx")
+    sampler().save(folder / "sampler.onnx")
     (folder / "frozen.pb").write_bytes(frozen_graph().to_byte_array())
 
 

@@ -259,3 +259,25 @@ def test_a_run_on_given_data():
     assert run(result, random_feeds(result, batch=2))[0].shape == (2, 6)
     with pytest.raises(shapewright.ReadError, match="neither the old shapes nor the new"):
         edited(built, batch=True, data={"x0": weights(1, 6)})
+
+
+def test_unpooling_takes_a_batch():
+    def write(g, x):
+        pooled, indices = g.MaxPool(x, kernel_shape=[2], strides=[2], outputs=2)
+        return g.MaxUnpool(pooled, indices, [1, 4, 7], kernel_shape=[2], strides=[2])
+
+    check_batch(graph(write, fed(1, 4, 7)))
+
+
+@pytest.mark.parametrize("options", [{"batch": True}, {"inputs": {"x1": [1, "batch", 3]}}])
+def test_a_state_that_was_left_at_1_joins_a_free_batch(options):
+    def write(g, x, state):
+        return g.GRU(x, weights(1, 9, 2), weights(1, 9, 3), None, None, state, hidden_size=3)
+
+    result, _ = check_batch(graph(write, fed(5, "batch", 2), fed(1, 1, 3)), **options)
+    assert [dims_of(x) for x in result.graph.input] == [[5, "batch", 2], [1, "batch", 3]]
+
+
+def test_a_slice_that_took_all_of_an_old_batch_goes_on_doing_so():
+    result, _ = edited(graph(lambda g, x: g.Slice(x, [0], [4], [0]), fed(2, 3)), batch=True)
+    assert run(result, random_feeds(result, batch=6))[0].shape == (6, 3)

@@ -56,6 +56,7 @@ class DescribedModel:
         self.readers: dict[str, list[tuple[Operation, int]]] = defaultdict(list)
         self.constants: set[str] = set()  # what no input has a part in
         self.variables: set[str] = set()  # the constants that variables have a part in
+        self.results: set[str] = set()  # what nested graphs give, unless they only pass it on
         self._by_frame: dict[int, list[Operation]] = {}
         self._sources: dict[str, tuple[Frame, str]] = {}  # of what is only passed on
         self._add(inference.frame)
@@ -87,6 +88,11 @@ class DescribedModel:
                     self.variables.update(outputs)
             for inner in operation.frames:
                 self._add(inner)
+                self.results.update(qualified(inner, name) for name in inner.graph.outputs)
+            if isinstance(kind, kinds.Loop):
+                body = kind.frames[-1]
+                same = (c.result for c in kind.carried if self.is_invariant(kind, c))
+                self.results -= {qualified(body, body.graph.outputs[at]) for at in same}
 
     def _link(self, node: Operation) -> None:
         """Notes the tensors that are an operand of this node under another name."""

@@ -30,6 +30,8 @@ def weight_makers(model: DescribedModel) -> set[Operation]:
 
 def is_folded(model: DescribedModel, node: Operation) -> bool:
     """Of a node that reads only constants: whether its result counts as a constant too."""
+    if node.outputs and node.output_key(0) in model.results:
+        return False  # what reads it is outside the graph, and sees no constant
     if isinstance(node.kind, kinds.Constant | kinds.Identity | kinds.Reshape | kinds.Regroup):
         return True
     if isinstance(node.kind, kinds.Elementwise):

@@ -73,12 +73,18 @@ def padded_window(
     """The span and stride of the window that reads a padded axis, and whether it owns the pad."""
     assert isinstance(node.kind, kinds.Pad)
     before, after = node.kind.padding[at]
-    for reader, operand in model.after(node, lambda n: isinstance(n.kind, kinds.Elementwise)):
-        kind = reader.kind
-        if isinstance(kind, kinds.Window) and operand == reader.data[0] and at in kind.axes:
+    while readers := model.readers.get(node.output_key(0)):
+        node, operand = readers[0]
+        kind = node.kind
+        if isinstance(kind, kinds.Window) and operand == node.data[0] and at in kind.axes:
             size, stride = span(kind, n := kind.axes.index(at)), kind.strides[n]
-            is_plain = (before == after or stride == 1) and before + after == size - 1
-            return (size, stride), is_plain
+            return (size, stride), (before == after or stride == 1) and before + after == size - 1
+        if isinstance(kind, kinds.Transpose):
+            at = kind.order.index(at)
+        elif isinstance(kind, kinds.Regroup) and (at,) in kind.sources:
+            at = kind.sources.index((at,))
+        elif not isinstance(kind, kinds.Elementwise | kinds.Identity):
+            break
     return None, False
 
 

@@ -6,11 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from shapewright.algebra import Expr, Symbol, symbols_of
+from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free import numbers
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.idioms import NumberIdioms
 from shapewright.edits.free.questions import Address, Answer, Question, Reading, formula, stays
+from shapewright.edits.free.rules.slices import picked_axes
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Equation, Parameter, System
 from shapewright.edits.free.tables import questions as tables
@@ -143,7 +145,9 @@ class _Resolving:
         node = parameter.node
         # Where samples do not mix, no tensor has the batch twice.
         values = (self._system.values.get(node.key(at)) for at in node.data)
-        sizes = (solution.value(new_of(axis)) for x in values if x for axis in x.axes or ())
+        gone = picked_axes(node, node.kind) if isinstance(node.kind, kinds.Gather) else ()
+        axes = (axis for x in values if x for at, axis in enumerate(x.axes or ()) if at not in gone)
+        sizes = (solution.value(new_of(axis)) for axis in axes)
         is_only = batch not in symbols_of(*sizes)
         return formula(batch) if batch is not None and is_batch and is_only else stays()
 

@@ -96,11 +96,12 @@ class Solution:
             item = self._pending.popleft() if self._pending else self._idle.popleft()
             if isinstance(item, Equation):
                 self._apply(item)
-            elif item.variable in self._solved or self.open(*_sizes_of(item)):
+            elif self.open(*_sizes_of(item)):
                 continue
             elif isinstance(item, Definition):
-                self._decide(item.variable, item.compute(*map(self.value, item.sizes)))
-            elif not self.changes(*_sizes_of(item)):
+                size = item.compute(*map(self.value, item.sizes))
+                self._apply(Equation(size, item.variable, item.node))
+            elif item.variable not in self._solved and not self.changes(*_sizes_of(item)):
                 self._decide(item.variable, item.traced)
 
     def _apply(self, equation: Equation) -> None:

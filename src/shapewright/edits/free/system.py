@@ -73,6 +73,7 @@ class Definition(NamedTuple):
     variable: Symbol
     sizes: tuple[Size, ...]
     compute: Callable[..., Size]
+    node: Operation
 
 
 class Limit(NamedTuple):

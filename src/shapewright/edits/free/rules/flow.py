@@ -17,7 +17,17 @@ Axes = tuple[Axis, ...] | None
 
 
 def identity(walk: Propagation, node: Operation, kind: kinds.Identity) -> Outputs:
-    return [walk.stored(node, at) for at in node.data]
+    is_result = any(
+        node.output_key(port) in walk.model.results for port in range(len(node.outputs))
+    )
+    return [walk.operand(node, at) if is_result else walk.stored(node, at) for at in node.data]
+
+
+def constant(walk: Propagation, node: Operation, kind: kinds.Constant) -> Outputs:
+    """One that a nested graph gives as it is."""
+    if node.outputs[0].uniform not in (0, 1) and not kind.is_variable:
+        walk.caveat(node, "value", "a constant result", walk.anywhere, "stays")
+    return ()
 
 
 def _enter(walk: Propagation, node: Operation, frame: Frame, operands: tuple[int, ...]) -> None:
@@ -172,6 +182,7 @@ def _taken(
 
 RULES: dict[type, Rule] = {
     kinds.Identity: identity,
+    kinds.Constant: constant,
     kinds.Call: call,
     kinds.Branch: branch,
     kinds.Loop: loop,

@@ -102,7 +102,7 @@ def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:
             cells = walk.system.variable(old_of(axes[at]))  # type: ignore[arg-type]
             compute = partial(_cells, size, old_of(axes[at]))
             sizes = width, new_of(axis), new_of(axes[at])
-            walk.system.definitions.append(Definition(cells, sizes, compute))
+            walk.system.definitions.append(Definition(cells, sizes, compute, node))
             axes[at] = (Factor(old_of(axes[at]), cells),)
             continue
         if stride == size and isinstance(size, int) and size > 1:

@@ -18,7 +18,11 @@ from shapewright.edits.patch import Value
 
 def ramps(grid: Grid) -> Iterator[Reading]:
     """A reading without a convention is the idiom of positions."""
-    array, moving = grid.array, grid.moving
+    array, strides = grid.array, _strides(grid)
+    # A flat index steps by a size that changes, even along an axis that does not.
+    striding = {size for (size, _), stride in strides.items() if not isinstance(stride, int)}
+    moving = [at for at, size in enumerate(grid.sizes) if at in grid.moving or size.new in striding]
+    moving = [at for at in moving if array.shape[at] > 1]
     if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
         return
     wide = array.astype(np.float64)
@@ -42,7 +46,6 @@ def ramps(grid: Grid) -> Iterator[Reading]:
         or any((base * step <= -step).any(where=step > 0) for step in steps.values())
     ):
         return
-    strides = _strides(grid)
     scales = {
         at: strides.get((grid.sizes[at].new, int(step.max())), None) for at, step in steps.items()
     }
