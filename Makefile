@@ -30,7 +30,6 @@ schemas: $(VENV)/.dev
 	$(BIN)/python tools/compile_schemas.py src/shapewright/schemas
 	$(BIN)/python tools/generate_stubs.py src/shapewright/messages
 	$(BIN)/python tools/generate_signatures.py src/shapewright/tensorflow
-	$(BIN)/python tools/generate_tensorflow_definitions.py src/shapewright/tensorflow
 	$(BIN)/python tools/generate_onnx_definitions.py src/shapewright/onnx
 
 bench: $(VENV)/.runtime $(PEERS)/.installed
@@ -38,6 +37,7 @@ bench: $(VENV)/.runtime $(PEERS)/.installed
 
 random: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m support.onnx_judge 0 $(GRAPHS)
+	PYTHONPATH=tests $(BIN)/python -m support.random_tf_trials $(GRAPHS)
 
 fuzz: $(FUZZ)/.installed
 	$(FUZZ)/bin/python tools/fuzz.py $(FUZZ)/found -max_total_time=$(FUZZ_SECONDS) $(ARGS)

@@ -27,6 +27,8 @@ TARGETS = {
     "twice": lambda g, x: (quarter(g, x), quarter(g, x), -1),
     "swapped": lambda g, x: (quarter(g, x), quarter(g, x, 0), -1),
     "remainder": lambda g, x: (g.Mod(g.dim(x, 1), 3), -1),
+    "two may be -1": lambda g, x: (g.Sub(g.dim(x), 2), g.Sub(g.dim(x, 1), 2)),
+    "-1 beside a 0": lambda g, x: (g.Sub(g.dim(x), 2), g.Sub(g.dim(x, 1), 3), quarter(g, x), 1),
     "may be -1": lambda g, x: (g.Sub(g.dim(x, 1), 2), g.dim(x, 1)),
 }
 
@@ -58,6 +60,16 @@ def test_a_divisor_of_0_fails(op):
     built = graph(lambda g, x: g.observed(g.node(op, g.dim(x), quarter(g, x))), fed("n", "h"))
     check(built, SIZES)
     assert [str(r.condition) for r in built.infer().requires] == ["h >= 4"]
+
+
+def test_a_formula_that_divides_does_not_replace_the_condition_on_its_divisor():
+    def write(g, x):
+        rows = g.Div(g.dim(x, 1), g.Div(g.dim(x, 1), 2))
+        return g.Reshape(x, g.vector(-1, rows, quarter(g, x)))
+
+    built = graph(write, fed("n", "h"))
+    check(built, SIZES)
+    assert str(built.infer().requires[0].condition) == "h >= 4"
 
 
 def test_floats_may_be_divided_by_0():
