@@ -75,12 +75,12 @@ def _readings(solution: Solution, number: Number, value: float) -> Iterator[Read
 
 
 def _sizes(solution: Solution, *groups: tuple[Factor, ...]) -> list[Factor]:
-    """Those of the groups that change, or else the freed sizes themselves."""
+    """The freed sizes themselves, and those of the groups that change."""
     plan = solution.system.plan
     found = (Factor(size.old, solution.value(size.new)) for group in groups for size in group)
     inputs = [Factor(old, size) for size, old in plan.resized.items() if size is not plan.batch]
     changing = [f for f in found if solution.changes(f.new) and plan.batch not in symbols_of(f.new)]
-    return [size for size in dict.fromkeys(changing) if isinstance(size.old, int)] or inputs
+    return [size for size in dict.fromkeys((*inputs, *changing)) if isinstance(size.old, int)]
 
 
 def _counts(solution: Solution, summed: tuple[Factor, ...], fixed: list[Size]) -> Iterator[Factor]:
