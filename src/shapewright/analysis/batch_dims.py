@@ -9,10 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Cond, Facts, Size, Symbol, equal, product, symbol, symbols_of
-from shapewright.algebra.conditions import parts_of
+from shapewright.algebra import Facts, Size, Symbol, equal, product
 from shapewright.algebra.factoring import exact_quotient
-from shapewright.analysis.mapping import AXIS, Mapped, Position, rerun
+from shapewright.analysis.axis_rules import AXIS, ELEMENT, Position, axes_of, axis_rule
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Shape, Tensor
@@ -97,73 +96,35 @@ def parallel_axes(
 
     The input at `sizes` gives the output's sizes, among which that of these axes may be.
     """
-    for stand_ins, positions in _stand_ins(inputs, axes, sizes):
-        mapped = rerun(node, stand_ins, positions)
-        own = {s for s, (at, _, axis) in positions.items() if axes.get(at) == axis}
-        group = _group(mapped, own) if mapped else set()
-        if mapped is None or not own <= group:
-            continue
-        if not all(_broadcasts(size, mapped, inputs) for size in group - own):
-            return {}
-        found = {
-            port: [axis for axis, size in enumerate(y.dims) if symbols_of(size) & group]
-            for port, y in enumerate(mapped.outputs)
-            if y.dims is not None
-        }
-        passed = {
-            port: carriers[0]
-            for port, carriers in found.items()
-            if len(carriers) == 1 and mapped.outputs[port].shape[carriers[0]] in group
-        }
-        if passed:
-            return passed
+    for chosen in _choices(inputs, axes, sizes):
+        rule = axis_rule(node, inputs, chosen)
+        for parallel in rule.parallel_axes if rule else ():
+            if not axes.items() <= parallel.inputs.items():
+                continue
+            # An axis that does not hold the batch must have one entry, which serves every sample.
+            others = [(at, axis) for at, axis in parallel.inputs.items() if at not in axes]
+            if any(
+                at not in parallel.stretched or (inputs[at] or Tensor()).shape[n] != 1
+                for at, n in others
+            ):
+                return {}
+            if parallel.outputs:
+                return parallel.outputs
     return {}
 
 
-def _stand_ins(
+def _choices(
     inputs: Sequence[Tensor | None], axes: Mapping[int, int], sizes: int | None
-) -> Iterator[tuple[list[Tensor | None], dict[Symbol, Position]]]:
-    """With ever fewer symbols, since some rules need the elements or the sizes of a weight."""
-    for keeps_values, keeps_sizes in ((False, False), (True, False), (True, True)):
-        positions: dict[Symbol, Position] = {}
-        stand_ins, stretched = list(inputs), {}
-        for at, x in enumerate(inputs):
-            if not x or not x.dims or at == sizes:
-                continue
-            if at not in axes and (keeps_sizes or (keeps_values and x.values is not None)):
-                continue
-            dims = list(x.dims)
-            for axis in [axes[at]] if keeps_sizes else range(x.rank):
-                dims[axis] = found = symbol(f"axis_{at}_{axis}", order=len(positions), low=1)
-                positions[found] = at, AXIS, axis
-            if at in axes:
-                stretched[x.dims[axes[at]]] = dims[axes[at]]
-            stand_ins[at] = Tensor(x.dtype, tuple(dims), held=x.held)
-        if sizes is not None and (given := inputs[sizes]) and given.values:
-            values = tuple(stretched.get(value, value) for value in given.values)
-            stand_ins[sizes] = given._replace(values=values)
-        yield stand_ins, positions
-
-
-def _group(mapped: Mapped, own: set[Symbol]) -> set[Size]:
-    """All the axes that run along with one of these."""
-    first = min(own, key=lambda size: size.order)
-    group: set[Size] = set()
-    while True:
-        lanes = (lane for lane in mapped.axes.lanes if first in lane or not group.isdisjoint(lane))
-        grown = {size for lane in lanes for size in lane if size != 1}
-        if grown == group:
-            return group
-        group = grown
-
-
-def _broadcasts(size: Size, mapped: Mapped, inputs: Sequence[Tensor | None]) -> bool:
-    """Whether an axis that does not hold the batch has one entry, which serves every sample."""
-    if not isinstance(size, Symbol) or size not in mapped.positions:
-        return False
-    at, _, axis = mapped.positions[size]
-    ways = (parts_of(c, "or") for c in mapped.required if isinstance(c, Cond))
-    may_stretch = any(size in pair for pair in mapped.axes.broadcast) or any(
-        equal(size, 1) in own for own in ways
+) -> Iterator[dict[Position, Symbol]]:
+    """Ever fewer symbols, since some rules need the elements or the sizes of a weight."""
+    own = {Position(at, AXIS, axis): Position(at, AXIS, axis).symbol() for at, axis in axes.items()}
+    meaning = {(inputs[where.operand] or Tensor()).shape[where.at]: s for where, s in own.items()}
+    given = enumerate((sizes is not None and (inputs[sizes] or Tensor()).values) or ())
+    entries = {Position(sizes or 0, ELEMENT, n): meaning[v] for n, v in given if v in meaning}
+    every = [at for at, x in enumerate(inputs) if x and at != sizes]
+    yield axes_of(inputs, every) | entries
+    yield (
+        axes_of(inputs, [n for n in every if n in axes or not (inputs[n] or Tensor()).values])
+        | entries
     )
-    return may_stretch and (inputs[at] or Tensor()).shape[axis] == 1
+    yield own | entries

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from shapewright.algebra import Expr, Symbol, equal
+from shapewright.analysis.axis_rules import axis_rule
 from shapewright.analysis.batch_dims import (
     SHARED,
     BatchDim,
@@ -17,7 +18,6 @@ from shapewright.analysis.batch_dims import (
     quotient,
 )
 from shapewright.analysis.batch_indices import IndexRule
-from shapewright.analysis.mapping import rerun
 from shapewright.analysis.steps import Step
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor
@@ -141,8 +141,8 @@ class BatchRules:
         )
 
     def keeps_order(self, step: Step) -> bool:
-        mapped = rerun(step.node, step.inputs, {}, step.frame.scope.facts)
-        return mapped is not None and mapped.axes.keeps_order
+        rule = axis_rule(step.node, step.inputs, {})
+        return rule is not None and rule.keeps_order
 
     def reshaped(self, source: Shape, dim: BatchDim, target: Shape) -> dict[int, State]:
         axis = self.batch_axis(target)

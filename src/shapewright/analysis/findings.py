@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from shapewright.algebra import Size, Symbol, evaluate
 from shapewright.algebra.allowed import runs_in
 from shapewright.algebra.parsing import parse_size
-from shapewright.analysis.mapping import AXIS
+from shapewright.analysis.axis_rules import AXIS
 from shapewright.analysis.origins import Origins
 from shapewright.analysis.pinned import culprit_of, pins_of
 from shapewright.analysis.samples import accepted_samples

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from shapewright.algebra import Expr, Size, symbols_of, total
+from shapewright.analysis.axis_rules import AXIS, ELEMENT, AxisRule, general_rule
 from shapewright.analysis.dataflow import Dataflow
-from shapewright.analysis.mapping import AXIS, ELEMENT, Mapped, axis_map
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import Node
@@ -29,7 +29,7 @@ class Origins:
     def __init__(self, inference: Inference) -> None:
         self.flow = Dataflow(inference)
         self._inference, self._facts = inference, inference.scope.facts
-        self._maps: dict[Hashable, Mapped | None] = {}
+        self._maps: dict[Hashable, AxisRule | None] = {}
         self._ports: dict[Node, dict[str, int]] = {}
         self._sources: dict[Slot, list[Slot]] = {}
         self._changed: dict[Slot, Slot] = {}
@@ -119,7 +119,7 @@ class Origins:
         arguments = [frame[read] for read in node.inputs]
         key = (node.call, *arguments)
         if key not in self._maps:
-            self._maps[key] = axis_map(node, arguments, frame.scope.facts)
+            self._maps[key] = general_rule(node, arguments, frame.scope.facts)
         if node not in self._ports:
             self._ports[node] = {output: at for at, output in enumerate(node.outputs)}
         mapped, port = self._maps[key], self._ports[node][name]
@@ -131,7 +131,7 @@ class Origins:
         found = set(symbols_of(sizes[slot.at]))
         if not found <= mapped.positions.keys():
             return None
-        for group in mapped.axes.broadcast:
+        for group in mapped.broadcast:
             found |= symbols_of(*group) if found & symbols_of(*group) else set()
         positions = sorted(mapped.positions[s] for s in found if s in mapped.positions)
         slots = [Slot(qualified(frame, node.inputs[at]), kind, n) for at, kind, n in positions]

@@ -12,7 +12,7 @@ from shapewright.algebra.allowed import runs_in
 from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.proving import Prover
 from shapewright.analysis.accepted import Need, needs_of
-from shapewright.analysis.mapping import AXIS, ELEMENT, axis_map
+from shapewright.analysis.axis_rules import AXIS, ELEMENT, general_rule
 from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.ranges import broadcast_match, search_in, sizes_that_run
 from shapewright.analysis.tensors import qualified
@@ -100,13 +100,15 @@ def _held_against(origins: Origins, site: Site, sizes: Sequence[Symbol]) -> list
     arguments = [frame[name] for name in node.inputs]
     # Only a tensor without its elements gets symbols for its axes, and few rules read floats.
     bare = [x._replace(values=None) if x and "float" in (x.dtype or "") else x for x in arguments]
-    mapped = axis_map(node, bare, frame.scope.facts) or axis_map(node, arguments, frame.scope.facts)
+    mapped = general_rule(node, bare, frame.scope.facts) or general_rule(
+        node, arguments, frame.scope.facts
+    )
     if mapped is None:
         return None
     found: list[Slot] = []
     for group in (
         *map(symbols_of, mapped.required),
-        *(symbols_of(*g) for g in mapped.axes.broadcast),
+        *(symbols_of(*g) for g in mapped.broadcast),
     ):
         positions = sorted(mapped.positions[s] for s in group if s in mapped.positions)
         dims = {

@@ -1,6 +1,6 @@
-"""Axis maps: how a rule says which axes it treats index by index.
+"""How a rule says which axes it treats index by index.
 
-To get a map, an analysis reruns one node with a symbol of its own for every input axis. So a rule
+For its axis rule, a node is run again with a symbol of its own for every input axis. So a rule
 names an axis simply by its size, and the outputs' formulas show where each axis went. The
 functions here do nothing in an ordinary run.
 
@@ -18,7 +18,7 @@ from shapewright.graph.scope import current
 
 class AxisMap:
     def __init__(self) -> None:
-        self.lanes: list[tuple[Size, ...]] = []
+        self.parallel: list[tuple[Size, ...]] = []
         self.broadcast: list[tuple[Size, ...]] = []
         self.keeps_order = False
 
@@ -36,14 +36,14 @@ def along(*sizes: Size) -> None:
     """
     axes = current().axes
     if axes is not None:
-        axes.lanes.append(sizes)
+        axes.parallel.append(sizes)
 
 
 def independent(sizes: Iterable[Size]) -> None:
-    """Each of these input axes is a lane of its own; see `along`."""
+    """Each of these input axes runs alone; see `along`."""
     axes = current().axes
     if axes is not None:
-        axes.lanes.extend((size,) for size in sizes)
+        axes.parallel.extend((size,) for size in sizes)
 
 
 def keeps_order() -> None:

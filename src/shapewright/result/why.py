@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.analysis.mapping import AXIS
+from shapewright.analysis.axis_rules import AXIS
 from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.tensors import qualified, rank_losses
 from shapewright.engine.inference import Inference

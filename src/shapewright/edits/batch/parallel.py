@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from shapewright.algebra import symbols_of
-from shapewright.analysis.mapping import rerun
-from shapewright.analysis.parallel_axes import ParallelAxis, parallel_axes
+from shapewright.analysis.axis_rules import AxisRule, ParallelAxis, axes_of, axis_rule, rerun
 from shapewright.edits.batch.context import BatchDims, Batching
 from shapewright.edits.batch.dims import COPY, FRONT, BatchDim
 from shapewright.edits.described import Operation
+from shapewright.graph.nodes import Node
 from shapewright.graph.tensor import Shape, Tensor
 
 
@@ -66,13 +66,32 @@ def _options(batching: Batching, node: Operation) -> Iterator[_Option]:
         Tensor(x.dtype, (1,)) if x and are_scalars and at in batched else x
         for at, x in enumerate(node.inputs)
     ]
-    for axis in parallel_axes(node.node, inputs, {*batched}):
+    for axis in _parallel_axes(node.node, inputs, {*batched}):
         if not batched.keys() <= axis.inputs.keys():
             continue
         if are_scalars:
             yield _Option(0, {}, [FRONT] * len(node.outputs))
         else:
             yield from _along(batching, node, axis)
+
+
+def _parallel_axes(
+    node: Node, inputs: list[Tensor | None], batched: set[int]
+) -> list[ParallelAxis]:
+    """Those that every output has. Operands keep their elements only if the rule needs them."""
+
+    def rule_for(operands: set[int], end: int | None = None) -> AxisRule | None:
+        rule = axis_rule(node, inputs, axes_of(inputs, operands, end))
+        return rule if rule and rule.is_complete else None
+
+    blank = {at for at, x in enumerate(inputs) if x and (x.values is None or at in batched)}
+    for at, x in enumerate(inputs):
+        if x and x.dims and at not in blank and rule_for(blank | {at}):
+            blank.add(at)
+    # Some rules need the numbers of the weights, or of the last axes.
+    rule = rule_for(blank) or rule_for(batched) or rule_for(batched, -1)
+    ports = {port for port, name in enumerate(node.outputs) if name}
+    return [axis for axis in rule.parallel_axes if ports <= axis.outputs.keys()] if rule else []
 
 
 def _along(batching: Batching, node: Operation, parallel: ParallelAxis) -> Iterator[_Option]:

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from shapewright.algebra import Size, symbols_of
-from shapewright.analysis.mapping import rerun
+from shapewright.analysis.axis_rules import rerun
 from shapewright.analysis.steps import final, reads_of
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.free import constants, readings
-from shapewright.edits.free.axes import Following, follow
+from shapewright.edits.free.axes import AxisRules, carry
 from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, merged, new_of, old_of
 from shapewright.edits.free.questions import Address
 from shapewright.edits.free.system import (
@@ -51,7 +51,7 @@ class Propagation:
         self._rules, self._weights = rules, constants.weight_makers(model)
         self._facts = model.inference.assumed.given(*(size >= 1 for size in plan.resized))
         self.indices: dict[Size, set[Size]] = {}  # the single ones that are read from each axis
-        self._maps: Following = {}
+        self._maps: AxisRules = {}
         self._operands: dict[tuple[Operation, int], AbstractValue] = {}
 
     def run(self) -> System:
@@ -288,7 +288,7 @@ class Propagation:
                 sizes.setdefault(at, [*map(Factor, x.values, value.values)])
         every = [axis for value in given.values() for axis in value.axes or ()]
         every += [(size,) for entries in sizes.values() for size in entries]
-        found = follow(node, {at: x.axes for at, x in given.items()}, sizes, self._maps, picks)
+        found = carry(node, {at: x.axes for at, x in given.items()}, sizes, self._maps, picks)
         if found is None or node.region:
             reason = "has no rule that tells what a size of {new} does there"
             for axis in every if not node.region else [axis_of(1, self.anywhere)]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from shapewright.analysis.mapping import rerun
+from shapewright.analysis.axis_rules import rerun
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import listed
 from shapewright.tensorflow.attributes import Pattern

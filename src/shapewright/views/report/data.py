@@ -8,7 +8,7 @@ from typing import Any
 
 from shapewright.algebra import symbols_of
 from shapewright.analysis.accepted import needs_of
-from shapewright.analysis.mapping import AXIS
+from shapewright.analysis.axis_rules import AXIS
 from shapewright.analysis.memory import Memory
 from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.samples import typical_sample
