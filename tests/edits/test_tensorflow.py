@@ -99,21 +99,6 @@ def test_output_shapes_follow_and_unknown_fields_stay():
         assert compute(result, FEEDS, "y:0").shape == (2, 6)
 
 
-@pytest.mark.parametrize(
-    ("write", "shape", "reason"),
-    [
-        (lambda x: tf.reshape(x, [1, 12]), ["batch", 4, 3], "baked in"),
-        (lambda x: tf.reshape(x, [1, -1]), ["batch", 4, 3], "to the constant"),
-        (lambda x: tf.reshape(x, [-1, 12]), [1, "n", 3], "to the constant"),
-        (lambda x: x + np.ones((4, 3), "f"), [1, "n", 3], "baked in"),
-        (lambda x: x - tf.reduce_mean(x), ["batch", 4, 3], "across the batch"),
-    ],
-)
-def test_a_baked_size_is_refused(write, shape, reason):
-    with pytest.raises(shapewright.ModelError, match=reason):
-        set_shapes(graph(write, fed(1, 4, 3)).model, inputs={"x0": shape})
-
-
 def test_a_size_under_a_minus_1_is_freed():
     model = graph(lambda x: tf.reshape(tf.reshape(x, [-1, 3]), [-1, 4, 3]), fed(1, 4, 3)).model
     assert [str(y) for y in set_shapes(model, batch=True, run=True).outputs.values()] == [

@@ -77,14 +77,14 @@ def recurrent(x):
 
 def indexed_by_trip(x):
     def body(i, y):
-        return i + 1, y + tf.reshape(x[: dims(x)[0], i], dims(y))
+        return i + 1, y + tf.reshape(tf.slice(x, [0, i, 0], [dims(x)[0], 1, 3]), dims(y))
 
     return tf.while_loop(lambda i, _: i < 2, body, [0, tf.zeros([dims(x)[0], 3])])[1]
 
 
 def called_twice(x):
     function = tf2.function(flat, autograph=False)
-    return function(x) + function(tf.ones(dims(x))) * function(-x)
+    return function(x)[:, :3] + function(tf.ones([1, 3])) * function(-x[:, 0])
 
 
 FLOWS = [in_branch, in_case, constant_side, in_loop, branch_in_loop, recurrent, indexed_by_trip]
@@ -101,6 +101,8 @@ IMAGES = {
     "resize": lambda x: tf.image.resize_bilinear(x, [2 * n for n in dims(x)[1:3]]),
     "pool": lambda x: tf.nn.bias_add(tf.nn.max_pool2d(x, 2, 2, "SAME"), noise(2)),
     "norm": lambda x: tf.nn.fused_batch_norm(x, *np.abs(noise(4, 2)), is_training=False)[0],
+    "quantized": lambda x: tf.quantization.fake_quant_with_min_max_vars(x, -2.0, 2.0),
+    "indices": lambda x: tf.nn.max_pool_with_argmax(x, [1, 2, 2, 1], [1, 2, 2, 1], "VALID")[1],
     "fill": lambda x: tf.concat([x, tf.fill([*dims(x)[:3], 1], 2.0)], 3),
     "broadcast": lambda x: x * tf.broadcast_to(tf.reduce_max(x, [1, 2], True), dims(x)),
     "split": lambda x: tf.stack(tf.split(x, [1, 1], 3)[::-1], 1),
@@ -119,6 +121,7 @@ WITHOUT_BATCH = {
     "split": lambda x: tf.concat(tf.split(x, 2)[::-1], 0),
     "gather": lambda x: tf.gather(x, [2, 0]) + tf.gather(x, tf.argmax(x[:, 0])),
     "gather_nd": lambda x: tf.gather_nd(x, [[0, 1], [2, 2]]),
+    "rows": lambda x: tf.gather_nd(x, tf.stack([tf.range(4, dtype="int64"), tf.argmax(x, 1)], 1)),
     "one_hot": lambda x: tf.one_hot(tf.argmax(x[0]), 3),
     "matmul": lambda x: tf.matmul(x, x, transpose_a=True),
     "einsum": lambda x: tf.einsum("ab,cb->ac", x, x),
@@ -148,7 +151,7 @@ def test_operators_take_an_axis_for_the_batch(name):
 
 
 def test_an_output_that_gains_an_axis_keeps_its_name():
-    check_batch(lambda x: tf.reduce_sum(x), (4, 3), join=np.stack)
+    check_batch(tf.reduce_sum, (4, 3), join=np.stack)
 
 
 @pytest.mark.parametrize("old", [1, 5])
@@ -190,3 +193,11 @@ def test_an_image_size_is_freed(name):
 @pytest.mark.parametrize("write", [*FLOWS, called_twice])
 def test_a_length_is_freed_in_control_flow(write, flow):
     check_sizes(write, [1, 7, 3], [1, "length", 3], [1, 11, 3], flow)
+
+
+def test_a_resize_after_a_global_pool_goes_back_to_the_size_of_the_map():
+    def write(x):
+        pooled = tf.nn.avg_pool2d(x, dims(x)[1:3], dims(x)[1:3], "VALID")
+        return tf.concat([IMAGES["dilated"](x), tf.image.resize_bilinear(pooled, dims(x)[1:3])], 3)
+
+    check_sizes(write, [1, 10, 14, 2], [1, "height", "width", 2], [1, 7, 9, 2])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shapewright.algebra import symbols_of
 from shapewright.engine.frame import Frame
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Handle, Tensor
 from shapewright.schemas import Proto
 from shapewright.tensorflow.attributes import Pattern, read_pattern
 from shapewright.tensorflow.dtypes import CODES
@@ -55,7 +55,7 @@ class Declarer:
 
     def write(self, shape: Proto, x: Tensor | None) -> None:
         """Where the data decides a size, the file may know more."""
-        if x is not None and (x.dtype in _OPAQUE or (x.held is not None and x.dims is not None)):
+        if x is not None and (x.dtype in _OPAQUE or isinstance(x.held, Handle)):
             return
         old = None if self._is_stale else read_pattern(shape)
         if x is None or x.dims is None:

@@ -21,6 +21,8 @@ from shapewright.tensorflow.operations import Library, node_of, port_of
 from shapewright.tensorflow.regions import Tree
 from shapewright.tensorflow.signatures import signature_of
 
+_SCOPE = "shapewright/"  # of the nodes that edits add
+
 
 class Holder:
     """A graph or a function. Tensors and nodes go by the names that they had before the patch."""
@@ -36,7 +38,7 @@ class Holder:
         self._stand_ins: dict[str, Proto] = {}
 
     def add(self, op: str, inputs: Iterable[str], name: str = "", **attributes: Any) -> Proto:
-        name = name or self.names.fresh(f"shapewright/{op.lstrip('_')}")
+        name = name or self.names.fresh(f"{_SCOPE}{op.lstrip('_')}")
         node = nodes_of(self.proto).add(name=name, op=op, input=inputs)
         set_attributes(node, **attributes)
         return node
@@ -112,4 +114,5 @@ class Holder:
         body = self._library.body_of(self.proto)
         needed = {op.name for op in needed_by(body[name] for name in roots if name in body)}
         keep_only(nodes_of(self.proto), needed)
-        return sum(op.proto is not None and name not in needed for name, op in self.body.items())
+        old = (op.name for op in self.body.values() if op.proto and not op.name.startswith(_SCOPE))
+        return sum(name not in needed for name in old)

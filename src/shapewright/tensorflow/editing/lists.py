@@ -9,6 +9,7 @@ from shapewright.analysis.steps import Step
 from shapewright.analysis.tensors import owner
 from shapewright.edits import kinds
 from shapewright.edits.kinds import Description
+from shapewright.graph.nodes import Node
 from shapewright.graph.scope import UnknowableError
 from shapewright.graph.tensor import Collection
 from shapewright.tensorflow.editing.parameters import Describer, sizes_of
@@ -50,6 +51,21 @@ OPERANDS = {
 }
 
 
+def _maker(node: Step, name: str) -> Node | None:
+    return next((n for n in owner(node.frame, name).graph.nodes if name in n.outputs), None)
+
+
+def _asks_for_length(node: Step, at: int) -> bool:
+    """Whether the indices count up to the length that the array itself reports."""
+    counting = _maker(node, node.node.inputs[at])
+    limit = _maker(node, counting.inputs[1]) if counting and counting.op == "Range" else None
+    return (
+        limit is not None
+        and limit.op == "TensorArraySizeV3"
+        and limit.inputs[1] in node.node.inputs
+    )
+
+
 def _counts_through_all(node: Step, operands: Operands, at: int) -> bool:
     """Whether the indices are 0, 1, ... for all the items, at the sizes that the file has."""
     name = node.node.inputs[at]
@@ -59,7 +75,7 @@ def _counts_through_all(node: Step, operands: Operands, at: int) -> bool:
         return False
     if indices.values is not None:
         return indices.values == tuple(range(len(indices.values)))
-    maker = next((n for n in owner(node.frame, name).graph.nodes if name in n.outputs), None)
+    maker = _maker(node, name)
     if maker is None or maker.op != "Range":
         return False
     return [node.tensor(maker.inputs[n]).uniform for n in (0, 2)] == [0, 1]
@@ -71,6 +87,8 @@ def _list(node: Step) -> Description:
     if operands.indices is not None:
         if not _counts_through_all(node, operands, operands.indices):
             raise UnknowableError
+        if _asks_for_length(node, operands.indices):
+            return Description(kinds.List(operands.action), (*operands.data, operands.indices))
         length = node.input(operands.indices).size
     elif operands.length is not None:
         length = sizes_of(node, operands.length)[0]

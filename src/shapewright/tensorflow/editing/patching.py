@@ -7,15 +7,17 @@ from collections.abc import Iterable, Sequence
 from shapewright.edits.patch import Deliver, Feed, Patch, Replace, Rewrite
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
+from shapewright.graph.nodes import shown
 from shapewright.tensorflow.editing import sites
 from shapewright.tensorflow.editing.functions import Functions, nodes_of, set_body
 from shapewright.tensorflow.editing.holders import Holder
 from shapewright.tensorflow.editing.nodes import output_of
+from shapewright.tensorflow.editing.preparing import RESULT
 from shapewright.tensorflow.editing.rewriting import Rewriter
 from shapewright.tensorflow.editing.values import ValueWriter, holding
 from shapewright.tensorflow.operations import node_of, port_of
 from shapewright.tensorflow.ops.control_flow import passed_on
-from shapewright.tensorflow.regions import Loop
+from shapewright.tensorflow.regions import Branch, Loop
 
 
 def apply_patch(
@@ -64,6 +66,10 @@ def _feed(change: Feed, values: ValueWriter) -> None:
     if isinstance(node.source, Loop):
         enter = site.holder.body[node.source.variables[change.operand].enter.name]
         enter.proto.input[0] = values.text(change.value, site)
+    elif isinstance(node.source, Branch) and node.outputs[0].startswith(RESULT):
+        frame = change.node.frame
+        for at in (at for at, name in enumerate(frame.graph.outputs) if name == node.outputs[0]):
+            _deliver(Deliver(frame, at, change.value), values)
     elif node.source is None:  # an output of the signature
         frame = change.node.frame
         at = frame.graph.outputs.index(node.outputs[0])
@@ -93,7 +99,7 @@ def _deliver(change: Deliver, values: ValueWriter) -> None:
         holder.proto.ret[holder.result_key(change.result)] = holder.output(result)
     elif isinstance(site, sites.Arm):
         merge = holder.body[site.branch.merges[change.result].name]
-        merge.proto.input[merge.inputs.index(name)] = text
+        merge.proto.input[merge.inputs.index(shown(name))] = text
     else:  # a NextIteration, or the LoopCond
         holder.body[node_of(name)].proto.input[0] = text
 

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shapewright.graph.nodes import Graph, Model
+from shapewright.graph.nodes import HIDDEN, Graph, Model, Node
+from shapewright.graph.registry import Call
 from shapewright.tensorflow.editing.operators import BATCH_NORMS
+from shapewright.tensorflow.operations import node_of
+from shapewright.tensorflow.ops.control_flow import passed_on
+from shapewright.tensorflow.regions import Branch
+
+RESULT = f"{HIDDEN}+"  # starts the name under which a side of a cond gives a tensor
 
 
 def _graphs(graph: Graph, seen: set[Graph]) -> Iterator[Graph]:
@@ -15,6 +21,14 @@ def _graphs(graph: Graph, seen: set[Graph]) -> Iterator[Graph]:
         for node in graph.nodes:
             for inner in node.call.graphs:
                 yield from _graphs(inner, seen)
+
+
+def _pass_results_on(side: Graph, branch: Node) -> None:
+    """A side of a cond ends as a function does, with nodes whose operands a patch can change."""
+    names = {result: f"{RESULT}{result}" for result in side.outputs if result}
+    call = Call("Identity", passed_on, {})
+    ends = (Node(node_of(old), call, [old], [new], branch.source) for old, new in names.items())
+    side.nodes, side.outputs = [*side.nodes, *ends], [names.get(name, "") for name in side.outputs]
 
 
 def patchable(model: Model) -> Model:
@@ -29,6 +43,9 @@ def patchable(model: Model) -> Model:
     for node in nodes:
         if node.op in BATCH_NORMS:
             node.outputs = [node.outputs[0], *(n if n in read else "" for n in node.outputs[1:])]
+        elif isinstance(node.source, Branch):
+            for side in node.call.graphs:
+                _pass_results_on(side, node)
     flags = {name: declared for name, declared in model.defaults.items() if declared.dims == ()}
     others = {name: declared for name, declared in model.defaults.items() if name not in flags}
     model.graph.nodes = [

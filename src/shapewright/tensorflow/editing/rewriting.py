@@ -161,7 +161,7 @@ class Rewriter:
     def _along(self, kind: kinds.Along) -> None:
         op = self._node.op
         if op in operators.BATCH_NORMS:
-            self._refuse("normalises over the whole batch, as it does in training")
+            self._refuse("normalises over the whole batch. Pin its training flag with --value")
         if op == "OneHot":
             set_attributes(self._proto, axis=kind.axes[0])
         elif op.startswith(("Cum", "Reverse")):  # the others work on their last axes

@@ -60,9 +60,12 @@ def pool(
 
 
 @op("MaxPoolWithArgmax")
-def pool_with_indices(x: Tensor, *, ksize: Ints, strides: Ints, padding: str) -> list[Tensor]:
-    # An index counts through the channels, and perhaps the batch, so no axis stands alone.
+def pool_with_indices(
+    x: Tensor, *, ksize: Ints, strides: Ints, padding: str, include_batch_in_index: bool
+) -> list[Tensor]:
+    # An index counts through the channels, and perhaps the batch.
     image = image_of(x.unpack(4))
+    independent([] if include_batch_in_index else [image.batch])
     require(len(ksize) == 4, "has {} window sizes for rank 4", len(ksize))
     space = Sliding(strides, padding).over(image.space, ksize[1:3])
     return [x.reshaped(image.batch, *space, image.channels)] * 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapewright.algebra import equal
+from shapewright.graph.axes import independent
 from shapewright.graph.scope import current
 from shapewright.graph.tensor import Either, Tensor
 from shapewright.rules.elementwise import broadcast_shapes
@@ -10,11 +11,20 @@ from shapewright.tensorflow.ops import op
 from shapewright.tensorflow.ops.math import mat_mul
 
 
-@op("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "Dequantize")
+@op("FakeQuantWithMinMaxVarsPerChannel")
+def rescaled_by_channel(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    independent((x.dims or ())[:-1])
+    return x.alike()
+
+
+@op("FakeQuantWithMinMaxVars", "Dequantize")
 @op("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
 @op("QuantizeAndDequantizeV4", "UniformQuantize", "UniformDequantize", "UniformRequantize")
 @op("UniformQuantizedClipByValue")
-def rescaled(x: Tensor, *ranges: Tensor) -> Tensor:
+def rescaled(x: Tensor, *ranges: Tensor, range_given: bool = True) -> Tensor:
+    # Without a range, it takes one from all the elements.
+    if range_given and all(limit.dims == () for limit in ranges):
+        independent(x.dims or ())
     return x.alike()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
@@ -52,6 +53,14 @@ def _agree(walk: Propagation, node: Operation, a: Axes, b: Axes) -> bool:
     return True
 
 
+def _side_result(walk: Propagation, frame: Frame, port: int) -> AbstractValue:
+    """A constant that a side passes on must follow what the other sides give."""
+    maker = walk.model.makers.get(qualified(frame, frame.graph.outputs[port]))
+    if maker and maker.frame is frame and maker.kind == kinds.Identity() and len(maker.data) == 1:
+        return walk.operand(maker, maker.data[0])
+    return walk.result(frame, port)
+
+
 def branch(walk: Propagation, node: Operation, kind: kinds.Branch) -> Outputs:
     test = walk.stored(node, node.data[0])
     for frame in kind.frames:
@@ -61,7 +70,7 @@ def branch(walk: Propagation, node: Operation, kind: kinds.Branch) -> Outputs:
         walk.caveat(node, "side", subject, walk.anywhere, "nothing-folded")
     outputs = []
     for port, y in enumerate(node.outputs):
-        first, *others = (walk.result(frame, port) for frame in kind.frames)
+        first, *others = (_side_result(walk, frame, port) for frame in kind.frames)
         is_alike = all(_agree(walk, node, first.axes, other.axes) for other in others)
         outputs.append((first if is_alike else unchanged(y))._replace(values=None, is_data=True))
     return outputs

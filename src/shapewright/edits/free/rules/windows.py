@@ -161,7 +161,11 @@ def resize(walk: Propagation, node: Operation, kind: kinds.Resize) -> Outputs:
         else:
             stride = kind.strides[at] if kind.strides else 0
             options = partial(readings.target, old, (len(dims), at), axis, stride)
-            is_anchored = axis and (x.is_data or is_passed)
+            # A pool may fix the axis, which says nothing of the size that it goes back to.
+            is_pooled = (
+                at and not is_kept(axis) and walk.system.freed.isdisjoint(symbols_of(new_of(axis)))
+            )
+            is_anchored = axis and not is_pooled and (x.is_data or is_passed)
             along, subject = (
                 new_of(axis) if is_anchored else None,
                 f"size {old} from {old_of(axis)}",
