@@ -17,7 +17,7 @@ from shapewright.tensorflow.editing.rewriting import Rewriter
 from shapewright.tensorflow.editing.values import ValueWriter, holding
 from shapewright.tensorflow.operations import node_of, port_of
 from shapewright.tensorflow.ops.control_flow import passed_on
-from shapewright.tensorflow.regions import Branch, Loop
+from shapewright.tensorflow.regions import Loop
 
 
 def apply_patch(
@@ -66,7 +66,7 @@ def _feed(change: Feed, values: ValueWriter) -> None:
     if isinstance(node.source, Loop):
         enter = site.holder.body[node.source.variables[change.operand].enter.name]
         enter.proto.input[0] = values.text(change.value, site)
-    elif isinstance(node.source, Branch) and node.outputs[0].startswith(RESULT):
+    elif node.outputs and node.outputs[0].startswith(RESULT):
         frame = change.node.frame
         for at in (at for at, name in enumerate(frame.graph.outputs) if name == node.outputs[0]):
             _deliver(Deliver(frame, at, change.value), values)

@@ -9,9 +9,8 @@ from shapewright.graph.registry import Call
 from shapewright.tensorflow.editing.operators import BATCH_NORMS
 from shapewright.tensorflow.operations import node_of
 from shapewright.tensorflow.ops.control_flow import passed_on
-from shapewright.tensorflow.regions import Branch
 
-RESULT = f"{HIDDEN}+"  # starts the name under which a side of a cond gives a tensor
+RESULT = f"{HIDDEN}+"  # starts the name under which a side of a branch gives a tensor
 
 
 def _graphs(graph: Graph, seen: set[Graph]) -> Iterator[Graph]:
@@ -23,11 +22,11 @@ def _graphs(graph: Graph, seen: set[Graph]) -> Iterator[Graph]:
                 yield from _graphs(inner, seen)
 
 
-def _pass_results_on(side: Graph, branch: Node) -> None:
-    """A side of a cond ends as a function does, with nodes whose operands a patch can change."""
+def _pass_results_on(side: Graph) -> None:
+    """Ends a side of a branch with nodes whose operands a patch can change."""
     names = {result: f"{RESULT}{result}" for result in side.outputs if result}
     call = Call("Identity", passed_on, {})
-    ends = (Node(node_of(old), call, [old], [new], branch.source) for old, new in names.items())
+    ends = (Node(node_of(old), call, [old], [new], side) for old, new in names.items())
     side.nodes, side.outputs = [*side.nodes, *ends], [names.get(name, "") for name in side.outputs]
 
 
@@ -43,9 +42,9 @@ def patchable(model: Model) -> Model:
     for node in nodes:
         if node.op in BATCH_NORMS:
             node.outputs = [node.outputs[0], *(n if n in read else "" for n in node.outputs[1:])]
-        elif isinstance(node.source, Branch):
-            for side in node.call.graphs:
-                _pass_results_on(side, node)
+    branches = (node for node in nodes if node.op.endswith(("If", "Case")))
+    for side in {side for node in branches for side in node.call.graphs}:
+        _pass_results_on(side)
     flags = {name: declared for name, declared in model.defaults.items() if declared.dims == ()}
     others = {name: declared for name, declared in model.defaults.items() if name not in flags}
     model.graph.nodes = [
