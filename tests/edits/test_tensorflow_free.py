@@ -201,3 +201,15 @@ def test_a_resize_after_a_global_pool_goes_back_to_the_size_of_the_map():
         return tf.concat([IMAGES["dilated"](x), tf.image.resize_bilinear(pooled, dims(x)[1:3])], 3)
 
     check_sizes(write, [1, 10, 14, 2], [1, "height", "width", 2], [1, 7, 9, 2])
+
+
+@pytest.mark.parametrize("flow", [nullcontext, dataflow])
+def test_a_list_that_grows_follows_the_trip_count(flow):
+    def write(x):
+        rows = tf.TensorArray("float32", 0, dynamic_size=True)
+        _, rows = tf.while_loop(
+            lambda i, _: i < dims(x)[1], lambda i, rows: (i + 1, rows.write(i, x[:, i])), [0, rows]
+        )
+        return rows.stack()
+
+    check_sizes(write, [1, 7, 3], [1, "length", 3], [1, 11, 3], flow)

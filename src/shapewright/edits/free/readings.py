@@ -27,6 +27,10 @@ def earlier_sizes(
     elif place and (there := [s for s in found if (s.rank, s.at) == place]):
         found = there
     sizes = [solution.value(new_of(sighting.axis)) for sighting in found]
+    opaque = (
+        solution.system.freed - solution.system.plan.resized.keys()
+    )  # no patch can compute them
+    sizes = [size for size in sizes if opaque.isdisjoint(symbols_of(size))]
     return [*{symbols_of(size): size for size in reversed(sizes)}.values()][::-1]
 
 

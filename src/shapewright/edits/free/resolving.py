@@ -144,7 +144,7 @@ class _Resolving:
         is_batch = is_first and any(reading.value is batch for reading in question.readings)
         node = parameter.node
         # Where samples do not mix, no tensor has the batch twice.
-        values = (self._system.values.get(node.key(at)) for at in node.data)
+        values = (self._system.values.get(node.key(at)) for at in node.data if not node.frames)
         gone = picked_axes(node, node.kind) if isinstance(node.kind, kinds.Gather) else ()
         axes = (axis for x in values if x for at, axis in enumerate(x.axes or ()) if at not in gone)
         sizes = (solution.value(new_of(axis)) for axis in axes)
