@@ -6,6 +6,7 @@ import tensorflow.compat.v1 as tf
 import tensorflow.compat.v2 as tf2
 
 from shapewright import set_shapes
+from support.random_tf import dataflow
 
 X = np.arange(24, dtype="float32").reshape(2, 4, 3)
 
@@ -102,3 +103,21 @@ def test_assumptions_are_recorded_in_a_collection(tmp_path):
     recorded = loads(tmp_path / "out.meta").get_collection("shapewright.assumed")
     assert recorded
     assert tuple(line.decode() for line in recorded) == edit.assumptions
+
+
+def test_a_loop_in_a_meta_graph_keeps_its_contexts(tmp_path):
+    with dataflow(), tf.Graph().as_default():
+        x = tf.placeholder("float32", [1, 4, 3], "x")
+
+        def body(i, y):
+            return i + 1, y + tf.cond(i > 0, lambda: tf.reshape(x, [1, 12]), lambda: y)
+
+        tf.identity(tf.while_loop(lambda i, _: i < 3, body, [0, tf.zeros([1, 12])])[1], "y")
+        meta = tf.train.export_meta_graph()
+    set_shapes(meta, tmp_path / "out.meta", inputs={"x": ["batch", "n", 3]}, assume=True)
+    graph = loads(tmp_path / "out.meta")
+    assert len(graph.get_collection("while_context")) == 1
+    with tf.Session(graph=graph) as session:
+        np.testing.assert_allclose(
+            session.run("y:0", {"x:0": X[:, :3]}), 2 * X[:, :3].reshape(2, 9)
+        )

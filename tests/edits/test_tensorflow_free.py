@@ -213,3 +213,15 @@ def test_a_list_that_grows_follows_the_trip_count(flow):
         return rows.stack()
 
     check_sizes(write, [1, 7, 3], [1, "length", 3], [1, 11, 3], flow)
+
+
+def test_an_input_with_a_default_follows_the_sizes_or_is_named():
+    def write(x):
+        target = tf.placeholder_with_default([1, 21], [2], "target")
+        return tf.reshape(tf.placeholder_with_default(x * 2, dims(x), "doubled"), target)
+
+    model, x = traced(write, [1, 7, 3]), noise(2, 7, 3)
+    changes = set_shapes(model, batch=True).changes
+    assert "The input target:0 no longer has an effect" in changes
+    found = compute(rewritten(set_shapes, model, batch=True), {"x:0": x, "doubled:0": -x}, "y:0")
+    np.testing.assert_array_equal(found, -x.reshape(2, 21))

@@ -26,6 +26,8 @@ class Declarer:
     def declare(self, frame: Frame, holder: Proto) -> None:
         regions = {node.name: own.regions.get(node) for own, node in held_nodes(frame)}
         for node in nodes_of(holder):
+            if node.op == "PlaceholderWithDefault" and frame.outer is not None and self._is_stale:
+                loosen_default(node, frame.get(f"{node.name}:0"))
             region = regions.get(node.name) if node.op in BODIES else None
             for name in ("_output_shapes", "output_shapes" if region else ""):
                 shapes = node.attr[name].list.shape if name in node.attr else ()
@@ -69,6 +71,15 @@ class Declarer:
         if new != read_pattern(shape):
             write_shape(shape, new)
             self.count += 1
+
+
+def loosen_default(node: Proto, x: Tensor | None) -> None:
+    """A PlaceholderWithDefault keeps only the sizes that its default, `x`, still has."""
+    old, new = read_pattern(node.attr["shape"].shape), x and pattern_of(x)
+    if old is not None and new is not None:
+        pairs = zip(old, new, strict=False)
+        kept = [a if a == b else None for a, b in pairs] if len(old) == len(new) else new
+        write_shape(node.attr["shape"].shape, kept)
 
 
 def pattern_of(x: Tensor) -> Pattern:

@@ -26,10 +26,10 @@ from shapewright.tensorflow.contexts import add_collections, contexts_of
 from shapewright.tensorflow.dtypes import CODES
 from shapewright.tensorflow.editing import idle, metas, objects
 from shapewright.tensorflow.editing.constants import read_array
-from shapewright.tensorflow.editing.declaring import Declarer, pattern_of
+from shapewright.tensorflow.editing.declaring import Declarer, loosen_default, pattern_of
 from shapewright.tensorflow.editing.describing import describe
 from shapewright.tensorflow.editing.folding import Folder
-from shapewright.tensorflow.editing.functions import Functions, held_nodes
+from shapewright.tensorflow.editing.functions import Functions, copy_of, held_nodes
 from shapewright.tensorflow.editing.nodes import (
     Names,
     become,
@@ -46,7 +46,7 @@ from shapewright.tensorflow.interface import (
     signature_tensors,
 )
 from shapewright.tensorflow.lowering import needed_by
-from shapewright.tensorflow.operations import node_of, port_of
+from shapewright.tensorflow.operations import Op, node_of, port_of
 from shapewright.tensorflow.reader import Source, read_graph, read_model
 
 _REMOVED = "Removed {} that nothing needs"
@@ -67,7 +67,7 @@ class TensorFlowEditor(ModelEditor):
         self._old_shapes: dict[str, Pattern] = {}  # of the input nodes that have changed
         self._stored: dict[int, dict[str, Proto]] = {}  # the constants of each frame, by its id
         source, entry = model.graph.source, self._entry(model)
-        self._twins = objects.twins_of(source.library, source.meta, entry[1]) if entry else []
+        self._twins = objects.twins_of(source, entry) if entry else []
 
     def read(self) -> Model:
         return read_model(
@@ -77,6 +77,11 @@ class TensorFlowEditor(ModelEditor):
     def _inferred(self) -> tuple[Inference, Source]:
         """For whatever is fed: an input with a default may be, and it may be empty."""
         model = self.read()
+        if self._is_stale and model.defaults:
+            frame, body = infer_model(model, Request()).frame, model.graph.source.tree.body
+            for name in (n for n in model.defaults if node_of(n) not in self._kept_inputs):
+                loosen_default(body[node_of(name)].proto, frame[name])
+            model = self.read()
         model = model._replace(inputs={**model.inputs, **model.defaults}, defaults={})
         return infer_model(model, Request(), allow_empty=True), model.graph.source
 
@@ -87,15 +92,8 @@ class TensorFlowEditor(ModelEditor):
         }
         return [keyed.get(name, name) for name in model.outputs.values()]
 
-    def _entry(self, model: Model) -> tuple[str, str] | None:
-        """The call that gives all the outputs and its function, if that is a Python object's."""
-        source, names = model.graph.source, {node_of(tensor) for tensor in self._ends(model)}
-        if source.meta is None or len(names) != 1:
-            return None
-        op = source.tree.body[names.pop()]
-        name = op.kind.attributes.get("f", "") if op.kind.op.endswith("PartitionedCall") else ""
-        is_loaded = name in source.meta.object_graph_def.concrete_functions
-        return (op.name, name) if is_loaded and name in source.library.functions else None
+    def _entry(self, model: Model) -> Op | None:
+        return objects.entry_call(model.graph.source, self._ends(model))
 
     def _kept(self, model: Model) -> list[str]:
         """The nodes that stay even if nothing reads them."""
@@ -290,13 +288,15 @@ class TensorFlowEditor(ModelEditor):
     def apply(self, patch: Patch, inference: Inference) -> None:
         model, self._is_stale = inference.model, True
         source, entry = model.graph.source, self._entry(model)
-        call = entry and source.tree.body[entry[0]].proto
-        before = call and (call.name, [*call.input])
+        before = entry and copy_of(entry.proto)
         inputs = (op.name for op in source.tree.body.values() if "Placeholder" in op.kind.op)
         with self._editing(source) as functions:
             kept = [*self._kept(model), *inputs]
             self.counts[_REMOVED, "node"] += apply_patch(patch, inference, functions, kept)
-        if call and before != (call.name, [*call.input]):  # the objects call it without the graph
+        if model.defaults:
+            lost = sorted(idle.used_defaults(model) - idle.used_defaults(self.read()))
+            self.notes += [f"The input {name} no longer has an effect" for name in lost]
+        if entry and before != entry.proto:  # the objects call it without the graph
             self._drop_objects(source.meta)
 
     def record(self, assumptions: Sequence[str]) -> None:
@@ -332,25 +332,13 @@ class TensorFlowEditor(ModelEditor):
                     declarer.write(info.tensor_shape, x)
         self.counts["Rewrote {}", "declared shape"] = declarer.count
         if self._old_shapes:
-            self._update_objects(inference, source)
+            if entry := self._entry(inference.model):
+                with self._editing(source):
+                    objects.update(source, frame, entry, self._twins)
             notes = idle.unedited(source, self._old_shapes, self._twins)
             if self._is_stale:
                 notes += idle.unneeded(source, self._old_shapes, self._ends(inference.model))
             self.notes = [*dict.fromkeys([*self.notes, *notes])]
-
-    def _update_objects(self, inference: Inference, source: Source) -> None:
-        if not (entry := self._entry(inference.model)):
-            return
-        call, graph = source.tree.body[entry[0]], source.library.graph
-        inputs, outputs = (
-            [pattern_of(inference.frame[name]) for name in side]
-            for side in (call.inputs, call.outputs)
-        )
-        with self._editing(source):
-            for twin in self._twins:
-                if twin.name != entry[1]:
-                    objects.follow(graph, entry[1], twin)
-                objects.declare(source.meta, twin, inputs, outputs)
 
     def raise_to_functions(self) -> None:
         """Turns every TensorFlow 1 branch and loop into an If, a Case or a While."""

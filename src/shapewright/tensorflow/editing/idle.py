@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from shapewright.analysis.axis_rules import rerun
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import listed
+from shapewright.graph.nodes import Model
 from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.editing import metas, objects
 from shapewright.tensorflow.editing.functions import held_nodes
@@ -77,3 +78,9 @@ def unneeded(source: Source, changed: Iterable[str], outputs: Iterable[str]) -> 
     left = [name for name in left if body[name].needs and not is_pivot(body[name])]
     what = left and and_more(left[0], len(left))
     return [f"Left {what} unedited: not needed by the outputs"] if left else []
+
+
+def used_defaults(model: Model) -> set[str]:
+    """The inputs with a default that the outputs depend on."""
+    nodes = (node for node in model.graph.nodes if not node.call.is_idle)
+    return {name for node in nodes for name in node.outputs if name in model.defaults}

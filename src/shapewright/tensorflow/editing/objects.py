@@ -6,16 +6,19 @@ A signature is a function that only passes its arguments on to the user's own, w
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from shapewright.engine.frame import Frame
 from shapewright.schemas import Proto
 from shapewright.tensorflow.attributes import Pattern, read_pattern
+from shapewright.tensorflow.editing.declaring import pattern_of
 from shapewright.tensorflow.editing.functions import copy_of, nodes_of, references
 from shapewright.tensorflow.editing.nodes import Names, write_shape
 from shapewright.tensorflow.lowering import BODIES
-from shapewright.tensorflow.operations import Library, node_of, port_of
+from shapewright.tensorflow.operations import Library, Op, node_of, port_of
 from shapewright.tensorflow.placement import Placement
+from shapewright.tensorflow.reader import Source
 
 
 class Twin(NamedTuple):
@@ -26,8 +29,20 @@ class Twin(NamedTuple):
     results: Sequence[int]
 
 
-def twins_of(library: Library, meta: Proto, entry: str) -> list[Twin]:
+def entry_call(source: Source, outputs: Iterable[str]) -> Op | None:
+    """The call that gives all the outputs, if its function is a Python object's."""
+    names = {*map(node_of, outputs)}
+    if source.meta is None or len(names) != 1:
+        return None
+    op = source.tree.body[names.pop()]
+    name = op.kind.attributes.get("f", "") if op.kind.op.endswith("PartitionedCall") else ""
+    is_loaded = name in source.meta.object_graph_def.concrete_functions
+    return op if is_loaded and name in source.library.functions else None
+
+
+def twins_of(source: Source, call: Op) -> list[Twin]:
     """The signature's own function, and those of the objects that it only passes on to."""
+    library, meta, entry = source.library, source.meta, call.kind.attributes["f"]
     signature = library.functions[entry].signature
     twins = [Twin(entry, range(len(signature.input_arg)), range(len(signature.output_arg)))]
     while (callee := _callee(library, twins[-1])) and all(callee.name != t.name for t in twins):
@@ -60,7 +75,17 @@ def _callee(library: Library, caller: Twin) -> Twin | None:
     )
 
 
-def follow(graph: Proto, entry: str, twin: Twin) -> None:
+def update(source: Source, frame: Frame, call: Op, twins: Iterable[Twin]) -> None:
+    """The twins come to take and give what the entry call now does."""
+    inputs, outputs = ([pattern_of(frame[n]) for n in side] for side in (call.inputs, call.outputs))
+    entry = call.kind.attributes["f"]
+    for twin in twins:
+        if twin.name != entry:
+            _follow(source.library.graph, entry, twin)
+        _declare(source.meta, twin, inputs, outputs)
+
+
+def _follow(graph: Proto, entry: str, twin: Twin) -> None:
     """Makes the twin what the entry function now is. Its callers keep the old one."""
     functions = {function.signature.name: function for function in graph.library.function}
     new, target = copy_of(functions[entry]), functions[twin.name]
@@ -111,7 +136,9 @@ def _specs(value: Proto) -> Iterator[Proto | None]:
                 yield from _specs(item)
 
 
-def declare(meta: Proto, twin: Twin, inputs: Sequence[Pattern], outputs: Sequence[Pattern]) -> None:
+def _declare(
+    meta: Proto, twin: Twin, inputs: Sequence[Pattern], outputs: Sequence[Pattern]
+) -> None:
     """Writes the shapes to which `tf.saved_model.load` holds the calls of a function."""
     objects = meta.object_graph_def
     saved, taken = objects.concrete_functions[twin.name], [inputs[at] for at in twin.arguments]
