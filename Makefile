@@ -37,6 +37,8 @@ bench: $(VENV)/.runtime $(PEERS)/.installed
 
 random: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m support.onnx_judge 0 $(GRAPHS)
+	PYTHONPATH=tests $(BIN)/python -m support.random_edits onnx 0 $(GRAPHS)
+	PYTHONPATH=tests $(BIN)/python -m support.random_edits tensorflow 0 $(GRAPHS)
 	PYTHONPATH=tests $(BIN)/python -m support.random_tf_trials $(GRAPHS)
 
 fuzz: $(FUZZ)/.installed

@@ -18,7 +18,7 @@ from shapewright.result.shapes import Shapes
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from shapewright.api.feeds import Data
+    from shapewright.verify.feeds import Data
 
 _WIDEST_RANGE = 1_000_000
 
@@ -51,9 +51,9 @@ def check(
     findings = lint(opened, inference) if is_lint else ()
     trials: tuple[Trial, ...] = ()
     if run or data is not None:
-        from shapewright.api.trials import run_trials
+        from shapewright.verify.trials import run_trials
 
-        trials = tuple(run_trials(opened, inference, data))
+        trials = tuple(run_trials(opened.module("running"), opened.document, inference, data))
     fails = failure is not None or not all(sizes.values())
     has_errors = any(finding.severity == "error" for finding in findings)
     return Check(

@@ -11,9 +11,9 @@ from shapewright.files.roots import GRAPH_DEF, META_GRAPH
 from shapewright.files.targets import promised_kind
 
 if TYPE_CHECKING:
-    from shapewright.api.feeds import Data
     from shapewright.api.sources import Names, Source
     from shapewright.result.edit import Edit
+    from shapewright.verify.feeds import Data
 
 
 def convert(

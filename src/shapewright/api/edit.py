@@ -19,7 +19,7 @@ from shapewright.views.text import counted
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from shapewright.api.feeds import Data
+    from shapewright.verify.feeds import Data
 
 
 def set_shapes(
@@ -65,9 +65,9 @@ def set_shapes(
         editor.record(stages.assumptions)
     comparisons: list[Comparison] = []
     if run or data is not None:
-        from shapewright.api.comparing import Comparer
+        from shapewright.verify.comparing import Comparer
 
-        comparisons += Comparer(opened, data, atol, rtol).edit(stages)
+        comparisons += Comparer(opened.module("running"), data, atol, rtol).edit(stages)
     return _finished(stages, output, comparisons)
 
 
@@ -87,9 +87,9 @@ def make_functional(
     editor.raise_to_functions()
     comparisons: list[Comparison] = []
     if run or data is not None:
-        from shapewright.api.comparing import Comparer
+        from shapewright.verify.comparing import Comparer
 
-        comparisons += Comparer(opened, data, *tolerances).same(original, editor)
+        comparisons += Comparer(opened.module("running"), data, *tolerances).same(original, editor)
     return _finished(stages, output, comparisons)
 
 

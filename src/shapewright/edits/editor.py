@@ -29,6 +29,7 @@ class ModelEditor(ABC):
     """Translates between a file and the neutral passes. It changes a copy of the document."""
 
     index_type = "int64"  # in which the format computes sizes
+    declares_items = False  # whether its lists state the shape of their items
 
     def __init__(self, document: Document, selection: Selection) -> None:
         self.document, self.selection = document.copy(), selection
@@ -42,6 +43,10 @@ class ModelEditor(ABC):
 
     def infer(self, request: Request | None = None, *, allow_empty: bool = False) -> Inference:
         return infer_model(self.read(), request or Request(), allow_empty=allow_empty)
+
+    def infer_unconditionally(self) -> Inference:
+        """For whatever the runtime lets a caller feed, so that it can be written into the file."""
+        return infer_model(self.read(), Request(), any_inputs=True)
 
     @abstractmethod
     def read(self) -> Model: ...
@@ -60,8 +65,23 @@ class ModelEditor(ABC):
     @abstractmethod
     def set_inputs(self, shapes: Shapes) -> None: ...
     @abstractmethod
-    def fold(self, *, arithmetic: bool) -> None:
-        """Folds the branches that are decided and, if asked, sizes that are numbers."""
+    def drop_defaults(self, names: Collection[str]) -> None:
+        """These inputs keep their defaults for good, and can no longer be fed."""
+
+    @abstractmethod
+    def fold_branches(self, *, arithmetic: bool) -> None:
+        """Leaves only the side that is taken. `arithmetic` says that sizes are folded next."""
+
+    @abstractmethod
+    def can_fold(self, node: Step) -> bool:
+        """Whether constants can stand in for a node whose results are known."""
+
+    def apply_folds(self, patch: Patch, inference: Inference) -> None:
+        """As `apply`, for a patch that changes no tensor's value."""
+        self.apply(patch, inference)
+
+    def require_loads(self, inference: Inference) -> None:  # noqa: B027
+        """Refuses these sizes if the runtime acts otherwise once the file declares them."""
 
     @abstractmethod
     def declare(self) -> None:

@@ -16,10 +16,12 @@ from shapewright.edits.batch.inputs import find_batch
 from shapewright.edits.batch.vmap import add_batch
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
+from shapewright.edits.fold import fold
 from shapewright.edits.free.freeing import Evidence, free_sizes
 from shapewright.edits.free.messages import assumption, refusal
 from shapewright.edits.patch import Feed, Replace, Rewrite
 from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of
+from shapewright.edits.premises import solve_without_premises
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, Value, bind, listed, resolve_input
 from shapewright.errors import ExplainedError, ModelError, ReadError
@@ -53,7 +55,7 @@ class Stages:
         old = {*model.inputs, *model.defaults, *model.aliases, *bind(model, Request()).names}
         early = _part(request, lambda name: name in old and name not in starts)
         self.set(early, Evidence(), batch=False)
-        editor.fold(arithmetic=True)  # so that fixed sizes no longer rest on the old inputs
+        fold(editor, arithmetic=True)  # so that fixed sizes no longer rest on the old inputs
         self.changes.append(f"Started the model from {listed(editor.start_from(starts))}")
         return _part(request, lambda name: name not in old or name in starts)
 
@@ -78,7 +80,7 @@ class Stages:
         elif evidence.answers:
             raise ReadError("No size is freed here, so there is no question to answer.")
         is_batched = plan.general != plan.sample
-        editor.fold(arithmetic=bool(pinned) or is_batched or _fixes_sizes(base, plan))
+        fold(editor, arithmetic=bool(pinned) or is_batched or _fixes_sizes(base, plan))
         if is_batched:
             self._add_batch(plan)
         if plan.general != plan.start:
@@ -87,7 +89,7 @@ class Stages:
             self.general = editor.copy()
             self._require_loads(base, Request({s.name: n for s, n in plan.numbers.items()}))
             editor.set_inputs(plan.final)
-            editor.fold(arithmetic=True)
+            fold(editor, arithmetic=True)
         for name, dim in self.batch_dims.items():
             if dim == FRONT:
                 self.changes.append(f"Gave {name} a first axis for the batch, as it had none")
@@ -151,9 +153,8 @@ class Stages:
         editor = self.editor
         names = listed(size.name for size in plan.resized if size not in plan.numbers)
         with _refusing(f"free {names}" if names else "change the sizes") as action:
-            inference = editor.prepare()
-            patch, self.questions, self.batch_dims = free_sizes(
-                DescribedModel(editor, inference), plan, evidence
+            (patch, self.questions, self.batch_dims), inference = solve_without_premises(
+                editor, plan, (), lambda model, own: free_sizes(model, own, evidence)
             )
             if patch is not None:
                 editor.apply(patch, inference)
@@ -166,12 +167,12 @@ class Stages:
         self.assumptions += map(assumption, self.questions)
 
     def _add_batch(self, plan: Plan) -> None:
-        assert plan.batch is not None
-        editor = self.editor
+        editor, batch, axes = self.editor, plan.batch, plan.batch_axes
+        assert batch is not None
         with _refusing("free the batch"):
-            inference = editor.prepare(plan.batch_axes)
-            model = DescribedModel(editor, inference)
-            patch, self.batch_dims = add_batch(model, plan.batch, plan.batch_axes)
+            (patch, self.batch_dims), inference = solve_without_premises(
+                editor, plan, axes, lambda model, _: add_batch(model, batch, axes)
+            )
             editor.apply(patch, inference)
         editor.set_inputs(plan.general)
         editor.counts["Rewrote {} for the batch", "node"] += patch.count(Feed, Rewrite, Replace)
@@ -188,6 +189,7 @@ class Stages:
         """Runtimes check a branch when they load the model, whether it is taken or not."""
         inference = self.editor.infer(request)
         self._require_runs(inference)
+        self.editor.require_loads(inference)
         before = {failure.site.name for _, failure in _broken_sides(base)}
         for site, failure in _broken_sides(inference):
             if failure.site.name not in before:

@@ -46,7 +46,8 @@ class Runner:
         fetched: Sequence[str],
         message: Proto | None = None,
         like: Runner | None = None,
-        optimizes: bool = False,
+        *,
+        as_user: bool = False,
     ) -> None:
         try:
             import onnxruntime
@@ -62,9 +63,9 @@ class Runner:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _SILENT
         # The optimiser folds Shape from the file's declarations, true or not.
-        if not optimizes:
+        if not as_user:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_reuse = False
+            options.enable_mem_reuse = False
         if document.path is not None:
             key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(key, _relocate(model, document.path.parent))

@@ -73,7 +73,7 @@ def _reported(document: Document, file: Inference) -> dict[str, Dims]:
             "looked up, pip install onnxruntime"
         )
     try:
-        found = Runner(document, file, (), optimizes=True).output_dims()
+        found = Runner(document, file, (), as_user=True).output_dims()
     except RuntimeRefusedError as error:
         raise NeedsEditError(f"{fault}, and {str(error).strip().rstrip('.')}") from None
     for name in file.outputs:

@@ -113,7 +113,10 @@ def _stdout_aside(prints: bool) -> Iterator[None]:
 
 
 class Runner:
-    """Without a checkpoint, variables get their initial values, or those that `like` got."""
+    """Without a checkpoint, variables get their initial values, or those that `like` got.
+
+    With `as_user`, a MetaGraph is imported whole, with its saver and its collections.
+    """
 
     def __init__(
         self,
@@ -122,6 +125,8 @@ class Runner:
         fetched: Sequence[str],
         message: Proto | None = None,
         like: Runner | None = None,
+        *,
+        as_user: bool = False,
     ) -> None:
         # With oneDNN, an empty convolution gives another shape.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -171,6 +176,10 @@ class Runner:
             if is_restored:
                 tags = list(source.meta.meta_info_def.tags)
                 tf.saved_model.load(self._session, tags, self._folder(document, message))
+            elif as_user and source.meta is not None:
+                content = b"".join(document.blocks(source.meta))
+                tf.train.import_meta_graph(tf.MetaGraphDef.FromString(content))
+                self._initialise(first)
             else:
                 content = b"".join(document.blocks(graph))
                 tf.import_graph_def(tf.GraphDef.FromString(content), name="")

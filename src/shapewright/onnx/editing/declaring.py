@@ -17,6 +17,7 @@ from shapewright.result.bridge import shape_to_proto
 from shapewright.schemas import Proto
 
 Dims = tuple[int | str | None, ...]
+Pattern = tuple[Size | None, ...] | None
 
 
 @lru_cache(4096)
@@ -60,11 +61,18 @@ def _counts_back_too_early(step: Step) -> bool:
 
 
 class Declarer:
-    def __init__(self, inference: Inference) -> None:
-        self._inference, self.count = inference, 0
-        bound = inference.bound
+    """Runtimes compute with declared ranks and numbers, so these come from `certain`, which holds
+    for any inputs. Formulas are only labels: they come from `usual`, where they are shorter.
+    """
+
+    def __init__(self, usual: Inference, certain: Inference) -> None:
+        self.certain, self._usual, self.count = certain, usual, 0
+        self._usual_frames = {frame.scope.prefix: frame for frame in usual.frame.walk()}
+        graph = certain.frame.graph
+        self._unread = {*graph.outputs} - {name for n in graph.nodes for name in reads_of(n)}
         self._spelled = {
             size: text
+            for bound in (usual.bound, certain.bound)
             for name, x in bound.tensors.items()
             for size, text in zip(x.dims or (), bound.declared[name].dims or (), strict=True)
             if isinstance(size, Symbol) and isinstance(text, str)
@@ -75,9 +83,12 @@ class Declarer:
             if text.isidentifier()
         }
 
-    def declare(self, frame: Frame, outside: Mapping[str, bool] | None = None) -> None:
+    def declare_all(self) -> None:
+        self._declare(self.certain.frame, {})
+
+    def _declare(self, frame: Frame, outside: Mapping[str, bool]) -> None:
         graph = frame.graph.source
-        misjudged = self._misjudged(frame, outside or {})
+        misjudged = self._misjudged(frame, outside)
         known = {value.name: value for value in graph.value_info}
         # A loop's counter and flag get the rank that their declarations have.
         skipped = 2 if frame.outer is not None and frame.scope.node.op == "Loop" else 0
@@ -96,7 +107,7 @@ class Declarer:
                 if inner.is_dead:
                     self._forget(inner.graph.source)
                 else:
-                    self.declare(inner, misjudged)
+                    self._declare(inner, misjudged)
 
     def _forget(self, graph: Proto) -> None:
         for each in every_graph(graph):
@@ -108,7 +119,7 @@ class Declarer:
     def _misjudged(self, frame: Frame, outside: Mapping[str, bool]) -> dict[str, bool]:
         """Tensors that ONNX's checker may take for others, and whether even in their rank."""
         found = dict(outside)
-        for step in steps_of(self._inference, frame):
+        for step in steps_of(self.certain, frame):
             target = step.input(1) if step.op == "Reshape" else Tensor()
             is_stated = target.is_constant and -1 not in target.elements()
             read = [found[name] for name in reads_of(step.node) if name in found] if found else []
@@ -121,10 +132,10 @@ class Declarer:
         return found
 
     def _write(self, value: Proto, frame: Frame, misjudged: Mapping[str, bool]) -> None:
-        x = final(self._inference, frame, value.name)
-        x = x.held.value if isinstance(x.held, Maybe) else x
-        dims = x.held.pattern if isinstance(x.held, Collection) and x.dims is None else x.dims
-        if value.type.HasField("map_type") or (x.held and not value.type.WhichOneof("value")):
+        x = _unwrapped(final(self.certain, frame, value.name))
+        dims = self._dims(x, frame, value.name)
+        is_container = isinstance(x.held, Collection | Maybe)
+        if value.type.HasField("map_type") or (is_container and not value.type.WhichOneof("value")):
             return
         if "map_type" in str(value.type.sequence_type.elem_type.WhichOneof("value")):
             return
@@ -141,6 +152,18 @@ class Declarer:
         elif x.held is not None and frame.outer is not None:  # its rank differs from run to run
             tensor_type_of(value.type).ClearField("shape")
 
+    def _dims(self, x: Tensor, frame: Frame, name: str) -> Pattern:
+        certain, twin = _pattern(x), self._usual_frames.get(frame.scope.prefix)
+        if self._usual is self.certain or twin is None or twin.is_dead:
+            return certain
+        usual = _pattern(_unwrapped(final(self._usual, twin, name)))
+        if frame.outer is None and name in self._unread:  # nothing is computed from it
+            return certain if usual is None else usual
+        if certain is None or usual is None or len(usual) != len(certain):
+            return certain
+        pairs = zip(certain, usual, strict=True)
+        return tuple(a if isinstance(a, int) or isinstance(b, int) else b for a, b in pairs)
+
     def _dim(self, size: Size | None, frame: Frame, is_misjudged: bool) -> int | str | None:
         if size is None or isinstance(size, int):
             return None if is_misjudged else size
@@ -149,7 +172,16 @@ class Declarer:
             return None
         if isinstance(size, Symbol) and self._spelled.get(size):
             return self._spelled[size]
-        return str(substitute(size, self._renamed))
+        named = substitute(size, self._renamed)
+        return None if isinstance(named, int) else str(named)
+
+
+def _unwrapped(x: Tensor) -> Tensor:
+    return x.held.value if isinstance(x.held, Maybe) else x
+
+
+def _pattern(x: Tensor) -> Pattern:
+    return x.held.pattern if isinstance(x.held, Collection) and x.dims is None else x.dims
 
 
 def _is_plain(x: Tensor) -> bool:

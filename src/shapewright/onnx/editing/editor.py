@@ -15,8 +15,8 @@ from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
 from shapewright.edits.plan import Shapes
 from shapewright.engine.frame import Frame
-from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import Request, Selection, bind, no_such
+from shapewright.engine.inference import EQUAL_NAMES, NONEMPTY, Inference, infer_model
+from shapewright.engine.inputs import Request, Selection, bind, listed, no_such
 from shapewright.errors import ModelError
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
@@ -28,6 +28,7 @@ from shapewright.onnx.editing.describing import describe
 from shapewright.onnx.editing.folding import Folder, editable_steps, hides_folds
 from shapewright.onnx.editing.graphs import Names, every_graph, reads, remove, tidy
 from shapewright.onnx.editing.inlining import dropping_unused_functions, inline_call
+from shapewright.onnx.editing.loading import drop_empty_parts, require_settled_loops
 from shapewright.onnx.editing.patching import apply_patch
 from shapewright.onnx.editing.writer import NodeWriter
 from shapewright.onnx.reader import read_model
@@ -52,7 +53,12 @@ class OnnxEditor(ModelEditor):
         drop_functions()
 
     def _tidy(self, given: Sequence[str] = ()) -> None:
-        self.counts["Removed {} that nothing needs", "node"] += tidy(self._model.graph, given)
+        graph = self._model.graph
+        inputs = [value.name for value in graph.input] if self._model.ir_version >= 4 else []
+        self.counts["Removed {} that nothing needs", "node"] += tidy(graph, given)
+        left = {value.name for value in graph.input}
+        if gone := [name for name in inputs if name not in left]:
+            self.notes.append(f"Removed inputs with a default that nothing reads: {listed(gone)}")
 
     def end_at_outputs(self) -> None:
         graph, names = self._model.graph, dict.fromkeys(self.selection.outputs or ())
@@ -119,9 +125,11 @@ class OnnxEditor(ModelEditor):
             write_dims(declared, spelled)
         rename_dims(self._model.graph, renamed)
 
-    def _inline_calls(self, is_wanted: Callable[[Step], bool], allow_empty: bool) -> Inference:
+    def _inline_calls(
+        self, is_wanted: Callable[[Step], bool], infer: Callable[[], Inference]
+    ) -> Inference:
         while True:
-            inference = self.infer(allow_empty=allow_empty)
+            inference = infer()
             steps = editable_steps(inference, inference.frame) if self._model.functions else ()
             calls = [s for s in steps if s.region and s.region.kind == "call" and is_wanted(s)]
             if not calls:
@@ -133,20 +141,39 @@ class OnnxEditor(ModelEditor):
                     inline_call(self._model, graph, node.source, node.name, names)
             self.counts["Inlined {}", "function call"] += len(calls)
 
-    def fold(self, *, arithmetic: bool) -> None:
-        inference = self._inline_calls(partial(hides_folds, arithmetic=arithmetic), True)
+    def drop_defaults(self, names: Collection[str]) -> None:
+        remove(self._model.graph.input, lambda value: value.name in names)
+
+    def fold_branches(self, *, arithmetic: bool) -> None:
+        holders = (self._model.graph, *self._model.functions)
+        nodes = (node for own in holders for graph in every_graph(own) for node in graph.node)
+        if not (arithmetic or any(n.op_type == "If" for n in nodes)):
+            return
+        hides = partial(hides_folds, arithmetic=arithmetic)
+        inference = self._inline_calls(hides, self.infer_unconditionally)
         drop_functions = dropping_unused_functions(self._model)
         folder = Folder(self._model, inference, arithmetic=arithmetic)
         folder.fold(inference.frame)
         self.counts["Folded {} that the sizes decide", "If"] += folder.counts["If"]
-        self.counts["Folded {} of size arithmetic", "node"] += folder.counts["node"]
-        if folder.counts or arithmetic:
+        if folder.counts:
             self._tidy()
             drop_functions()
 
+    def can_fold(self, node: Step) -> bool:
+        """Calls of a function share its nodes."""
+        frame = node.frame
+        while frame.outer is not None:
+            if frame.outer.regions[frame.scope.node].kind == "call":
+                return False
+            frame = frame.outer
+        return True
+
+    def require_loads(self, inference: Inference) -> None:
+        require_settled_loops(inference)
+
     def prepare(self, batched: Collection[str] = ()) -> Inference:
         """Calls of a function share its nodes, so they are inlined."""
-        inference, self._stored = self._inline_calls(lambda _: True, False), {}
+        inference, self._stored = self._inline_calls(lambda _: True, self.infer), {}
         if count := batched and decompose(self._model, inference, batched):
             self._tidy()
             self.counts["Split {} into steps that keep samples apart", "node"] += count
@@ -171,14 +198,27 @@ class OnnxEditor(ModelEditor):
         remove(entries, lambda entry: entry.key == ASSUMED_KEY)
         entries.add(key=ASSUMED_KEY, value="\n".join([*earlier, *assumptions]))
 
+    def _declarer(self) -> Declarer:
+        model = self.read()
+        usual = infer_model(
+            model._replace(inputs=model.inputs | model.defaults, defaults={}), Request()
+        )
+        has_premises = any(kind in (NONEMPTY, EQUAL_NAMES) for kind, _ in usual.premises())
+        return Declarer(
+            usual, infer_model(model, Request(), any_inputs=True) if has_premises else usual
+        )
+
     def declare(self) -> None:
-        inference = self.infer()
+        declarer = self._declarer()
+        if count := drop_empty_parts(declarer.certain):
+            self.counts["Dropped {} of a Concat", "empty input"] += count
+            self._tidy()
+            declarer = self._declarer()
         # After no trip, the shape of a loop's output rests on its body's declarations.
-        if any(r.kind == "loop" for f in inference.frame.walk() for r in f.regions.values()):
-            Declarer(inference).declare(inference.frame)
-            inference = self.infer()
-        declarer = Declarer(inference)
-        declarer.declare(inference.frame)
+        if any(r.kind == "loop" for f in declarer.certain.frame.walk() for r in f.regions.values()):
+            declarer.declare_all()
+            declarer = self._declarer()
+        declarer.declare_all()
         self.counts["Declared the shapes of {}", "tensor"] = declarer.count
         for value in self._model.graph.output:
             if not value.type.WhichOneof("value"):

@@ -1,18 +1,15 @@
-"""Replaces what the sizes decide by its result."""
+"""Folds the Ifs that the sizes decide, and states the sizes that the loader would misjudge."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
 from shapewright.algebra import symbols_of
 from shapewright.analysis.steps import Step, steps_of
 from shapewright.analysis.verdict import taken_frames
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
-from shapewright.graph.constants import STRUCT_CODES
 from shapewright.graph.records import DEPARTURE
 from shapewright.onnx.editing.inlining import inline_branch, name_counts
 from shapewright.onnx.editing.regions import inner_frames
@@ -50,12 +47,6 @@ def misleads_loader(step: Step) -> bool:
     return any(isinstance(a, int) and a != b for a, b in pairs)
 
 
-def is_known(step: Step) -> bool:
-    outputs = (y for y, name in zip(step.outputs, step.node.outputs, strict=True) if name)
-    is_plain = step.op != "Constant" and (not step.region or step.region.kind == "call")
-    return is_plain and all(y.is_constant and y.dtype in STRUCT_CODES for y in outputs)
-
-
 def editable_steps(inference: Inference, frame: Frame) -> Iterator[Step]:
     """Those of nested graphs first. Functions are left out, as calls share them."""
     for step in steps_of(inference, frame):
@@ -69,7 +60,7 @@ def hides_folds(step: Step, *, arithmetic: bool) -> bool:
     frames = (frame for own in step.region.frames for frame in own.walk()) if step.region else ()
     return any(
         taken_side(inner) is not None
-        or (arithmetic and inner.op in SHAPE_READERS and is_known(inner))
+        or (arithmetic and inner.op in SHAPE_READERS and inner.outputs[0].is_constant)
         for frame in frames
         for inner in steps_of(step.inference, frame)
     )
@@ -90,24 +81,9 @@ class Folder:
             if (side := taken_side(step)) is not None:
                 inline_branch(graph, step.node.source, side.graph.source, writer.names, self._uses)
                 self.counts["If"] += 1
-            elif self._arithmetic and is_known(step):
-                self._replace(step, writer)
-                self.counts["node"] += 1
             elif self._arithmetic and misleads_loader(step):
+                self.counts["stated"] += 1
                 self._state_size(step, writer)
-
-    def _replace(self, step: Step, writer: NodeWriter) -> None:
-        is_nested = step.frame.outer is not None
-        for name, y in zip(step.node.outputs, step.outputs, strict=True):
-            array = np.array(y.values, y.dtype).reshape(y.fixed_shape) if name else None
-            if array is None:
-                continue
-            if name in step.frame.graph.outputs or (is_nested and self._model.ir_version < 4):
-                source = writer.constant(array)
-                writer.graph.node.add(op_type="Identity", input=[source], output=[name])
-            else:
-                writer.constant(array, name)
-        del step.node.source.output[:]
 
     def _state_size(self, step: Step, writer: NodeWriter) -> None:
         """onnxruntime loads by ONNX's own inference, which would pass a false size on."""

@@ -28,6 +28,10 @@ def apply_patch(model: Proto, patch: Patch) -> None:
                 set_input(node.node.source, at, values.name(value))
             case Rewrite():
                 _Rewriter(values, patch, change).write(change.kind)
+            case Replace(node, port, value) if _is_folded(change, model):
+                name = node.node.outputs[port]
+                values.name(patch.builder(node.frame).output(node, port))
+                values.writer(node.frame).constant(value.settings["array"], name)
             case Replace(node, port, value):
                 writer, new = values.writer(node.frame), values.name(value)
                 values.name(patch.builder(node.frame).output(node, port))
@@ -47,6 +51,13 @@ def apply_patch(model: Proto, patch: Patch) -> None:
             value.name = name
         for name, result in results.items():
             writer.name_as(result, name)
+
+
+def _is_folded(change: Replace, model: Proto) -> bool:
+    """Whether an initializer can take the output's name."""
+    frame, name = change.node.frame, change.node.node.outputs[change.port]
+    has_room = frame.outer is None or model.ir_version >= 4
+    return change.value.primitive == "constant" and has_room and name not in frame.graph.outputs
 
 
 class _Rewriter:

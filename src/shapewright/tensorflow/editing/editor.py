@@ -25,6 +25,7 @@ from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.contexts import add_collections, contexts_of
 from shapewright.tensorflow.dtypes import CODES
 from shapewright.tensorflow.editing import idle, metas, objects
+from shapewright.tensorflow.editing.arithmetic import drop_default, is_foldable
 from shapewright.tensorflow.editing.constants import read_array
 from shapewright.tensorflow.editing.declaring import Declarer, pattern_of
 from shapewright.tensorflow.editing.describing import describe
@@ -54,6 +55,7 @@ _REMOVED = "Removed {} that nothing needs"
 
 class TensorFlowEditor(ModelEditor):
     index_type = "int32"
+    declares_items = True
 
     def __init__(self, document: Document, selection: Selection) -> None:
         super().__init__(document, selection)
@@ -78,7 +80,7 @@ class TensorFlowEditor(ModelEditor):
         """For whatever is fed: an input with a default may be, and it may be empty."""
         model = self.read()
         model = model._replace(inputs={**model.inputs, **model.defaults}, defaults={})
-        return infer_model(model, Request(), allow_empty=True), model.graph.source
+        return infer_model(model, Request(), any_inputs=True), model.graph.source
 
     def _ends(self, model: Model) -> list[str]:
         """The tensors of the outputs."""
@@ -254,8 +256,24 @@ class TensorFlowEditor(ModelEditor):
             for shape in (*own, *(info.tensor_shape for info in infos)):
                 write_shape(shape, dims)
 
-    def fold(self, *, arithmetic: bool) -> None:
-        """TensorFlow folds size arithmetic itself, when it loads a graph."""
+    def drop_defaults(self, names: Collection[str]) -> None:
+        source = self.read().graph.source
+        for _, node, infos in [*self._inputs(source, names)]:
+            drop_default(node, infos, source.meta)
+
+    def infer_unconditionally(self) -> Inference:
+        return self._inferred()[0]
+
+    def can_fold(self, node: Step) -> bool:
+        return is_foldable(node)
+
+    def apply_folds(self, patch: Patch, inference: Inference) -> None:
+        is_stale = self._is_stale
+        if patch.changes:
+            self.apply(patch, inference)
+        self._is_stale = is_stale
+
+    def fold_branches(self, *, arithmetic: bool) -> None:
         inference, source = self._inferred()
         ends = [node_of(tensor) for tensor in self._ends(inference.model)]
         kept = self._kept(inference.model)

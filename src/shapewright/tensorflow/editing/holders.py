@@ -36,6 +36,7 @@ class Holder:
         self._results = {key: self.body.resolve(text, key)[1] for key, text in results}
         self.names = Names([*self.body, *self._results])
         self._stand_ins: dict[str, Proto] = {}
+        self._spellings: dict[str, str] = {}
 
     def add(self, op: str, inputs: Iterable[str], name: str = "", **attributes: Any) -> Proto:
         name = name or self.names.fresh(f"{_SCOPE}{op.lstrip('_')}")
@@ -61,6 +62,8 @@ class Holder:
 
     def raw_text(self, tensor: str) -> str:
         """How nodes name an output of the node itself, even if another has taken its name."""
+        if tensor in self._spellings:
+            return self._spellings[tensor]
         op = self.body[tensor.partition(":")[0]]
         text = spell(op, tensor, in_function=self.in_function)
         return text if op.proto is None else op.proto.name + text.removeprefix(op.name)
@@ -84,10 +87,16 @@ class Holder:
             set_attributes(node, T=dtypes[0])
         return node
 
+    def respell(self, tensor: str, text: str) -> None:
+        """For the output of a node that has become another operator."""
+        self._spellings[tensor] = text
+        self.reroute(tensor, text)
+
     def reroute(self, tensor: str, text: str) -> None:
         """The nodes and results that read this tensor before the patch read another."""
         for op in self.body.values():
-            for at in (at for at, read in enumerate(op.inputs) if read == tensor):
+            is_folded = op.proto is None or op.proto.op == "Const"
+            for at in (at for at, read in enumerate(op.inputs) if read == tensor and not is_folded):
                 op.proto.input[at] = text
         for key in (key for key, result in self._results.items() if result == tensor):
             self.proto.ret[key] = text

@@ -9,6 +9,7 @@ from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
 from shapewright.graph.nodes import shown
 from shapewright.tensorflow.editing import sites
+from shapewright.tensorflow.editing.arithmetic import fold_in_place
 from shapewright.tensorflow.editing.functions import Functions, nodes_of, set_body
 from shapewright.tensorflow.editing.holders import Holder
 from shapewright.tensorflow.editing.nodes import output_of
@@ -27,7 +28,9 @@ def apply_patch(
     values = ValueWriter(patch, inference)
     # Names are settled first, since a function spells a tensor by the operator that makes it.
     for change in patch.changes:
-        if isinstance(change, Replace) and not _is_wiring(change, values):
+        if isinstance(change, Replace) and _is_folded(change, values):
+            fold_in_place(change, values)
+        elif isinstance(change, Replace) and not _is_wiring(change, values):
             values.site(change.node.frame).holder.stand_in(change.node.node.name)
     outputs = []
     for change in patch.changes:
@@ -37,7 +40,8 @@ def apply_patch(
             case Rewrite():
                 Rewriter(values, patch, change).write(change.kind)
             case Replace():
-                _replace(change, values)
+                if not _is_folded(change, values):
+                    _replace(change, values)
             case Deliver(frame) if frame.outer is not None:
                 _deliver(change, values)
             case _:
@@ -59,6 +63,11 @@ def _is_wiring(change: Feed | Replace, values: ValueWriter) -> bool:
     node = change.node.node
     op = values.site(change.node.frame).holder.body.get(node.name)
     return node.call.rule is passed_on or op is None or op.kind.role in ("Switch", "Merge", "Exit")
+
+
+def _is_folded(change: Replace, values: ValueWriter) -> bool:
+    is_single = change.value.primitive == "constant" and len(change.node.outputs) == 1
+    return is_single and not _is_wiring(change, values)
 
 
 def _feed(change: Feed, values: ValueWriter) -> None:

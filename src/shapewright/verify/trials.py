@@ -11,19 +11,21 @@ import numpy as np
 
 from shapewright.algebra import Size, evaluate
 from shapewright.analysis.samples import accepted_samples, fed_values
-from shapewright.api.feeds import Data, Feeds, made_up, read_feeds, sizes_fed
-from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference
 from shapewright.engine.settling import simplified
 from shapewright.errors import RuntimeRefusedError
+from shapewright.files import Document
 from shapewright.graph.tensor import Tensor
 from shapewright.result.check import Trial
+from shapewright.verify.feeds import Data, Feeds, made_up, read_feeds, sizes_fed
+from shapewright.verify.runnable import Runner, Runtime
 
 _TRIALS = 3
 
 
-def run_trials(opened: Opened, inference: Inference, data: Data | None) -> Iterator[Trial]:
-    running = opened.module("running")
+def run_trials(
+    running: Runtime, document: Document, inference: Inference, data: Data | None
+) -> Iterator[Trial]:
     if data is not None:
         feeds = read_feeds(data, inference)
         plans: list[tuple[dict[str, int], Iterable[Feeds]]] = [
@@ -34,12 +36,10 @@ def run_trials(opened: Opened, inference: Inference, data: Data | None) -> Itera
         ones = {size.name: 1 for size in (*inference.bound.free, *fed_values(inference))}
         samples = [*islice(accepted_samples(inference), _TRIALS)] or [ones]
         plans = [(sample, made_up(inference, sample)) for sample in samples]
-    runner = None
+    runner: Runner | None = None
     for sample, choices in plans:
         try:
-            runner = runner or running.Runner(
-                opened.document, inference, running.fetchable(inference)
-            )
+            runner = runner or running.Runner(document, inference, running.fetchable(inference))
             results, error = first_that_runs(runner, choices)[1], None
         except RuntimeRefusedError as refusal:
             results, error = {}, str(refusal)
@@ -54,7 +54,7 @@ def run_trials(opened: Opened, inference: Inference, data: Data | None) -> Itera
             return
 
 
-def first_that_runs(runner: Any, choices: Iterable[Feeds]) -> tuple[Feeds, dict[str, Any]]:
+def first_that_runs(runner: Runner, choices: Iterable[Feeds]) -> tuple[Feeds, dict[str, Any]]:
     refusals = []
     for feeds in choices:
         try:

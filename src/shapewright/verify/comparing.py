@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from math import prod
 from typing import Any
 
@@ -10,9 +10,6 @@ import numpy as np
 
 from shapewright.algebra import Symbol, evaluate
 from shapewright.analysis.samples import accepted_samples
-from shapewright.api.feeds import Data, Feeds, made_up, read_arrays, read_feeds, sizes_fed
-from shapewright.api.sources import Opened
-from shapewright.api.trials import first_that_runs, wrong_shapes
 from shapewright.edits.batch.dims import FRONT, BatchDim
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.plan import Plan, Shapes
@@ -21,60 +18,62 @@ from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request
 from shapewright.errors import ModelError, ReadError, RuntimeRefusedError
 from shapewright.result.edit import Comparison
+from shapewright.verify.feeds import Data, Feeds, made_up, read_arrays, read_feeds, sizes_fed
+from shapewright.verify.outputs import difference, form_of
+from shapewright.verify.runnable import Outputs, Runnable, Runtime
+from shapewright.verify.trials import first_that_runs, wrong_shapes
 
 _SAMPLES = 3
-
-
-class _Runnable:
-    def __init__(self, opened: Opened, editor: ModelEditor, like: _Runnable | None = None) -> None:
-        self.editor, self.inference = editor, editor.infer()
-        fetched = list(self.inference.outputs.values())
-        self.runner: Any = opened.module("running").Runner(
-            editor.document, self.inference, fetched, editor.document.message, like and like.runner
-        )
-
-    def run(self, feeds: Feeds) -> dict[str, Any]:
-        return dict(self.runner.run({name: feeds[name] for name in self.inference.inputs}))
 
 
 class Comparer:
     """Each method gives its comparisons, or raises ModelError if an output differs."""
 
-    def __init__(self, opened: Opened, data: Data | None, atol: float, rtol: float) -> None:
-        self._opened, self._atol, self._rtol = opened, atol, rtol
+    def __init__(self, runtime: Runtime, data: Data | None, atol: float, rtol: float) -> None:
+        self._runtime, self._atol, self._rtol = runtime, atol, rtol
         self._data = None if data is None else read_arrays(data)
         self._is_data_used = False
         self._random: set[str] = set()
-        self._runtime = opened.module("running").NAME
+        self._shapeless: set[str] = set()  # those of them whose very shapes are random
 
     def same(self, original: ModelEditor, result: ModelEditor) -> Iterator[Comparison]:
         """For an edit that changes no input."""
-        before = _Runnable(self._opened, original)
-        after = _Runnable(self._opened, result, before)
+        before = Runnable(self._runtime, original)
+        after = Runnable(self._runtime, result, before)
         for seed in range(1 if self._data else _SAMPLES):
             sizes, feeds, wanted = self._run_at(before, {}, seed=seed)
             self._find_random(before, feeds, wanted)
-            yield self._compared("the original", sizes, self._rerun(after, feeds), wanted)
+            found = self._rerun(after, feeds)
+            yield self._compared("the original", sizes, found, wanted)
+            self._require_as_user(after, feeds, found, before, feeds)
         self._require_data_used()
 
     def edit(self, stages: Stages) -> Iterator[Comparison]:
         plan, values = stages.plan, stages.values
-        original = _Runnable(self._opened, stages.original)
-        result = general = _Runnable(self._opened, stages.editor, original)
+        original = Runnable(self._runtime, stages.original)
+        result = general = Runnable(self._runtime, stages.editor, original)
         if stages.general is not None:
             stages.general.declare()
-            general = _Runnable(self._opened, stages.general, original)
+            general = Runnable(self._runtime, stages.general, original)
         sizes, feeds, wanted = self._run_at(original, plan.start, values)
         self._find_random(original, feeds, wanted)
         found = self._rerun(general, feeds)
-        yield self._compared("the original", sizes, _without_front(found, wanted), wanted)
+        yield self._compared(
+            "the original", sizes, _without_front(found, stages.batch_dims), wanted
+        )
+        if general is result:
+            self._require_as_user(result, feeds, found, original, feeds)
+        old_feeds = feeds
         if plan.batch is not None:
             yield self._by_sample(original, general, stages, feeds)
         if plan.numbers or plan.resized.keys() - {plan.batch}:
             sizes, feeds, found = self._run_at(result, plan.final, seed=1)
             self._require_declared(result, feeds, found)
+            self._require_as_user(result, feeds, found, original, old_feeds)
+            if general is not result:
+                self._compared("the model at free sizes", sizes, found, self._rerun(general, feeds))
             yield Comparison(
-                runtime=self._runtime,
+                runtime=self._runtime.NAME,
                 against="its declared shapes",
                 sizes=sizes,
                 difference=None,
@@ -83,7 +82,7 @@ class Comparer:
         self._require_data_used()
 
     def _by_sample(
-        self, original: _Runnable, general: _Runnable, stages: Stages, old_feeds: Feeds
+        self, original: Runnable, general: Runnable, stages: Stages, old_feeds: Feeds
     ) -> Comparison:
         plan = stages.plan
         name, axis = next(iter(plan.batch_axes.items()))
@@ -97,19 +96,38 @@ class Comparer:
         for at in range(count):
             own = {n: np.split(feeds[n], count, axis)[at] for n, axis in plan.batch_axes.items()}
             results.append(self._rerun(original, {**old_feeds, **feeds, **own}))
-        dims = {general.inference.outputs[key]: dim for key, dim in stages.batch_dims.items()}
         sample = {**sizes_fed(general.inference, feeds), **sizes}
-        wanted = {
-            key: _joined([each[key] for each in results], dims[key], sample)
-            if key in dims and key not in self._random
-            else value
-            for key, value in results[0].items()
+        joined = {
+            key: _joined(key, [each[key] for each in results], dim, sample)
+            for key, dim in stages.batch_dims.items()
+            if key in results[0] and key not in self._shapeless
         }
-        return self._compared("each sample alone", sizes, found, wanted)
+        # An output without the batch is shared, so it must be what every sample gives.
+        comparisons = [
+            self._compared("each sample alone", sizes, found, each | joined) for each in results
+        ]
+        self._require_as_user(general, feeds, found, original, old_feeds)
+        return max(comparisons, key=lambda comparison: comparison.difference or 0)
+
+    def _require_as_user(
+        self, model: Runnable, feeds: Feeds, plain: Outputs, original: Runnable, old_feeds: Feeds
+    ) -> None:
+        """Loaded as users load it, the result must give the same, as far as the original does."""
+        against = f"its run without {self._runtime.NAME}'s default options"
+        try:
+            self._compared(against, {}, self._rerun(model.as_user, feeds), plain)
+        except ModelError:
+            try:
+                before, wanted = original.as_user.run(old_feeds), original.run(old_feeds)
+            except RuntimeRefusedError:
+                return
+            # Fused kernels round otherwise, above all in a quantised model.
+            rough = {name for name in wanted if self._excess(before[name], wanted[name])}
+            self._compared(against, {}, self._rerun(model.as_user, feeds), plain, rough)
 
     def _run_at(
         self,
-        model: _Runnable,
+        model: Runnable,
         shapes: Shapes,
         values: Mapping[str, Sequence[float]] | None = None,
         numbers: Mapping[str, int] | None = None,
@@ -139,12 +157,11 @@ class Comparer:
             raise ModelError(f"It does not run for the comparison: {error}{hint}") from None
         return sample, feeds, results
 
-    def _find_random(self, model: _Runnable, feeds: Feeds, first: Mapping[str, Any]) -> None:
+    def _find_random(self, model: Runnable, feeds: Feeds, first: Mapping[str, Any]) -> None:
         """An output that differs from itself on a second run cannot be compared."""
         second = self._rerun(model, feeds)
-        self._random |= {
-            name for name in first if _difference(second[name], first[name])[0] > self._atol
-        }
+        self._random |= {n for n in first if difference(second[n], first[n])[0] > self._atol}
+        self._shapeless |= {n for n in first if form_of(second[n]) != form_of(first[n])}
 
     def _feeds(self, inference: Inference) -> Feeds:
         assert self._data is not None
@@ -154,15 +171,22 @@ class Comparer:
         if self._data is not None and not self._is_data_used:
             raise ReadError("The data has neither the old shapes nor the new ones.")
 
-    def _rerun(self, model: _Runnable, feeds: Feeds) -> dict[str, Any]:
+    def _rerun(self, model: Runnable, feeds: Feeds) -> dict[str, Any]:
         try:
             return model.run(feeds)
         except RuntimeRefusedError as error:
             raise ModelError(f"The result fails where the original runs: {error}") from None
 
-    def _require_declared(self, model: _Runnable, feeds: Feeds, found: Mapping[str, Any]) -> None:
-        if wrong := wrong_shapes(model.inference, found, sizes_fed(model.inference, feeds)):
+    def _require_declared(self, model: Runnable, feeds: Feeds, found: Mapping[str, Any]) -> None:
+        tensors = {model.inference.outputs[key]: y for key, y in found.items()}
+        if wrong := wrong_shapes(model.inference, tensors, sizes_fed(model.inference, feeds)):
             raise ModelError(f"The result is not as declared: {wrong[0]}.")
+
+    def _excess(self, found: Any, wanted: Any) -> str:
+        """By how much they differ, or "" if that is within the limit."""
+        largest, scale = difference(found, wanted)
+        is_close = largest <= self._atol + self._rtol * scale
+        return "" if is_close else f"by {largest:.3g}, where its values reach {scale:.3g}"
 
     def _compared(
         self,
@@ -170,22 +194,30 @@ class Comparer:
         sizes: dict[str, int],
         found: Mapping[str, Any],
         wanted: Mapping[str, Any],
+        rough: Set[str] = frozenset(),
     ) -> Comparison:
-        largest = 0.0
-        for name in (names := found.keys() & wanted.keys() - self._random):
-            difference, scale = _difference(found[name], wanted[name])
-            if not difference <= self._atol + self._rtol * scale:
+        """Of outputs that are random or `rough`, only the shapes count."""
+        if missing := [name for name in wanted if name not in found]:
+            raise ModelError(f"The result lacks the output {missing[0]}. Nothing was written.")
+        for name in (name for name in wanted if name not in self._shapeless):
+            if (form := form_of(found[name])) != (due := form_of(wanted[name])):
                 raise ModelError(
-                    f"{name} differs from {against} by {difference:.3g}, where its values "
-                    f"reach {scale:.3g}. Nothing was written. --atol and --rtol set the limit."
+                    f"{name} differs from {against}: it is {form}, not {due}. Nothing was written."
                 )
-            largest = max(largest, difference)
+        names = [name for name in wanted if name not in self._random and name not in rough]
+        for name in names:
+            if excess := self._excess(found[name], wanted[name]):
+                raise ModelError(
+                    f"{name} differs from {against} {excess}. Nothing was written. "
+                    "--atol and --rtol set the limit."
+                )
+        largest = max((difference(found[name], wanted[name])[0] for name in names), default=None)
         left_out = tuple(sorted(self._random))
         return Comparison(
-            runtime=self._runtime,
+            runtime=self._runtime.NAME,
             against=against,
             sizes=sizes,
-            difference=largest if names else None,
+            difference=largest,
             random=left_out,
         )
 
@@ -214,35 +246,26 @@ def _fits(inference: Inference, feeds: Feeds) -> bool:
     )
 
 
-def _without_front(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+def _without_front(found: Outputs, dims: Mapping[str, BatchDim]) -> Outputs:
     """An output may have gained a first axis for the batch."""
-    return {
-        name: y[0] if isinstance(y, np.ndarray) and y.shape == (1, *np.shape(wanted[name])) else y
-        for name, y in found.items()
-    }
+
+    def first(y: Any) -> Any:
+        if isinstance(y, list):
+            return [*map(first, y)]
+        return y[0] if np.shape(y)[:1] == (1,) else y
+
+    return {name: first(y) if dims.get(name) == FRONT else y for name, y in found.items()}
 
 
-def _joined(samples: Sequence[Any], dim: BatchDim, sizes: Mapping[str, int]) -> Any:
+def _joined(name: str, samples: Sequence[Any], dim: BatchDim, sizes: Mapping[str, int]) -> Any:
+    if len(forms := dict.fromkeys(map(form_of, samples))) > 1:
+        raise ModelError(f"{name} has no one shape for all samples: {' or '.join(forms)}.")
+    if isinstance(samples[0], list):
+        return [_joined(name, items, dim, sizes) for items in zip(*samples, strict=True)]
     if dim == FRONT:
         return np.stack(samples)
     shape = samples[0].shape
     lead = prod(shape[: dim.axis]) * evaluate(dim.before, sizes)
-    joined = np.concatenate([sample.reshape(lead, -1) for sample in samples], axis=1)
-    return joined.reshape([n * len(samples) if at == dim.axis else n for at, n in enumerate(shape)])
-
-
-def _difference(found: Any, wanted: Any) -> tuple[float, float]:
-    """The largest difference, and the largest magnitude that it may be measured against."""
-    if isinstance(wanted, list | dict):
-        if len(found) != len(wanted):
-            return np.inf, 0
-        keys = wanted if isinstance(wanted, dict) else range(len(wanted))
-        parts = [_difference(found[key], wanted[key]) for key in keys]
-        return max((d for d, _ in parts), default=0), max((s for _, s in parts), default=0)
-    a, b = np.asarray(found), np.asarray(wanted)
-    if a.shape != b.shape or a.dtype.kind not in "fciub":
-        return 0 if np.array_equal(a, b) else np.inf, 0
-    differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
-    difference = np.abs(a[differs].astype(complex) - b[differs]).max(initial=0)
-    scale = np.abs(b[np.isfinite(b)]).max(initial=0) if b.dtype.kind in "fc" else 0
-    return float(difference), float(scale)
+    rows = [sample.reshape(lead, sample.size // max(lead, 1)) for sample in samples]
+    whole = [n * len(samples) if at == dim.axis else n for at, n in enumerate(shape)]
+    return np.concatenate(rows, axis=1).reshape(whole)

@@ -1,0 +1,1 @@
+"""Runs models in the real runtime, to hold inferred shapes and edits against it."""

@@ -1,0 +1,56 @@
+"""A generated TensorFlow graph, as `random_edits` needs it."""
+
+import os
+import random
+import tempfile
+from pathlib import Path
+
+os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", TF_CPP_MIN_LOG_LEVEL="3")
+
+import tensorflow.compat.v1 as tf
+
+import shapewright
+from support.onnx_models import feeds_at
+from support.random_tf_graphs import random_graph
+from support.tf_graphs import session
+
+_SIZES = (1, 2, 3, 4, 4, 6, 6, 7, 8, 12)
+
+
+class Subject:
+    def __init__(self, seed):
+        self.seed, self._built = seed, random_graph(seed)
+        self.model, self.inputs, self.steps = (
+            self._built.model,
+            self._built.inputs,
+            self._built.steps,
+        )
+        self._source = session(self._built.graph)
+
+    def sizes(self):
+        """Of a few random ones, the first that runs if any does."""
+        pick = random.Random(self.seed).choice
+        drawn = [{name: pick(_SIZES) for name in self._built.free_sizes} for _ in range(6)]
+        return [next((s for s in drawn if self.run_source(feeds_at(self._built, s))), drawn[0])]
+
+    def run_source(self, feeds):
+        try:
+            return self._source.run(self._built.outputs, feeds)
+        except tf.errors.OpError:
+            return None
+
+    def edited(self, model, inputs):
+        """Cut at the outputs, as the generator leaves nodes that cannot run."""
+        outputs = self._built.outputs
+        used = shapewright.infer(model, outputs=outputs).inputs
+        with tempfile.TemporaryDirectory() as folder:
+            path, inputs = Path(folder, "out.pb"), {name: inputs[name] for name in used}
+            edit = shapewright.set_shapes(model, path, inputs=inputs, outputs=outputs)
+            return type(model).FromString(path.read_bytes()), edit
+
+    def run(self, model, every_feeds):
+        inputs = [f"{node.name}:0" for node in model.node if node.op == "Placeholder"]
+        with tf.Graph().as_default(), tf.Session() as runner:
+            tf.import_graph_def(model, name="")
+            own = ({name: feeds[name] for name in inputs} for feeds in every_feeds)
+            return [runner.run(self._built.outputs, feeds) for feeds in own]
