@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 import shapewright
 from support.onnx_models import feeds_at
 from support.random_tf_graphs import random_graph
+from support.tf_edits import rewritten
 from support.tf_graphs import session
 
 _SIZES = (1, 2, 3, 4, 4, 6, 6, 7, 8, 12)
@@ -20,10 +21,10 @@ _SIZES = (1, 2, 3, 4, 4, 6, 6, 7, 8, 12)
 class Subject:
     def __init__(self, seed):
         self.seed, self._built = seed, random_graph(seed)
-        self.model, self.inputs, self.steps = (
-            self._built.model,
-            self._built.inputs,
-            self._built.steps,
+        self.inputs, self.steps = self._built.inputs, self._built.steps
+        # The generator leaves nodes that cannot run.
+        self.model = rewritten(
+            shapewright.set_shapes, self._built.model, outputs=self._built.outputs
         )
         self._source = session(self._built.graph)
 
@@ -40,9 +41,8 @@ class Subject:
             return None
 
     def edited(self, model, inputs):
-        """Cut at the outputs, as the generator leaves nodes that cannot run."""
         outputs = self._built.outputs
-        used = shapewright.infer(model, outputs=outputs).inputs
+        used = [f"{node.name}:0" for node in model.node if node.op == "Placeholder"]
         with tempfile.TemporaryDirectory() as folder:
             path, inputs = Path(folder, "out.pb"), {name: inputs[name] for name in used}
             edit = shapewright.set_shapes(model, path, inputs=inputs, outputs=outputs)

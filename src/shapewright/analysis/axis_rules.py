@@ -127,6 +127,9 @@ def axis_rule(
         values = (chosen.get(Position(at, ELEMENT, n), v) for n, v in enumerate(x.values or ()))
         return x._replace(values=tuple(values), span=None) if kinds else x
 
+    ranked = (arguments[where.operand] for where in chosen if where.kind == AXIS)
+    if any(x and x.dims is None for x in ranked):
+        return None
     axes = AxisMap()
     found = _run(node, [x and stand_in(at, x) for at, x in enumerate(arguments)], None, axes)
     positions = {size: where for where, size in chosen.items() if where.kind == AXIS}

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import TypeVar
 
+from shapewright.analysis.batch_rules import Operators
 from shapewright.analysis.steps import Step
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
@@ -94,6 +95,10 @@ class ModelEditor(ABC):
     @abstractmethod
     def describe(self, node: Step) -> Description:
         """From the node's attributes and what is known of its tensors, which may be formulas."""
+
+    @abstractmethod
+    def batch_operators(self) -> Operators:
+        """What the proof that samples are independent must know of the format's operators."""
 
     @abstractmethod
     def array(self, frame: Frame, name: str) -> Array | None:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-from shapewright.algebra import Size, symbols_of
+from shapewright.algebra import Size, Symbol, symbols_of
 from shapewright.analysis.accepted import needs_of
 from shapewright.analysis.dataflow import Dataflow
+from shapewright.analysis.independence import first_mixing
 from shapewright.analysis.verdict import failure_of, live_frames
 from shapewright.edits import repair
 from shapewright.edits.batch.dims import FRONT, BatchDim
@@ -184,6 +185,11 @@ class Stages:
         limits = (need for need in needs_of(inference) if symbols_of(need.condition) == {batch})
         if failure := failure_of(inference) or next((need.source for need in limits), None):
             raise ModelError(f"Cannot free the sizes: {failure.site.name} then {failure.text}.")
+        # An old batch above 1 was freed as a size, which does not show that samples stay apart.
+        if plan.batch in plan.resized and isinstance(batch, Symbol):
+            operators = self.editor.batch_operators()
+            if mixing := first_mixing(inference, batch, operators):
+                raise ModelError(f"Cannot free the batch: {mixing}.")
 
     def _require_loads(self, base: Inference, request: Request) -> None:
         """Runtimes check a branch when they load the model, whether it is taken or not."""

@@ -142,6 +142,7 @@ def list_(batching: Batching, node: Operation, kind: kinds.List) -> BatchDims:
     is_new, key = kind.action in ("new", "of", "unstack", "split"), node.output_key(kind.port)
     first = key if is_new else batching.lists.get(node.key(node.data[0]))
     items = node.data if is_new else node.data[1:2] if kind.action in ("fill", "write") else ()
+    items = items[:1] if kind.action == "split" else items  # the lengths are no item
     batched = batching.batched(node).keys()
     if batched - {*items, *node.data[:1]}:
         batching.refuse(node, "picks from a list by the data of each sample")

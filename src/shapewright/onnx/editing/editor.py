@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from shapewright.analysis.batch_rules import Operators
 from shapewright.analysis.steps import Step, final
 from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
 from shapewright.edits.functions import Array
@@ -31,6 +32,7 @@ from shapewright.onnx.editing.inlining import dropping_unused_functions, inline_
 from shapewright.onnx.editing.loading import drop_empty_parts, require_settled_loops
 from shapewright.onnx.editing.patching import apply_patch
 from shapewright.onnx.editing.writer import NodeWriter
+from shapewright.onnx.independence import OPERATORS
 from shapewright.onnx.reader import read_model
 from shapewright.schemas import Proto
 
@@ -167,6 +169,9 @@ class OnnxEditor(ModelEditor):
                 return False
             frame = frame.outer
         return True
+
+    def batch_operators(self) -> Operators:
+        return OPERATORS
 
     def require_loads(self, inference: Inference) -> None:
         require_settled_loops(inference)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from shapewright.analysis.batch_rules import Operators
 from shapewright.analysis.steps import Step
 from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
 from shapewright.edits.functions import Array
@@ -31,6 +32,7 @@ from shapewright.tensorflow.editing.declaring import Declarer, pattern_of
 from shapewright.tensorflow.editing.describing import describe
 from shapewright.tensorflow.editing.folding import Folder
 from shapewright.tensorflow.editing.functions import Functions, held_nodes
+from shapewright.tensorflow.editing.loading import require_importable
 from shapewright.tensorflow.editing.nodes import (
     Names,
     become,
@@ -41,6 +43,7 @@ from shapewright.tensorflow.editing.nodes import (
 from shapewright.tensorflow.editing.patching import apply_patch
 from shapewright.tensorflow.editing.preparing import patchable
 from shapewright.tensorflow.editing.raising import raise_all
+from shapewright.tensorflow.independence import OPERATORS
 from shapewright.tensorflow.interface import (
     choose_meta,
     find_tensor,
@@ -263,6 +266,12 @@ class TensorFlowEditor(ModelEditor):
 
     def infer_unconditionally(self) -> Inference:
         return self._inferred()[0]
+
+    def require_loads(self, inference: Inference) -> None:
+        require_importable(inference)
+
+    def batch_operators(self) -> Operators:
+        return OPERATORS
 
     def can_fold(self, node: Step) -> bool:
         return is_foldable(node)
