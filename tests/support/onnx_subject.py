@@ -12,6 +12,8 @@ from support.onnx_models import session
 
 
 class Subject:
+    BATCH = "n"
+
     def __init__(self, seed):
         self.seed, self._sample = seed, generate(seed, every_tensor=seed % 2 == 0)
         built = self._sample.built

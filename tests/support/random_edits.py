@@ -13,7 +13,6 @@ import numpy as np
 import shapewright
 from support.edits import assert_same
 
-BATCH = "n"  # the generators' name for it
 TRIALS = ("fixed", "batch of 1", "batch above 1")
 RIGHT, REFUSED, SKIPPED = "right", "refused", "skipped"
 
@@ -68,14 +67,15 @@ def try_fixing(subject, choices):
 
 def try_batch(subject, choices, old):
     """Old batches run together as they did apart. So do the samples of one old batch."""
-    axes = {name: x.shape.index(BATCH) for name, x in subject.inputs.items() if BATCH in x.shape}
-    sizes = {**choices[0], BATCH: old}
-    feeds = _feeds(subject, {**sizes, BATCH: 3 * old})
+    batch = subject.BATCH
+    axes = {name: x.shape.index(batch) for name, x in subject.inputs.items() if batch in x.shape}
+    sizes = {**choices[0], batch: old}
+    feeds = _feeds(subject, {**sizes, batch: 3 * old})
     parts = _split(feeds, axes, 3)
     if not axes or None in (alone := [subject.run_source(part) for part in parts]):
         return SKIPPED
     static, _ = subject.edited(subject.model, inputs=_shapes(subject, sizes))
-    free, edit = subject.edited(static, inputs=_shapes(subject, {**sizes, BATCH: "batch"}))
+    free, edit = subject.edited(static, inputs=_shapes(subject, {**sizes, batch: "batch"}))
     singles = _split(parts[0], axes, old) if old > 1 else []
     whole, *found = subject.run(free, [feeds, *singles])
     _assert_joined(edit, whole, alone)

@@ -19,6 +19,8 @@ _SIZES = (1, 2, 3, 4, 4, 6, 6, 7, 8, 12)
 
 
 class Subject:
+    BATCH = "batch"
+
     def __init__(self, seed):
         self.seed, self._built = seed, random_graph(seed)
         self.inputs, self.steps = self._built.inputs, self._built.steps

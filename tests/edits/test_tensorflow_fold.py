@@ -1,0 +1,39 @@
+"""Fixed sizes leave no size arithmetic in a TensorFlow graph."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import shapewright
+from support.tf_edits import compute, ops_in, rewritten
+
+
+def test_no_node_computes_a_shape():
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [None, None], "x")
+        rows, columns = tf.unstack(tf.shape(x))
+        tf.reshape(x, [rows * columns // 2, 2], "y")
+    result = rewritten(shapewright.set_shapes, graph.as_graph_def(), inputs={"x": [3, 4]}, run=True)
+    assert ops_in(result) == {"Placeholder", "Const", "Reshape"}
+    assert compute(result, {"x:0": np.ones((3, 4))}, "y:0").shape == (6, 2)
+
+
+class Recurrent(tf.Module):
+    """Its lists are as a Keras LSTM's: their items have a free batch."""
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, 4], name="x")])
+    def __call__(self, x):
+        start = tf.zeros([tf.shape(x)[0], 4])
+        return tf.scan(lambda state, row: tf.tanh(state + row), tf.transpose(x, [1, 0, 2]), start)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_fixed_loop_converts_to_tflite(tmp_path):
+    module, source, target = Recurrent(), str(tmp_path / "in"), str(tmp_path / "out")
+    tf.saved_model.save(module, source, signatures=module.__call__)
+    shapewright.set_shapes(source, target, inputs={"x": [2, 5, 4]}, run=True)
+    x = np.random.default_rng(0).normal(size=(2, 5, 4)).astype("float32")
+    lite = tf.lite.TFLiteConverter.from_saved_model(target).convert()
+    [y] = tf.lite.Interpreter(model_content=lite).get_signature_runner()(x=x).values()
+    np.testing.assert_allclose(y, module(x), atol=1e-5)
+    np.testing.assert_allclose(tf.saved_model.load(target)(x), module(x), atol=1e-5)
