@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from shapewright.analysis.batch_rules import Operators
 from shapewright.analysis.steps import Step
 from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
 from shapewright.edits.functions import Array
@@ -25,11 +26,13 @@ from shapewright.tensorflow.attributes import Pattern
 from shapewright.tensorflow.contexts import add_collections, contexts_of
 from shapewright.tensorflow.dtypes import CODES
 from shapewright.tensorflow.editing import idle, metas, objects
+from shapewright.tensorflow.editing.arithmetic import drop_default, is_foldable
 from shapewright.tensorflow.editing.constants import read_array
 from shapewright.tensorflow.editing.declaring import Declarer, loosen_default, pattern_of
 from shapewright.tensorflow.editing.describing import describe
 from shapewright.tensorflow.editing.folding import Folder
 from shapewright.tensorflow.editing.functions import Functions, copy_of, held_nodes
+from shapewright.tensorflow.editing.loading import require_importable
 from shapewright.tensorflow.editing.nodes import (
     Names,
     become,
@@ -40,6 +43,7 @@ from shapewright.tensorflow.editing.nodes import (
 from shapewright.tensorflow.editing.patching import apply_patch
 from shapewright.tensorflow.editing.preparing import patchable
 from shapewright.tensorflow.editing.raising import raise_all
+from shapewright.tensorflow.independence import OPERATORS
 from shapewright.tensorflow.interface import (
     choose_meta,
     find_tensor,
@@ -54,6 +58,7 @@ _REMOVED = "Removed {} that nothing needs"
 
 class TensorFlowEditor(ModelEditor):
     index_type = "int32"
+    declares_items = True
 
     def __init__(self, document: Document, selection: Selection) -> None:
         super().__init__(document, selection)
@@ -83,7 +88,7 @@ class TensorFlowEditor(ModelEditor):
                 loosen_default(body[node_of(name)].proto, frame[name])
             model = self.read()
         model = model._replace(inputs={**model.inputs, **model.defaults}, defaults={})
-        return infer_model(model, Request(), allow_empty=True), model.graph.source
+        return infer_model(model, Request(), any_inputs=True), model.graph.source
 
     def _ends(self, model: Model) -> list[str]:
         """The tensors of the outputs."""
@@ -252,8 +257,30 @@ class TensorFlowEditor(ModelEditor):
             for shape in (*own, *(info.tensor_shape for info in infos)):
                 write_shape(shape, dims)
 
-    def fold(self, *, arithmetic: bool) -> None:
-        """TensorFlow folds size arithmetic itself, when it loads a graph."""
+    def drop_defaults(self, names: Collection[str]) -> None:
+        source = self.read().graph.source
+        for _, node, infos in [*self._inputs(source, names)]:
+            drop_default(node, infos, source.meta)
+
+    def infer_unconditionally(self) -> Inference:
+        return self._inferred()[0]
+
+    def require_loads(self, inference: Inference) -> None:
+        require_importable(inference)
+
+    def batch_operators(self) -> Operators:
+        return OPERATORS
+
+    def can_fold(self, node: Step) -> bool:
+        return is_foldable(node)
+
+    def apply_folds(self, patch: Patch, inference: Inference) -> None:
+        is_stale = self._is_stale
+        if patch.changes:
+            self.apply(patch, inference)
+        self._is_stale = is_stale
+
+    def fold_branches(self, *, arithmetic: bool) -> None:
         inference, source = self._inferred()
         ends = [node_of(tensor) for tensor in self._ends(inference.model)]
         kept = self._kept(inference.model)
