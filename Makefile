@@ -29,8 +29,8 @@ format: $(VENV)/.dev
 schemas: $(VENV)/.dev
 	$(BIN)/python tools/compile_schemas.py src/shapewright/schemas
 	$(BIN)/python tools/generate_stubs.py src/shapewright/messages
-	$(BIN)/python tools/generate_signatures.py src/shapewright/tensorflow
-	$(BIN)/python tools/generate_onnx_definitions.py src/shapewright/onnx
+	$(BIN)/python tools/generate_signatures.py src/shapewright/formats/tensorflow
+	$(BIN)/python tools/generate_onnx_definitions.py src/shapewright/formats/onnx
 
 bench: $(VENV)/.runtime $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)

@@ -13,8 +13,8 @@ from typing import Any
 import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
-from shapewright.onnx.dtypes import dtype_of
-from shapewright.onnx.ops import RULES
+from shapewright.formats.onnx.dtypes import dtype_of
+from shapewright.formats.onnx.ops import RULES
 
 OPTIONS = {"Single": "", "Optional": "?", "Variadic": "*"}
 UNLIMITED = 2**31 - 1

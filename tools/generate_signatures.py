@@ -14,7 +14,7 @@ from tensorflow.core.framework.op_def_pb2 import OpList
 from tensorflow.python.client import pywrap_tf_session as api
 from tensorflow.python.framework import op_def_registry, ops
 
-from shapewright.tensorflow.attributes import plain_attribute
+from shapewright.formats.tensorflow.attributes import plain_attribute
 
 INTERNAL = ("_SwitchN", "_FusedConv2D", "_FusedMatMul", "_FusedBatchNormEx")  # in optimised graphs
 DEVICE_ONLY = ("TPU", "Xla", "_")

@@ -21,8 +21,8 @@ import shapewright
 from shapewright import files, schemas
 from shapewright.algebra import symbol
 from shapewright.algebra.parsing import parse_size
+from shapewright.formats.tensorflow.signatures import operator_names
 from shapewright.schemas import Proto
-from shapewright.tensorflow.signatures import operator_names
 
 ROOT = Path(__file__).resolve().parent.parent
 FORMULA = b"="  # starts an input for the formula parser; no model starts so
@@ -150,7 +150,7 @@ def _value(field: Any, old: Any, parts: list[Proto], random: Random) -> Any:
 def _operators(field: str) -> list[str]:
     if field == "op":
         return operator_names()
-    sources = (ROOT / "src/shapewright/onnx/ops").glob("*.py")
+    sources = (ROOT / "src/shapewright/formats/onnx/ops").glob("*.py")
     return sorted(
         {name for path in sources for name in re.findall(r'"([A-Z]\w+)"', path.read_text())}
     )

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from shapewright import ModelError, files
-from shapewright.files.companions import require_inside
+from shapewright.formats.protobuf.companions import require_inside
 from support.wire import model_around
 
 MODEL = model_around(b"")

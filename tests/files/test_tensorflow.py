@@ -5,7 +5,7 @@ from google.protobuf import json_format, text_format
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
 from shapewright import ModelError, ReadError, convert, files
-from shapewright.files.checkpoints import TABLE_MAGIC, shard_sizes
+from shapewright.formats.protobuf.checkpoints import TABLE_MAGIC, shard_sizes
 
 
 def graph_def(name="x", weights=3):

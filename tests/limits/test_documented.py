@@ -4,8 +4,8 @@ from pathlib import Path
 from shapewright.algebra import parsing, polynomial
 from shapewright.engine import settling
 from shapewright.files import skimming, text
+from shapewright.formats.tensorflow import signatures
 from shapewright.graph import nodes, records, tensor
-from shapewright.tensorflow import signatures
 
 PAGE = Path(__file__).parents[2] / "docs/limits.md"
 

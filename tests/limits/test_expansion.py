@@ -7,7 +7,7 @@ from limits.onnx_cases import calling
 
 def test_calls_whose_attributes_never_agree(monkeypatch):
     """No body can be shared, so it is the reader that must stop."""
-    monkeypatch.setattr("shapewright.onnx.reader.MAX_NESTED_NODES", 10_000)
+    monkeypatch.setattr("shapewright.formats.onnx.reader.MAX_NESTED_NODES", 10_000)
     built = calling([*([at + 1] * 2 for at in range(30)), []])
     for depth, function in enumerate(built.model.functions):
         for value, node in enumerate(function.node[1:]):

@@ -202,6 +202,6 @@ def test_misuse_is_refused(action, error):
 
 
 def test_inference_does_not_load_the_layer():
-    code = "import sys, shapewright.cli.shapes, shapewright.onnx.reader as r, shapewright as s;"
+    code = "import sys, shapewright.cli.shapes, shapewright.formats.onnx.reader as r, shapewright as s;"
     code += "s.infer; sys.exit('shapewright.messages' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,7 +5,7 @@ import inspect
 import pytest
 from onnx import defs, helper
 
-from shapewright.onnx.ops import LATEST_OPSETS, find_rule
+from shapewright.formats.onnx.ops import LATEST_OPSETS, find_rule
 
 SCHEMAS = defs.get_all_schemas_with_history()
 FILLED_IN = {"opset", "output_count"}

@@ -5,7 +5,7 @@ import pytest
 
 from shapewright.analysis.independence import independence
 from shapewright.api.sources import Opened
-from shapewright.onnx.independence import OPERATORS
+from shapewright.formats.onnx.independence import OPERATORS
 from support.onnx_graphs import FLOAT, INT64, INT64_MAX, graph
 from support.onnx_models import fed, feeds_at, parse, session
 from support.random_onnx import CHANNELS, STEPS, Grower

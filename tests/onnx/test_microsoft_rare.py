@@ -8,7 +8,7 @@ import pytest
 from onnx import helper
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
-from shapewright.onnx.ops import find_rule
+from shapewright.formats.onnx.ops import find_rule
 from support.onnx_models import check, fed, grid, ints, single
 
 

@@ -14,7 +14,7 @@ from support.onnx_models import session
 MAX_CONSTANT = 64
 EXACT_SHARE = 0.98
 
-# The sizes of their outputs rest on the elements of their inputs.
+# The sizes of their outputs depend on the elements of their inputs.
 DATA_DEPENDENT = {
     "Compress",
     "ImageDecoder",

@@ -5,7 +5,7 @@ from onnx.helper import make_node
 from playwright.sync_api import expect
 
 from shapewright.algebra import choice, equal, evaluate, maximum, symbol
-from shapewright.graph.records import Ledger
+from shapewright.graph.records import ShapeEnvironment
 from shapewright.views.report.formulas import Formulas
 from support.onnx_graphs import graph
 from support.onnx_models import build, fed, parse
@@ -62,7 +62,7 @@ def test_formulas_agree_with_python(opened):
     a, b = symbol("a", low=None), symbol("b", low=None)
     sizes = [a // b, (a - 7) // 3, a % b, (5 - a * b) // (b + 9), maximum(a, b, -2) * 2**62]
     sizes.append(choice(equal(a % 4, 1), a // -3, b))
-    table, pick = Formulas(Ledger(set())), random.Random(0).randint
+    table, pick = Formulas(ShapeEnvironment(set())), random.Random(0).randint
     numbers = [*map(table.add, sizes)]
     points = [{"a": pick(-30, 30), "b": pick(-9, 9)} for _ in range(200)]
     script = """([rows, numbers, points]) => points.map(({ a, b }) => numbers

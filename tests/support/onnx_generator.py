@@ -27,7 +27,7 @@ class Sample:
     built: Built
     witness: dict  # a number for each free size, at which the model runs
     steps: list  # their names
-    reads_data: bool  # some size rests on the elements of an input
+    reads_data: bool  # some size depends on the elements of an input
 
     def sizes(self, seed, count):
         """The witness, all ones, all twos, and then random ones."""

@@ -18,7 +18,7 @@ _FORK = multiprocessing.get_context("fork")
 
 
 def _value(formula, sizes):
-    """None if it rests on an unknown."""
+    """None if it depends on an unknown."""
     try:
         return formula if isinstance(formula, int | None) else formula.evaluate(sizes)
     except shapewright.ReadError:
@@ -55,7 +55,7 @@ class Judge:
         yield from self.ranges()
 
     def may_doubt(self, sizes):
-        """After no trip, the shape of a loop's scan output rests on the loader's own inference."""
+        """After no trip, the shape of a loop's scan output depends on the loader's own inference."""
         self.tally["sizes not proven"] += 1
         if self.sample.reads_data:
             return True

@@ -6,7 +6,7 @@ import tensorflow.compat.v1 as tf
 
 from shapewright.analysis.independence import first_mixing
 from shapewright.api.sources import Opened
-from shapewright.tensorflow.independence import OPERATORS
+from shapewright.formats.tensorflow.independence import OPERATORS
 from support.onnx_models import fed
 from support.tf_graphs import graph, session
 

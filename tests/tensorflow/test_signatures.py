@@ -8,7 +8,7 @@ from pkgutil import iter_modules
 
 from tensorflow.python.framework import op_def_registry
 
-from shapewright.tensorflow import ops, signatures
+from shapewright.formats.tensorflow import ops, signatures
 
 ROOT = Path(__file__).parents[2]
 MODULES = [import_module(f"{ops.__name__}.{found.name}") for found in iter_modules(ops.__path__)]

@@ -1,4 +1,4 @@
-"""A bound on a size that rests on the input sizes alone."""
+"""A bound on a size that depends on the input sizes alone."""
 
 from __future__ import annotations
 

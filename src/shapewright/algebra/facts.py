@@ -309,7 +309,7 @@ def _is_plain(condition: Cond) -> bool:
 
 
 def _may_replace(atom: Atom, value: Size) -> bool:
-    """A formula must not come to rest on itself, nor on a later unknown."""
+    """A formula must not come to depend on itself, nor on a later unknown."""
     symbols = symbols_of(value)
     if isinstance(atom, Symbol) and atom in symbols:
         return False

@@ -27,14 +27,14 @@ from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.polynomial import split_affine
 from shapewright.analysis.divisors import missing_guards
 from shapewright.engine.inference import Inference
-from shapewright.graph.records import Ledger, Requirement
+from shapewright.graph.records import Requirement, ShapeEnvironment
 
 _FIRST_SIZES = 12
 _MOST_COMPARED = 40  # conditions on several sizes, each of which is held against all others
 _MOST_CASES = 100  # to find the node behind one condition
 
 
-class Need(NamedTuple):
+class Constraint(NamedTuple):
     """A condition in its plainest form, and the requirement that it owes most to."""
 
     condition: Condition
@@ -42,108 +42,135 @@ class Need(NamedTuple):
     first_sizes: tuple[int, ...] = ()  # that meet it, where the condition does not make that plain
 
 
-_KNOWN: WeakKeyDictionary[Ledger, list[Need]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[ShapeEnvironment, list[Constraint]] = WeakKeyDictionary()
 
 
 def is_data(found: Symbol) -> bool:
     return not found.is_input
 
 
-def needs_of(inference: Inference) -> list[Need]:
+def constraints_of(inference: Inference) -> list[Constraint]:
     """As few and as plain conditions as say all that is required of the input sizes."""
-    ledger = inference.scope.ledger
-    if ledger not in _KNOWN:
-        _KNOWN[ledger] = _needs(inference.scope.requirements, inference.assumed)
-    return [*_KNOWN[ledger]]
+    environment = inference.scope.environment
+    if environment not in _KNOWN:
+        _KNOWN[environment] = _needs(inference.scope.requirements, inference.assumed)
+    return [*_KNOWN[environment]]
 
 
-def _needs(requirements: Sequence[Requirement], facts: Facts) -> list[Need]:
-    needs = _solved([Need(weaken(r.condition, is_data), r) for r in requirements], facts)
+def _needs(requirements: Sequence[Requirement], facts: Facts) -> list[Constraint]:
+    constraints = _solved(
+        [Constraint(weaken(r.condition, is_data), r) for r in requirements], facts
+    )
     on_data = {r[1:3] for r in requirements if any(map(is_data, symbols_of(r.condition)))}
-    plain = {need.condition for need in needs if need.source[1:3] not in on_data}
-    needs = _by_compounds(needs, facts)
-    if any(map(_has_cases, needs)) or _overlap(needs):
-        needs = _solved(_shortened(needs, facts), facts)
-    if any(need.condition not in plain for need in needs):
-        needs = [
-            n if n.condition in plain else _blamed(n, needs, requirements, facts) for n in needs
+    plain = {
+        constraint.condition for constraint in constraints if constraint.source[1:3] not in on_data
+    }
+    constraints = _by_compounds(constraints, facts)
+    if any(map(_has_cases, constraints)) or _overlap(constraints):
+        constraints = _solved(_shortened(constraints, facts), facts)
+    if any(constraint.condition not in plain for constraint in constraints):
+        constraints = [
+            n if n.condition in plain else _blamed(n, constraints, requirements, facts)
+            for n in constraints
         ]
-    guards = missing_guards([need.condition for need in needs], requirements, facts)
-    return _with_ranges([*_solved([Need(r.condition, r) for r in guards], facts), *needs])
+    guards = missing_guards(
+        [constraint.condition for constraint in constraints], requirements, facts
+    )
+    return _with_ranges(
+        [*_solved([Constraint(r.condition, r) for r in guards], facts), *constraints]
+    )
 
 
-def _solved(needs: list[Need], facts: Facts) -> list[Need]:
+def _solved(constraints: list[Constraint], facts: Facts) -> list[Constraint]:
     """The conditions on each size as one set, and then those on several sizes."""
     while True:
-        by_size: dict[Symbol, list[Need]] = defaultdict(list)
-        shared: list[Need] = []
-        for need in _split(needs, facts):
-            if not isinstance(need.condition, Cond):
-                return [need]
-            size, *others = need.condition.symbols
-            (shared if others else by_size[size]).append(need)
+        by_size: dict[Symbol, list[Constraint]] = defaultdict(list)
+        shared: list[Constraint] = []
+        for constraint in _split(constraints, facts):
+            if not isinstance(constraint.condition, Cond):
+                return [constraint]
+            size, *others = constraint.condition.symbols
+            (shared if others else by_size[size]).append(constraint)
         ordered = sorted(by_size, key=lambda size: size.order)
-        needs = [need for size in ordered for need in _merged(size, by_size[size], facts)]
-        left = _essential(shared, facts.given(*(need.condition for need in needs)))
-        needs += left
+        constraints = [
+            constraint for size in ordered for constraint in _merged(size, by_size[size], facts)
+        ]
+        left = _essential(
+            shared, facts.given(*(constraint.condition for constraint in constraints))
+        )
+        constraints += left
         # Conditions on one size may leave just one size in another condition.
-        if all(len(symbols_of(need.condition)) > 1 for need in left):
-            return [need for need in needs if need.condition is False][:1] or needs
+        if all(len(symbols_of(constraint.condition)) > 1 for constraint in left):
+            return [constraint for constraint in constraints if constraint.condition is False][
+                :1
+            ] or constraints
 
 
-def _by_compounds(needs: list[Need], facts: Facts) -> list[Need]:
+def _by_compounds(constraints: list[Constraint], facts: Facts) -> list[Constraint]:
     """Solves the conditions on a product or sum of sizes, such as `h*w`, as those on one size."""
-    groups: dict[tuple[Symbol, Size], list[tuple[Need, Condition]]] = defaultdict(list)
-    for need in needs if any("//" in str(n.condition) for n in needs) else ():
-        size, *others = sorted(symbols_of(need.condition), key=lambda s: s.order)
+    groups: dict[tuple[Symbol, Size], list[tuple[Constraint, Condition]]] = defaultdict(list)
+    for constraint in constraints if any("//" in str(n.condition) for n in constraints) else ():
+        size, *others = sorted(symbols_of(constraint.condition), key=lambda s: s.order)
         for neutral, join in ((1, product), (0, total)) if others else ():
-            alone = substitute_in(need.condition, dict.fromkeys(others, neutral))
-            if substitute_in(alone, {size: (whole := join([size, *others]))}) is need.condition:
-                groups[size, whole].append((need, alone))
+            alone = substitute_in(constraint.condition, dict.fromkeys(others, neutral))
+            if (
+                substitute_in(alone, {size: (whole := join([size, *others]))})
+                is constraint.condition
+            ):
+                groups[size, whole].append((constraint, alone))
     for (size, whole), group in groups.items():
         least = Facts().given(size >= int(facts.bounds(whole)[0]))
-        merged = _merged(size, [Need(alone, need.source) for need, alone in group], least)
-        solved = {need.condition for need, _ in group}
-        needs = [need for need in needs if need.condition not in solved]
-        needs += (Need(substitute_in(n.condition, {size: whole}), n.source) for n in merged)
-    return _solved(needs, facts) if groups else needs
+        merged = _merged(
+            size, [Constraint(alone, constraint.source) for constraint, alone in group], least
+        )
+        solved = {constraint.condition for constraint, _ in group}
+        constraints = [
+            constraint for constraint in constraints if constraint.condition not in solved
+        ]
+        constraints += (
+            Constraint(substitute_in(n.condition, {size: whole}), n.source) for n in merged
+        )
+    return _solved(constraints, facts) if groups else constraints
 
 
-def _has_cases(need: Need) -> bool:
+def _has_cases(constraint: Constraint) -> bool:
     """Whether it is more than a plain comparison, and the sets of sizes could not make it one."""
-    text = str(need.condition)
-    return " if " in text or (" or " in text and len(symbols_of(need.condition)) > 1)
+    text = str(constraint.condition)
+    return " if " in text or (" or " in text and len(symbols_of(constraint.condition)) > 1)
 
 
-def _overlap(needs: Sequence[Need]) -> bool:
+def _overlap(constraints: Sequence[Constraint]) -> bool:
     """Whether a condition on several sizes may bear on another one."""
-    groups = [symbols_of(need.condition) for need in needs]
+    groups = [symbols_of(constraint.condition) for constraint in constraints]
     return any(a & b and len(a | b) > 1 for a, b in combinations(groups[:_MOST_COMPARED], 2))
 
 
-def _shortened(needs: Sequence[Need], facts: Facts) -> list[Need]:
+def _shortened(constraints: Sequence[Constraint], facts: Facts) -> list[Constraint]:
     from shapewright.algebra.clauses import shortest
 
-    if len(needs) > _MOST_COMPARED:
-        return [*needs]
-    found = shortest([need.condition for need in needs], facts)
-    return [Need(condition, needs[at].source) for at, condition in found]
+    if len(constraints) > _MOST_COMPARED:
+        return [*constraints]
+    found = shortest([constraint.condition for constraint in constraints], facts)
+    return [Constraint(condition, constraints[at].source) for at, condition in found]
 
 
 def _blamed(
-    need: Need, needs: Sequence[Need], requirements: Sequence[Requirement], facts: Facts
-) -> Need:
+    constraint: Constraint,
+    constraints: Sequence[Constraint],
+    requirements: Sequence[Requirement],
+    facts: Facts,
+) -> Constraint:
     """Gives a condition that was derived from several to the first node that imposes it."""
     from shapewright.algebra.proving import Prover, tied_to
 
-    own, prover = symbols_of(need.condition), Prover(facts, _MOST_CASES)
-    others = [other.condition for other in needs if other is not need]
+    own, prover = symbols_of(constraint.condition), Prover(facts, _MOST_CASES)
+    others = [other.condition for other in constraints if other is not constraint]
     related = [(_where_it_runs(r.condition), r) for r in requirements]
     related = [pair for pair in related if own & symbols_of(pair[0])]
-    for condition, source in sorted(related, key=lambda pair: pair[0] is not need.condition):
-        if prover.implies([*tied_to(condition, others), condition], need.condition):
-            return need._replace(source=source)
-    return need
+    for condition, source in sorted(related, key=lambda pair: pair[0] is not constraint.condition):
+        if prover.implies([*tied_to(condition, others), condition], constraint.condition):
+            return constraint._replace(source=source)
+    return constraint
 
 
 def _where_it_runs(condition: Condition) -> Condition:
@@ -153,20 +180,20 @@ def _where_it_runs(condition: Condition) -> Condition:
     return weaken(any_of(*on_sizes), is_data)
 
 
-def _with_ranges(needs: Sequence[Need]) -> list[Need]:
+def _with_ranges(constraints: Sequence[Constraint]) -> list[Constraint]:
     """Joins the two bounds on a size that one node sets."""
-    joined: list[Need] = []
-    for need in needs:
+    joined: list[Constraint] = []
+    for constraint in constraints:
         last = joined[-1] if joined else None
-        if last and last.source.site == need.source.site and _is_range(last, need):
-            joined[-1] = last._replace(condition=all_of(last.condition, need.condition))
+        if last and last.source.site == constraint.source.site and _is_range(last, constraint):
+            joined[-1] = last._replace(condition=all_of(last.condition, constraint.condition))
         else:
-            joined.append(need)
+            joined.append(constraint)
     return joined
 
 
-def _is_range(*needs: Need) -> bool:
-    bounds = [need.condition for need in needs]
+def _is_range(*constraints: Constraint) -> bool:
+    bounds = [constraint.condition for constraint in constraints]
     cores = {
         split_affine(c.size)[1] if isinstance(c, Compare) and c.relation == ">=" else None
         for c in bounds
@@ -174,34 +201,36 @@ def _is_range(*needs: Need) -> bool:
     return len(cores) == 1 and None not in cores
 
 
-def _split(needs: Iterable[Need], facts: Facts) -> Iterator[Need]:
+def _split(constraints: Iterable[Constraint], facts: Facts) -> Iterator[Constraint]:
     seen: set[Condition] = {True}
-    for need in needs:
-        left = tidied(need.condition, facts)
+    for constraint in constraints:
+        left = tidied(constraint.condition, facts)
         for part in parts_of(left, "and") if isinstance(left, Cond) else [left]:
             if part not in seen:
                 seen.add(part)
-                yield Need(part, need.source)
+                yield Constraint(part, constraint.source)
 
 
-def _merged(size: Symbol, needs: Sequence[Need], facts: Facts) -> list[Need]:
+def _merged(size: Symbol, constraints: Sequence[Constraint], facts: Facts) -> list[Constraint]:
     allowed = Allowed(size, int(facts.bounds(size)[0]))
     sources: dict[str | None, Requirement] = {}
     unsolved, limiting = [], None
-    for need in needs:
-        assert isinstance(need.condition, Cond)
-        end, changed = allowed.end, allowed.narrow(need.condition)
-        limiting = limiting if allowed.end == end else need.source
-        unsolved += [need] if changed is None else []
-        sources[changed] = need.source
+    for constraint in constraints:
+        assert isinstance(constraint.condition, Cond)
+        end, changed = allowed.end, allowed.narrow(constraint.condition)
+        limiting = limiting if allowed.end == end else constraint.source
+        unsolved += [constraint] if changed is None else []
+        sources[changed] = constraint.source
     described, first = allowed.described(), tuple(islice(allowed.upward(), _FIRST_SIZES))
     if described is None:
-        return [need._replace(first_sizes=first) for need in _essential(needs, facts)]
-    fallback = limiting or needs[-1].source
+        return [
+            constraint._replace(first_sizes=first) for constraint in _essential(constraints, facts)
+        ]
+    fallback = limiting or constraints[-1].source
     if limiting and len(described) == 1:  # a list of sizes owes most to what ends it
         sources["pattern"] = limiting
     merged = [
-        Need(found, sources.get(part, fallback), first if _is_odd(found, allowed) else ())
+        Constraint(found, sources.get(part, fallback), first if _is_odd(found, allowed) else ())
         for part, found in described.items()
     ]
     return merged + _essential(unsolved, facts.given(*described.values()))
@@ -213,13 +242,13 @@ def _is_odd(condition: Condition, allowed: Allowed) -> bool:
     return allowed.pattern.period > 1 and is_band
 
 
-def _essential(needs: Sequence[Need], facts: Facts) -> list[Need]:
+def _essential(constraints: Sequence[Constraint], facts: Facts) -> list[Constraint]:
     """Those that neither the facts nor the others imply."""
-    kept = [*_split(needs, facts)]
-    for need in kept[:] if len(kept) <= _MOST_COMPARED else ():
-        others = (other.condition for other in kept if other is not need)
-        if facts.given(*others).proves(need.condition):
-            kept.remove(need)
+    kept = [*_split(constraints, facts)]
+    for constraint in kept[:] if len(kept) <= _MOST_COMPARED else ():
+        others = (other.condition for other in kept if other is not constraint)
+        if facts.given(*others).proves(constraint.condition):
+            kept.remove(constraint)
     return kept
 
 

@@ -25,7 +25,7 @@ from shapewright.algebra import (
 from shapewright.algebra.conditions import parts_of
 from shapewright.graph.axes import AxisMap
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import Ledger
+from shapewright.graph.records import ShapeEnvironment
 from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError
 from shapewright.graph.tensor import Tensor
 
@@ -173,7 +173,7 @@ def _run(
     """
     if node.call.rule is None or node.call.graphs:
         return None
-    scope, required = Scope(Ledger(set()), Facts(facts), path="map"), list[Condition]()
+    scope, required = Scope(ShapeEnvironment(set()), Facts(facts), path="map"), list[Condition]()
     scope.node, scope.axes, scope.learns, scope.unlearned = node, axes, False, required
     token = CURRENT.set(scope)
     try:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shapewright.algebra import Expr, Size, equal
 from shapewright.analysis.batch_dims import BatchDim, Indices, Mixed, State, quotient
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.graph.tensor import Element, Tensor
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Indexing(NamedTuple):
     """A node that may make or use indices."""
 
     rules: BatchRules
-    step: Step
+    step: NodeContext
     inputs: Sequence[State]
     fault: Mixed
 

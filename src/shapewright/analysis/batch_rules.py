@@ -18,7 +18,7 @@ from shapewright.analysis.batch_dims import (
     quotient,
 )
 from shapewright.analysis.batch_indices import IndexRule
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor
 from shapewright.graph.tensor import Element, Shape, Tensor
@@ -33,7 +33,7 @@ class Move(NamedTuple):
 
 
 class Operators(NamedTuple):
-    """What axis maps do not say. An operator that is left out is never wrongly proven."""
+    """What axis rules do not say. An operator that is left out is never wrongly proven."""
 
     copies: Collection[str] = ()  # with one input, they give it unchanged
     bundles: Collection[str] = ()  # each output is the input at its position
@@ -44,7 +44,7 @@ class Operators(NamedTuple):
     blocks: Collection[str] = ()  # they move blocks of an image to the outside of axis 0, or back
     moves: Mapping[str, Move] = {}
     # For a loop: the axis along which it reads each of its last inputs, and stacks each result.
-    scans: Mapping[str, Callable[[Step], tuple[Sequence[int], Sequence[int]]]] = {}
+    scans: Mapping[str, Callable[[NodeContext], tuple[Sequence[int], Sequence[int]]]] = {}
 
 
 def _has_axis(x: Tensor, dim: BatchDim) -> bool:
@@ -91,11 +91,15 @@ class BatchRules:
             return filled
         return fault._replace(holds_data=False) if varying == {self.batch} else fault
 
-    def node(self, step: Step, inputs: Sequence[State]) -> Mapping[int, State]:
+    def node(self, context: NodeContext, inputs: Sequence[State]) -> Mapping[int, State]:
         """The state of each output that is proven."""
-        operators, op, y = self.operators, step.op, step.outputs[0] if step.outputs else Tensor()
-        if all(state is SHARED for state in inputs) and not step.node.call.graphs:
-            return dict.fromkeys(range(len(step.outputs)), SHARED)
+        operators, op, y = (
+            self.operators,
+            context.op,
+            context.outputs[0] if context.outputs else Tensor(),
+        )
+        if all(state is SHARED for state in inputs) and not context.node.call.graphs:
+            return dict.fromkeys(range(len(context.outputs)), SHARED)
         if op in operators.bundles or (op in operators.copies and len(inputs) == 1):
             return dict(enumerate(inputs))
         sizes = operators.sizes.get(op, operators.repeats.get(op))
@@ -105,11 +109,13 @@ class BatchRules:
             at: state for at, state in enumerate(inputs) if at != sizes and state is not SHARED
         }
         dims = {at: state for at, state in others.items() if isinstance(state, BatchDim)}
-        if len(dims) < len(others) or not all(_has_axis(step.input(at), dims[at]) for at in dims):
+        if len(dims) < len(others) or not all(
+            _has_axis(context.input(at), dims[at]) for at in dims
+        ):
             return {}
         if op in operators.repeats:
             at = 1 - operators.repeats[op]
-            source = step.input(at).dims if step.has(at) else ()
+            source = context.input(at).dims if context.has(at) else ()
             found = self.repeated(source, dims.get(at, SHARED), y.dims)
             return {0: found} if found and dims.keys() <= {at} else {}
         if not dims:  # a weight, under sizes that are cut from a vector with the batch size in it
@@ -119,29 +125,29 @@ class BatchRules:
             return {}
         if dims.keys() == {0} and y.dims is not None:
             if op in operators.blocks:
-                return self.blocked(step.input(0).shape, dims[0], y.dims)
-            if op in operators.slices and self.keeps_whole(step, dims[0].axis):
+                return self.blocked(context.input(0).shape, dims[0], y.dims)
+            if op in operators.slices and self.keeps_whole(context, dims[0].axis):
                 return {0: dims[0]}
-            if self.keeps_order(step):
-                return self.reshaped(step.input(0).shape, dims[0], y.dims)
-        return self.parallel(step, dims, sizes)
+            if self.keeps_order(context):
+                return self.reshaped(context.input(0).shape, dims[0], y.dims)
+        return self.parallel(context, dims, sizes)
 
-    def keeps_whole(self, step: Step, axis: int) -> bool:
+    def keeps_whole(self, context: NodeContext, axis: int) -> bool:
         """Whether a slice takes all of this axis, forward, and leaves it in its place."""
-        source, at = step.input(0).shape, self.operators.slices[step.op]
-        steps = step.input(at).values if step.has(at) else ()
+        source, at = context.input(0).shape, self.operators.slices[context.op]
+        steps = context.input(at).values if context.has(at) else ()
         others = (size for other, size in enumerate(source) if other != axis)
         return (
             steps is not None
             and all(isinstance(stride, int) and stride >= 1 for stride in steps)
-            and self.batch_axis(step.outputs[0].dims) == axis
-            and step.outputs[0].shape[axis] == source[axis]
+            and self.batch_axis(context.outputs[0].dims) == axis
+            and context.outputs[0].shape[axis] == source[axis]
             # Else that many entries could be cut from another axis.
-            and not any(step.frame.scope.facts.proves(size >= source[axis]) for size in others)
+            and not any(context.frame.scope.facts.proves(size >= source[axis]) for size in others)
         )
 
-    def keeps_order(self, step: Step) -> bool:
-        rule = axis_rule(step.node, step.inputs, {})
+    def keeps_order(self, context: NodeContext) -> bool:
+        rule = axis_rule(context.node, context.inputs, {})
         return rule is not None and rule.keeps_order
 
     def reshaped(self, source: Shape, dim: BatchDim, target: Shape) -> dict[int, State]:
@@ -173,14 +179,16 @@ class BatchRules:
         return BatchDim(axis, None if state.outer is None else state.outer * times)
 
     def parallel(
-        self, step: Step, dims: Mapping[int, BatchDim], sizes: int | None
+        self, context: NodeContext, dims: Mapping[int, BatchDim], sizes: int | None
     ) -> dict[int, State]:
-        first, *rest = (step.input(at).shape[dim.axis] for at, dim in dims.items())
+        first, *rest = (context.input(at).shape[dim.axis] for at, dim in dims.items())
         split = common([BatchDim(0, dim.outer) for dim in dims.values()])
-        if split is None or not all(step.frame.scope.facts.proves(equal(first, n)) for n in rest):
+        if split is None or not all(
+            context.frame.scope.facts.proves(equal(first, n)) for n in rest
+        ):
             return {}
         axes = {at: dim.axis for at, dim in dims.items()}
-        key = (step.node.call, *step.inputs, *axes.items(), sizes)
+        key = (context.node.call, *context.inputs, *axes.items(), sizes)
         if key not in self._parallel:
-            self._parallel[key] = parallel_axes(step.node, step.inputs, axes, sizes)
+            self._parallel[key] = parallel_axes(context.node, context.inputs, axes, sizes)
         return {port: BatchDim(axis, split.outer) for port, axis in self._parallel[key].items()}

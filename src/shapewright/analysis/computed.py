@@ -13,7 +13,7 @@ from shapewright.rules.floats import Real
 
 def sizes_behind(inference: Inference, *formulas: object) -> frozenset[Symbol]:
     """The symbols of the formulas, with each computed one traced to those it is computed from."""
-    values = {found: key for key, found in inference.scope.ledger.computed.items()}
+    values = {found: key for key, found in inference.scope.environment.computed.items()}
     found: set[Symbol] = set()
     seen: set[int] = set()
     pending = [*formulas]

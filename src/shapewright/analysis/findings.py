@@ -17,7 +17,7 @@ from shapewright.analysis.samples import accepted_samples
 from shapewright.analysis.verdict import failure_of, live_frames, live_remarks, taken_frames
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.settling import simplified
+from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import Declared
 from shapewright.graph.records import DEPARTURE, NO_KERNEL, NO_RULE, Site
 from shapewright.graph.tensor import Tensor
@@ -38,7 +38,7 @@ class Found(NamedTuple):
 def findings_of(inference: Inference, declarations: Declarations) -> list[Found]:
     """The errors first."""
     if failure := failure_of(inference):
-        mend = "Export it again, or mend that node. `shapewright why` traces the shapes there."
+        mend = "Export it again, or fix that node. `shapewright why` traces the shapes there."
         message = f"The model runs at no size: {failure.site.name} {failure.text}."
         false = (f for f in _Linter(inference).declared(declarations) if f.severity == "error")
         return [Found("error", "never runs", failure.site, message, mend), *dict.fromkeys(false)]

@@ -13,7 +13,7 @@ from shapewright.algebra import Symbol, symbols_of
 from shapewright.analysis.batch_dims import EMPTY, SHARED, BatchDim, Indices, Mixed, State, common
 from shapewright.analysis.batch_indices import Indexing
 from shapewright.analysis.batch_rules import BatchRules, Move, Operators
-from shapewright.analysis.steps import Step, final, steps_of
+from shapewright.analysis.node_context import NodeContext, contexts_in, final
 from shapewright.analysis.tensors import owner
 from shapewright.engine.frame import Frame, Region
 from shapewright.engine.inference import Inference
@@ -97,76 +97,84 @@ class _Prover(BatchRules):
             self.steady.update(s for s in known if isinstance(s, Symbol) and s != self.batch)
 
     def walk(self, frame: Frame) -> None:
-        for step in steps_of(self.inference, frame):
-            if step.node.call.is_idle:
+        for context in contexts_in(self.inference, frame):
+            if context.node.call.is_idle:
                 continue
             self.visited += 1
-            inputs = [self.state(frame, name) for name in step.node.inputs]
-            fault = self.fault(step, inputs, bool(step.node.call.graphs))
-            found = self.proven(step, inputs, fault)
-            has_handle = any(x and isinstance(x.held, Handle) for x in step.inputs)
-            if has_handle and not step.region and not found and set(inputs) != {SHARED}:
+            inputs = [self.state(frame, name) for name in context.node.inputs]
+            fault = self.fault(context, inputs, bool(context.node.call.graphs))
+            found = self.proven(context, inputs, fault)
+            has_handle = any(x and isinstance(x.held, Handle) for x in context.inputs)
+            if has_handle and not context.region and not found and set(inputs) != {SHARED}:
                 self.stored.append(fault)
-            for port, (name, y) in enumerate(zip(step.node.outputs, step.outputs, strict=True)):
+            for port, (name, y) in enumerate(
+                zip(context.node.outputs, context.outputs, strict=True)
+            ):
                 state = found.get(port, fault)
                 if isinstance(state, Mixed):
                     state = self.by_value(y, state)
                 else:
-                    self.steady.update(self.arising(step, y, state))
+                    self.steady.update(self.arising(context, y, state))
                 if isinstance(y.held, Collection) and y.held.blank:
                     state = EMPTY if self.is_steady(y.held.length) or state is SHARED else state
                 if name:
                     self.store(frame, name, y, state)
 
-    def proven(self, step: Step, inputs: Sequence[State], fault: Mixed) -> Mapping[int, State]:
-        if step.region:
-            return self.region(step, step.region, inputs)
-        if step.op in self.operators.moves and set(inputs) != {SHARED}:
-            return self.moved(step, self.operators.moves[step.op], inputs)
-        if found := self.node(step, inputs):
+    def proven(
+        self, context: NodeContext, inputs: Sequence[State], fault: Mixed
+    ) -> Mapping[int, State]:
+        if context.region:
+            return self.region(context, context.region, inputs)
+        if context.op in self.operators.moves and set(inputs) != {SHARED}:
+            return self.moved(context, self.operators.moves[context.op], inputs)
+        if found := self.node(context, inputs):
             return found
-        rule = self.operators.indexing.get(step.op)
-        state = rule and rule(Indexing(self, step, inputs, fault))
+        rule = self.operators.indexing.get(context.op)
+        state = rule and rule(Indexing(self, context, inputs, fault))
         return {0: state} if state else {}
 
-    def arising(self, step: Step, y: Tensor, state: State) -> Iterable[Symbol]:
+    def arising(self, context: NodeContext, y: Tensor, state: State) -> Iterable[Symbol]:
         """The unknowns that a proven node makes, off the batch axis."""
         axis = _axis(state)
-        origins = self.inference.scope.ledger.origins
+        origins = self.inference.scope.environment.origins
         for found in symbols_of(*(n for at, n in enumerate(y.dims or ()) if at != axis)):
             site = None if found.is_input else origins[found.name].site
-            if site and site.node is step.node and not step.region:
+            if site and site.node is context.node and not context.region:
                 yield found
 
-    def fault(self, step: Step, inputs: Iterable[State] = (), has_data: bool = True) -> Mixed:
+    def fault(
+        self, context: NodeContext, inputs: Iterable[State] = (), has_data: bool = True
+    ) -> Mixed:
         """The state of an unproven output: an earlier node's fault, or else this one's."""
         states = list(inputs)
         mixed = [state for state in states if isinstance(state, Mixed)]
         if earlier := [state for state in mixed if state.holds_data]:
             return min(earlier, key=lambda state: state.order)
         has_data |= any(isinstance(state, BatchDim) for state in states)
-        return Mixed(Site(step.frame.scope.prefix, step.node), self.visited, has_data)
+        return Mixed(Site(context.frame.scope.prefix, context.node), self.visited, has_data)
 
-    def moved(self, step: Step, move: Move, inputs: Sequence[State]) -> dict[int, State]:
+    def moved(self, context: NodeContext, move: Move, inputs: Sequence[State]) -> dict[int, State]:
         others = (s for at, s in enumerate(inputs) if at not in move.sources and at != move.sizes)
         if any(state is not SHARED for state in others) or max(move.sources) >= len(inputs):
             return {}
-        fault = self.fault(step, inputs)
+        fault = self.fault(context, inputs)
         parts = [_shifted(inputs[at], 0, added) or fault for at, added in move.sources.items()]
         found = _joined(parts, fault)
         return {} if found is EMPTY else {0: found}
 
-    def region(self, step: Step, region: Region, inputs: Sequence[State]) -> Mapping[int, State]:
+    def region(
+        self, context: NodeContext, region: Region, inputs: Sequence[State]
+    ) -> Mapping[int, State]:
         if region.kind == "loop":
-            return self.loop(step, region, inputs)
+            return self.loop(context, region, inputs)
         arms = zip(region.frames, region.conditions or [True], strict=True)
-        known = step.frame.scope.facts
+        known = context.frame.scope.facts
         frames = [frame for frame, c in arms if self.facts.reduce(known.reduce(c)) is not False]
         count = len(inputs) - len(region.frames[0].graph.inputs)
         if any(state is not SHARED for state in inputs[:count]):  # they pick the branch
             return {}
         results = [self.enter(frame, inputs[count:]) for frame in frames]
-        fault = self.fault(step)
+        fault = self.fault(context)
         return dict(enumerate(_joined(arms, fault) for arms in zip(*results, strict=False)))
 
     def enter(self, frame: Frame, arguments: Sequence[State]) -> list[State]:
@@ -177,12 +185,14 @@ class _Prover(BatchRules):
             self.states.update({(id(frame.outer), name): self.state(frame, name) for name in frame})
         return [self.state(frame, name) for name in frame.graph.outputs]
 
-    def loop(self, step: Step, region: Region, inputs: Sequence[State]) -> dict[int, State]:
+    def loop(
+        self, context: NodeContext, region: Region, inputs: Sequence[State]
+    ) -> dict[int, State]:
         """By induction over the trips, of which every run must make the same number."""
         names = region.frames[0].graph.inputs
-        scan = self.operators.scans.get(step.op)
-        read, stacked = scan(step) if scan else ((), ())
-        fault = self.fault(step)
+        scan = self.operators.scans.get(context.op)
+        read, stacked = scan(context) if scan else ((), ())
+        fault = self.fault(context)
         given = [*[SHARED] * (len(names) - len(inputs)), *inputs]
         for at, axis in enumerate(read, len(given) - len(read)):
             given[at] = _shifted(given[at], axis, -1) or fault
@@ -190,7 +200,7 @@ class _Prover(BatchRules):
         free = {at % len(given) for at in (*carried, *range(-len(read), 0))}
         if any(state is not SHARED for at, state in enumerate(given) if at not in free):
             return {}
-        origins = self.inference.scope.ledger.origins
+        origins = self.inference.scope.environment.origins
         counters = {n for n, o in origins.items() if o.reason == COUNTS_TRIPS and o.site}
         steady = self.steady | {
             found
@@ -202,7 +212,7 @@ class _Prover(BatchRules):
         while True:
             if self.visited > MAX_NESTED_NODES:  # each level of loops multiplies the attempts
                 return {}
-            self.steady = set(steady)  # what the last attempt learned rests on its guesses
+            self.steady = set(steady)  # what the last attempt learned depends on its guesses
             results = [self.enter(f, given[len(given) - len(names) :]) for f in region.frames][-1]
             joined = [
                 _joined([given[at], new], fault) for at, new in zip(carried, results, strict=False)
@@ -213,10 +223,10 @@ class _Prover(BatchRules):
                 given[at] = state
         if not symbols_of(*region.conditions) <= self.steady:
             self.steady = steady
-            return dict.fromkeys(range(len(step.outputs)), fault)
+            return dict.fromkeys(range(len(context.outputs)), fault)
         yields = zip(results[len(carried) :], stacked, strict=False)
         found = [*joined, *(_shifted(state, axis, 1) or fault for state, axis in yields)]
-        return dict(enumerate(found[len(results) - len(step.outputs) :]))
+        return dict(enumerate(found[len(results) - len(context.outputs) :]))
 
 
 def _axis(state: State) -> int | None:

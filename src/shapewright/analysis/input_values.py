@@ -63,7 +63,7 @@ def value_bounds(inference: Inference) -> dict[str, ValueRange]:
     }
     names = list(images)
     ranges: _Ranges = defaultdict(list)
-    if inference.scope.ledger.has_lookups:
+    if inference.scope.environment.has_lookups:
         _Follower(frame, images, ranges).follow()
     for name in names:
         ranges[name] += _of_named_elements(fed[name], inference.scope)
@@ -215,9 +215,9 @@ class _Follower:
     ) -> tuple[Sequence[Tensor], list[Lookup]]:
         """Runs a rule and leaves no trace of it."""
         own = self.frame.scope
-        ledger = own.ledger.scratch()
-        lookups = ledger.lookups = []
-        scope = Scope(ledger, self.facts, own.prefix, own.path)
+        environment = own.environment.scratch()
+        lookups = environment.lookups = []
+        scope = Scope(environment, self.facts, own.prefix, own.path)
         scope.node, scope.frame, scope.learns = node, self.frame, False
         token = CURRENT.set(scope)
         try:

@@ -20,7 +20,7 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import terms_of
-from shapewright.analysis.steps import final
+from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.analysis.verdict import taken_frames
 from shapewright.analysis.work import Bound, bound_of, over_trips, trip_index

@@ -51,7 +51,7 @@ class Origins:
         return slot
 
     def made_from(self, change: Slot) -> list[Slot]:
-        """The earlier changes that this one rests on."""
+        """The earlier changes that this one depends on."""
         found = dict.fromkeys(map(self.last_change, self._direct(change)))
         return [slot for slot in found if slot != change]
 
@@ -61,14 +61,14 @@ class Origins:
 
         def earlier(change: Slot) -> Iterator[Slot]:
             reached.add(change)
-            # In a loop a size may rest on itself.
+            # In a loop a size may depend on itself.
             return (source for source in self.made_from(change) if source not in reached)
 
         return in_order([self.last_change(slot)], earlier)
 
     def ends_here(self, slot: Slot) -> str | None:
         """Why knowledge ends at the node that makes the slot, if it does."""
-        site, origins = self.flow[slot.tensor].site, self._inference.scope.ledger.origins
+        site, origins = self.flow[slot.tensor].site, self._inference.scope.environment.origins
         arisen = (origins[s.name] for s in symbols_of(self.size(slot)) if not s.is_input)
         return min(
             (origin.reason for origin in arisen if site and origin.site == site), default=None

@@ -11,7 +11,7 @@ from shapewright.algebra import Condition, Symbol, evaluate, symbols_of
 from shapewright.algebra.allowed import runs_in
 from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.proving import Prover
-from shapewright.analysis.accepted import Need, needs_of
+from shapewright.analysis.accepted import Constraint, constraints_of
 from shapewright.analysis.axis_rules import AXIS, ELEMENT, general_rule
 from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.ranges import broadcast_match, search_in, sizes_that_run
@@ -26,33 +26,40 @@ _MOST_SIZES = 256  # that strides may turn into the traced size, or into 1
 class Pin(NamedTuple):
     sizes: tuple[Symbol, ...]  # several if only their product or sum is held
     numbers: list[int]  # that run, of a single size
-    need: Need
+    need: Constraint
 
 
 def pins_of(inference: Inference) -> Iterator[Pin]:
-    needs = needs_of(inference)
-    conditions, prover = [need.condition for need in needs], Prover(inference.assumed)
+    constraints = constraints_of(inference)
+    conditions, prover = (
+        [constraint.condition for constraint in constraints],
+        Prover(inference.assumed),
+    )
     pinned: set[Symbol] = set()
     for size in inference.bound.free:
-        related = [need for need in needs if size in symbols_of(need.condition)]
+        related = [
+            constraint for constraint in constraints if size in symbols_of(constraint.condition)
+        ]
         if not related or not prover.implies(conditions, size < _LARGEST):
             continue
         search = search_in(inference, {size: (1, _LARGEST)})
         numbers = [*islice(search.values(size), _MOST_SIZES + 1)]
-        own = [need for need in related if symbols_of(need.condition) == {size}]
-        need = (own or related)[-1]
-        if search.is_exact and _is_traced(size, numbers, own, need.source):
+        own = [constraint for constraint in related if symbols_of(constraint.condition) == {size}]
+        constraint = (own or related)[-1]
+        if search.is_exact and _is_traced(size, numbers, own, constraint.source):
             numbers = sizes_that_run(inference, {size: (1, numbers[-1])}).sizes[size]
             if numbers:
                 pinned.add(size)
-                yield Pin((size,), numbers, need)
-    for need in needs:
-        sizes = symbols_of(need.condition)
-        if len(sizes) > 1 and not sizes <= pinned and _holds_total(need.condition):
-            yield Pin(tuple(size for size in inference.bound.free if size in sizes), [], need)
+                yield Pin((size,), numbers, constraint)
+    for constraint in constraints:
+        sizes = symbols_of(constraint.condition)
+        if len(sizes) > 1 and not sizes <= pinned and _holds_total(constraint.condition):
+            yield Pin(tuple(size for size in inference.bound.free if size in sizes), [], constraint)
 
 
-def _is_traced(size: Symbol, numbers: list[int], own: Sequence[Need], source: Requirement) -> bool:
+def _is_traced(
+    size: Symbol, numbers: list[int], own: Sequence[Constraint], source: Requirement
+) -> bool:
     """Whether they are one size, or a stride's worth, and perhaps those that give a 1."""
     runs = runs_in(numbers)
     if len(numbers) == 1:
@@ -95,7 +102,7 @@ def culprit_of(origins: Origins, pin: Pin) -> Slot | None:
 
 
 def _held_against(origins: Origins, site: Site, sizes: Sequence[Symbol]) -> list[Slot] | None:
-    """The fixed axes that the node compares with these sizes. None if it has no axis map."""
+    """The fixed axes that the node compares with these sizes. None if it has no axis rule."""
     frame, node = origins.flow.frames[site], site.node
     arguments = [frame[name] for name in node.inputs]
     # Only a tensor without its elements gets symbols for its axes, and few rules read floats.

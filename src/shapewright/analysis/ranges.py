@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shapewright.algebra import Cond, Condition, Expr, Symbol, equal, substitute_in, symbols_of
 from shapewright.algebra.search import Constraint, Ends, Search, constraints
-from shapewright.analysis.accepted import Need, allowed_values, needs_of
+from shapewright.analysis.accepted import Constraint, allowed_values, constraints_of
 from shapewright.analysis.computed import computed_needs, sizes_behind
 from shapewright.analysis.verdict import General, failure_of
 from shapewright.engine.inference import Inference, infer_model
@@ -25,7 +25,11 @@ class Ranged(NamedTuple):
 
 def constraints_of(inference: Inference) -> list[Constraint]:
     """All that is required of the input sizes, float arithmetic included."""
-    stated = (need.condition for need in needs_of(inference) if isinstance(need.condition, Cond))
+    stated = (
+        constraint.condition
+        for constraint in constraints_of(inference)
+        if isinstance(constraint.condition, Cond)
+    )
     computed = (Constraint(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference))
     return [*constraints(stated), *computed]
 
@@ -42,7 +46,7 @@ def sizes_that_run(inference: Inference, ranges: Mapping[Symbol, tuple[int, int]
     """Those in each range with which some sizes in the other ranges, and free ones, run."""
     found: dict[Symbol, set[int]] = {size: set() for size in ranges}
     is_exact = True
-    # Formulas may rest on the premise that no input is empty, so 0 is inferred as a number.
+    # Formulas may depend on the premise that no input is empty, so 0 is inferred as a number.
     for empty in _subsets([size for size, (low, _) in ranges.items() if low == 0]):
         left = {s: (max(low, 1), high) for s, (low, high) in ranges.items() if s not in empty}
         if any(high == 0 for _, high in left.values()):
@@ -78,10 +82,10 @@ def _confirmed(inference: Inference, size: Symbol, numbers: list[int]) -> list[i
     return numbers[next(runs, _MOST_INFERENCES) :]
 
 
-def nearest_sizes(general: General, size: Symbol, broken: Iterable[Need]) -> list[int]:
+def nearest_sizes(general: General, size: Symbol, broken: Iterable[Constraint]) -> list[int]:
     """The next below and above that run, leaving aside sizes that fail for other reasons."""
     inference = general.inference
-    groups = [sizes_behind(inference, need.condition) for need in broken]
+    groups = [sizes_behind(inference, constraint.condition) for constraint in broken]
     apart = frozenset().union(*groups).difference(*(group for group in groups if size in group))
     others = {s: n for s, n in general.given.items() if s is not size and s not in apart}
     related = [c for c in constraints_of(inference) if size in c.sizes]

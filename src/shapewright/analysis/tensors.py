@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
-from shapewright.engine.settling import simplified
+from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import HIDDEN, Node
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Collection, Either, Maybe, Tensor

@@ -9,7 +9,7 @@ from shapewright.algebra import Cond, Condition, Symbol, symbols_of
 from shapewright.algebra.allowed import tidied
 from shapewright.algebra.clauses import readable
 from shapewright.algebra.proving import Prover
-from shapewright.analysis.accepted import is_data, needs_of
+from shapewright.analysis.accepted import constraints_of, is_data
 from shapewright.analysis.computed import is_computable, sizes_behind
 from shapewright.engine.inference import Inference
 from shapewright.graph.records import Site
@@ -26,9 +26,9 @@ class Unproven(NamedTuple):
 
 def unproven_needs(inference: Inference) -> Iterator[Unproven]:
     """Without those that hold wherever the conditions on the sizes do."""
-    requirements, needs = inference.scope.requirements, needs_of(inference)
+    requirements, constraints = inference.scope.requirements, constraints_of(inference)
     on_sizes = [r.condition for r in requirements if not any(map(is_data, symbols_of(r.condition)))]
-    facts = inference.assumed.given(*(need.condition for need in needs))
+    facts = inference.assumed.given(*(constraint.condition for constraint in constraints))
     prover = Prover(inference.assumed, _BUDGET)
     by_site: dict[Site, list[Cond]] = {}
     for requirement in requirements:
@@ -46,7 +46,7 @@ def unproven_needs(inference: Inference) -> Iterator[Unproven]:
 
 
 def _described(inference: Inference, site: Site, conditions: Sequence[Condition]) -> Unproven:
-    origins = inference.scope.ledger.origins
+    origins = inference.scope.environment.origins
     unknowns = sorted(filter(is_data, symbols_of(*conditions)), key=lambda found: found.order)
     data = [origins[found.name] for found in unknowns if not is_computable(inference, found)]
     texts = [*dict.fromkeys(map(str, conditions))]

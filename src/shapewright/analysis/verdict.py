@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from shapewright.algebra import Symbol, substitute_in, symbols_of
-from shapewright.analysis.accepted import Need, is_data, needs_of
+from shapewright.analysis.accepted import Constraint, constraints_of, is_data
 from shapewright.engine.frame import Frame, Region
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, resolve_input
@@ -16,7 +16,11 @@ from shapewright.graph.records import BUG, NO_KERNEL, NO_RULE, SKIPPED, Remark, 
 def failure_of(inference: Inference) -> Requirement | None:
     """A requirement that no sizes and no data meet."""
     failed = (r for r in inference.scope.requirements if r.condition is False)
-    unmet = (need.source for need in needs_of(inference) if need.condition is False)
+    unmet = (
+        constraint.source
+        for constraint in constraints_of(inference)
+        if constraint.condition is False
+    )
     return next(failed, None) or next(unmet, None)
 
 
@@ -44,7 +48,7 @@ def live_remarks(inference: Inference) -> list[Remark]:
     return [remark for remark in dict.fromkeys(inference.scope.remarks) if remark.site in live]
 
 
-def doubts_of(inference: Inference) -> Iterator[tuple[Site, str]]:
+def unproven_nodes(inference: Inference) -> Iterator[tuple[Site, str]]:
     """The nodes that may fail although the sizes meet every condition."""
     for kind, site, text in live_remarks(inference):
         if kind in (NO_RULE, NO_KERNEL, SKIPPED):
@@ -101,6 +105,10 @@ def _matched(
     return given, None
 
 
-def broken_needs(general: General) -> list[Need]:
-    needs = needs_of(general.inference)
-    return [need for need in needs if substitute_in(need.condition, general.given) is False]
+def broken_constraints(general: General) -> list[Constraint]:
+    constraints = constraints_of(general.inference)
+    return [
+        constraint
+        for constraint in constraints
+        if substitute_in(constraint.condition, general.given) is False
+    ]

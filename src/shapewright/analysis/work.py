@@ -20,7 +20,7 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import split_by
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.analysis.verdict import taken_frames
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
@@ -30,7 +30,7 @@ from shapewright.graph.scope import UnknowableError
 from shapewright.graph.tensor import Shape
 from shapewright.rules.einsum import parse_equation
 
-Counters: TypeAlias = Mapping[str, Callable[[Step], Size]]
+Counters: TypeAlias = Mapping[str, Callable[[NodeContext], Size]]
 Bound: TypeAlias = Literal["exact", "at most", "at least", "roughly"]
 
 
@@ -92,8 +92,8 @@ class Tally:
     def _work_of(self, frame: Frame, site: Site) -> Iterator[Work]:
         region = frame.regions.get(site.node)
         if region is None:
-            step = Step(self._inference, frame, site.node)
-            yield Work(site, self._counters[step.op](step), True)
+            context = NodeContext(self._inference, frame, site.node)
+            yield Work(site, self._counters[context.op](context), True)
         elif region.kind == "branch":
             yield from self._branch(frame, site)
         else:
@@ -149,7 +149,7 @@ class Tally:
 
 
 def trip_index(inference: Inference, loop: Site, size: Size) -> Symbol | None:
-    origins = inference.scope.ledger.origins
+    origins = inference.scope.environment.origins
     unknowns = (found for found in symbols_of(size) if not found.is_input)
     return next((s for s in unknowns if origins[s.name][1:] == (loop, COUNTS_TRIPS)), None)
 

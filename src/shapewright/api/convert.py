@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from shapewright import files, schemas
 from shapewright.errors import ReadError
-from shapewright.files.roots import GRAPH_DEF, META_GRAPH
-from shapewright.files.targets import promised_kind
+from shapewright.formats.protobuf.roots import GRAPH_DEF, META_GRAPH
+from shapewright.formats.protobuf.targets import promised_kind
 
 if TYPE_CHECKING:
     from shapewright.api.feeds import Data
@@ -57,8 +57,8 @@ def write_model(document: files.Document, output: str | PathLike[str]) -> None:
     message = document.message
     if document.kind == GRAPH_DEF.kind and promised_kind(output) == META_GRAPH.kind:
         from shapewright.engine.inputs import Selection
-        from shapewright.tensorflow.contexts import add_collections, contexts_of
-        from shapewright.tensorflow.reader import read_graph
+        from shapewright.formats.tensorflow.contexts import add_collections, contexts_of
+        from shapewright.formats.tensorflow.reader import read_graph
 
         message = schemas.message_class(META_GRAPH.kind)()
         message.graph_def.CopyFrom(document.message)

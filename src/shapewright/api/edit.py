@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shapewright.api.convert import write_model
-from shapewright.api.refusing import require_runs
+from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
-from shapewright.edits.free.freeing import Evidence
+from shapewright.edits.free.driver import Evidence
 from shapewright.edits.stages import Stages
 from shapewright.errors import ReadError
 from shapewright.result.edit import Comparison, Edit

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from shapewright.analysis.serving import NeedsEditError
 from shapewright.api import triton, trtexec
 from shapewright.api.profiles import by_size, profile, three_ends
-from shapewright.api.refusing import require_runs
+from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, make_request, split_ranges
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import resolve_input

@@ -25,7 +25,7 @@ def contexts(model: Source, *, tags: Names | None = None) -> tuple[ControlFlowCo
     Raises:
         ReadError: The model cannot be read, or is no TensorFlow model.
     """
-    from shapewright.tensorflow.contexts import contexts_of
-    from shapewright.tensorflow.reader import read_graph
+    from shapewright.formats.tensorflow.contexts import contexts_of
+    from shapewright.formats.tensorflow.reader import read_graph
 
     return tuple(contexts_of(read_graph(load(model), make_selection(None, tags, None)).tree))

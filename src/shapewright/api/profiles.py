@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shapewright.algebra import Symbol
 from shapewright.algebra.allowed import Allowed
-from shapewright.analysis.accepted import allowed_values, needs_of
-from shapewright.api.refusing import require_runs
+from shapewright.analysis.accepted import allowed_values, constraints_of
+from shapewright.api.refusals import require_runs
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import free_size
 from shapewright.errors import ReadError
@@ -27,7 +27,7 @@ def by_size(general: Inference, ranges: Mapping[str, list[int]]) -> dict[Symbol,
 
 def three_ends(general: Inference, ranges: Mapping[Symbol, list[int]]) -> dict[str, list[int]]:
     """Each range with a usual size, which is chosen to run beside those of the others."""
-    conditions = [need.condition for need in needs_of(general)]
+    conditions = [constraint.condition for constraint in constraints_of(general)]
     usual = {size: given[1] for size, given in ranges.items() if len(given) == 3}
     for size, given in ranges.items():
         if size not in usual:

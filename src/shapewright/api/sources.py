@@ -71,11 +71,11 @@ class Opened:
 
 def read_model(document: Document, selection: Selection) -> Model:
     if document.kind.startswith("onnx."):
-        from shapewright.onnx import reader as onnx
+        from shapewright.formats.onnx import reader as onnx
 
         model = onnx.read_model(document, selection, as_declared=True)
     else:
-        from shapewright.tensorflow import reader as tensorflow
+        from shapewright.formats.tensorflow import reader as tensorflow
 
         model = tensorflow.read_model(document, selection)
     for name in (*model.inputs, *model.outputs.values()):

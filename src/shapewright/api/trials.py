@@ -14,7 +14,7 @@ from shapewright.analysis.samples import accepted_samples, fed_values
 from shapewright.api.feeds import Data, Feeds, made_up, read_feeds, sizes_fed
 from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference
-from shapewright.engine.settling import simplified
+from shapewright.engine.simplification import simplified
 from shapewright.errors import RuntimeRefusedError
 from shapewright.graph.tensor import Tensor
 from shapewright.result.check import Trial

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from shapewright.algebra import Condition, Size, Symbol, symbols_of
-from shapewright.analysis.accepted import needs_of
+from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.independence import independence
+from shapewright.analysis.node_context import final
 from shapewright.analysis.serving import Served
-from shapewright.analysis.steps import final
 from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, listed
@@ -72,11 +72,17 @@ def _shapes(general: Inference, renamed: Mapping[Size, Symbol]) -> dict[str, lis
 
 def _obstacle(opened: Opened, joined: Inference, served: Served, name: str, most: int) -> str:
     batch = next(size for size in joined.bound.free if size.name == name)
-    needs = needs_of(joined)
-    own = [need for need in needs if need.condition is False or batch in symbols_of(need.condition)]
-    others = (need.condition for need in needs if need not in own)
+    constraints = constraints_of(joined)
+    own = [
+        constraint
+        for constraint in constraints
+        if constraint.condition is False or batch in symbols_of(constraint.condition)
+    ]
+    others = (constraint.condition for constraint in constraints if constraint not in own)
     facts = joined.assumed.given(batch >= 1, batch <= most, *others)
-    if unmet := next((need for need in own if not facts.proves(need.condition)), None):
+    if unmet := next(
+        (constraint for constraint in own if not facts.proves(constraint.condition)), None
+    ):
         return f"{unmet.source.site.name} may not run at every {name} from 1 to {most}"
     proof = independence(joined, batch, opened.module("independence").OPERATORS)
     if proof.mixing:

@@ -15,7 +15,7 @@ from shapewright.algebra.division import Floor
 from shapewright.algebra.factoring import factorize
 from shapewright.algebra.piecewise import Choice, Extreme
 from shapewright.algebra.polynomial import Atom
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.analysis.tensors import owner
 from shapewright.edits.functions import COMPARISONS, Array
 from shapewright.edits.patch import Patch, Primitive, Value
@@ -48,10 +48,10 @@ class Builder:
         x = self.frame[name]
         return home._make("tensor", (), x and x.dtype, name=name)
 
-    def operand(self, node: Step, at: int) -> Value:
+    def operand(self, node: NodeContext, at: int) -> Value:
         return self.tensor(node.node.inputs[at])
 
-    def output(self, node: Step, port: int = 0) -> Value:
+    def output(self, node: NodeContext, port: int = 0) -> Value:
         return self._make("output", (), node.outputs[port].dtype, node=node, port=port)
 
     def constant(self, elements: Array | Sequence[float] | float, dtype: str | None) -> Value:

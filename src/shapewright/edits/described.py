@@ -8,7 +8,7 @@ from copy import copy
 
 import numpy as np
 
-from shapewright.analysis.steps import Step, final, reads_of
+from shapewright.analysis.node_context import NodeContext, final, reads_of
 from shapewright.analysis.tensors import owner, qualified
 from shapewright.edits import kinds
 from shapewright.edits.editor import ModelEditor
@@ -21,7 +21,7 @@ from shapewright.graph.tensor import Tensor
 _FARTHEST = 24  # nodes that a search through the neighbours looks at
 
 
-class Operation(Step):
+class Operation(NodeContext):
     """A node with its description."""
 
     def __init__(self, editor: ModelEditor, inference: Inference, frame: Frame, node: Node) -> None:

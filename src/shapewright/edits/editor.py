@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import TypeVar
 
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
@@ -16,7 +16,7 @@ from shapewright.edits.plan import Shapes
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection
-from shapewright.files import Document
+from shapewright.formats.protobuf.document import Document
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 
@@ -72,7 +72,7 @@ class ModelEditor(ABC):
         return self.infer()
 
     @abstractmethod
-    def describe(self, node: Step) -> Description:
+    def describe(self, node: NodeContext) -> Description:
         """From the node's attributes and what is known of its tensors, which may be formulas."""
 
     @abstractmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.kinds import Kind
 from shapewright.engine.frame import Frame
 
@@ -54,7 +54,7 @@ class Value:
 class Feed(NamedTuple):
     """An operand of a node is another value."""
 
-    node: Step
+    node: NodeContext
     operand: int
     value: Value
 
@@ -62,14 +62,14 @@ class Feed(NamedTuple):
 class Rewrite(NamedTuple):
     """A node gets other parameters. Its data operands are as any `Feed` has left them."""
 
-    node: Step
+    node: NodeContext
     kind: Kind
 
 
 class Replace(NamedTuple):
     """All that read an output of a node read another value, under the same name."""
 
-    node: Step
+    node: NodeContext
     port: int
     value: Value
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from shapewright.algebra import Condition, Size, Symbol, equal, product, substitute_in, symbols_of
 from shapewright.algebra.conditions import Compare
-from shapewright.analysis.accepted import allowed_values, needs_of
+from shapewright.analysis.accepted import allowed_values, constraints_of
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.engine.inference import Inference
@@ -62,7 +62,7 @@ def likely_sizes(
 
 def held_sizes(base: Inference, sizes: Iterable[Size]) -> dict[Size, int]:
     """Those of these free sizes that constants hold to the traced size, with that size."""
-    conditions = [need.condition for need in needs_of(base)]
+    conditions = [constraint.condition for constraint in constraints_of(base)]
     free = [size for size in base.bound.free if size in {*sizes}]
     held: dict[Any, int] = {}
     for _ in free:

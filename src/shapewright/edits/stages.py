@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from shapewright.algebra import Size, symbols_of
-from shapewright.analysis.accepted import needs_of
+from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.verdict import failure_of, live_frames
 from shapewright.edits import repair
@@ -16,7 +16,7 @@ from shapewright.edits.batch.inputs import find_batch
 from shapewright.edits.batch.vmap import add_batch
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
-from shapewright.edits.free.freeing import Evidence, free_sizes
+from shapewright.edits.free.driver import Evidence, free_sizes
 from shapewright.edits.free.messages import assumption, refusal
 from shapewright.edits.patch import Feed, Replace, Rewrite
 from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of
@@ -53,7 +53,7 @@ class Stages:
         old = {*model.inputs, *model.defaults, *model.aliases, *bind(model, Request()).names}
         early = _part(request, lambda name: name in old and name not in starts)
         self.set(early, Evidence(), batch=False)
-        editor.fold(arithmetic=True)  # so that fixed sizes no longer rest on the old inputs
+        editor.fold(arithmetic=True)  # so that fixed sizes no longer depend on the old inputs
         self.changes.append(f"Started the model from {listed(editor.start_from(starts))}")
         return _part(request, lambda name: name not in old or name in starts)
 
@@ -180,8 +180,14 @@ class Stages:
         """Inference knows nothing of the edit, so it is a second opinion on the result."""
         inference = self.editor.infer()
         batch = inference.bound.names.get(str(plan.batch))
-        limits = (need for need in needs_of(inference) if symbols_of(need.condition) == {batch})
-        if failure := failure_of(inference) or next((need.source for need in limits), None):
+        limits = (
+            constraint
+            for constraint in constraints_of(inference)
+            if symbols_of(constraint.condition) == {batch}
+        )
+        if failure := failure_of(inference) or next(
+            (constraint.source for constraint in limits), None
+        ):
             raise ModelError(f"Cannot free the sizes: {failure.site.name} then {failure.text}.")
 
     def _require_loads(self, base: Inference, request: Request) -> None:

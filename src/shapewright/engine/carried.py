@@ -22,7 +22,7 @@ from shapewright.algebra import (
     substitute,
     symbols_of,
 )
-from shapewright.engine.settling import has_named_elements
+from shapewright.engine.simplification import has_named_elements
 from shapewright.graph.tensor import Collection, Tally, Tensor
 from shapewright.rules.collections import common_pattern
 

@@ -11,11 +11,11 @@ from shapewright.algebra import Facts, Symbol
 from shapewright.engine.float_limits import float_premises
 from shapewright.engine.frame import Frame
 from shapewright.engine.inputs import Bound, Request, bind
-from shapewright.engine.settling import NAMED_BOUNDS, has_named_elements
+from shapewright.engine.simplification import NAMED_BOUNDS, has_named_elements
 from shapewright.engine.walker import walk
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Declared, Model, Node
-from shapewright.graph.records import Ledger, Origin
+from shapewright.graph.records import Origin, ShapeEnvironment
 from shapewright.graph.scope import Scope
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Collection, Maybe, Tensor
@@ -53,9 +53,9 @@ class Inference(NamedTuple):
             yield EQUAL_NAMES, "input dims with the same name are equal"
         if self.model.defaults.keys() - self.bound.tensors.keys():
             yield DEFAULTS, "inputs that have a default are not fed"
-        ledger = self.scope.ledger
-        yield from ((STATE, text) for text in ledger.premises)
-        yield from ((FLOATS, t) for t in float_premises(ledger.float_limits, self.scope.facts))
+        environment = self.scope.environment
+        yield from ((STATE, text) for text in environment.premises)
+        yield from ((FLOATS, t) for t in float_premises(environment.float_limits, self.scope.facts))
 
 
 def infer_model(
@@ -68,33 +68,35 @@ def infer_model(
     """
     bound = bind(model, request, any_inputs=any_inputs)
     may_be_empty = set(bound.free if allow_empty or any_inputs else ())
-    hindsight: dict[Hashable, object] = {}
+    resource_shapes: dict[Hashable, object] = {}
     while True:
         nonempty = [size for size in bound.free if size not in may_be_empty]
         assumed = Facts().given(*(size >= 1 for size in nonempty))
-        ledger = Ledger({size.name for size in bound.free}, bound.tensors, assumed)
-        ledger.hindsight.update(hindsight)
-        frame = Frame(model.graph, Scope(ledger, Facts(assumed)), None)
+        environment = ShapeEnvironment({size.name for size in bound.free}, bound.tensors, assumed)
+        environment.resource_shapes.update(resource_shapes)
+        frame = Frame(model.graph, Scope(environment, Facts(assumed)), None)
         for name, tensor in bound.tensors.items():
-            frame[name] = _fed(name, tensor, bound.declared[name], ledger)
+            frame[name] = _fed(name, tensor, bound.declared[name], environment)
         # Which sizes may be 0 shows only on the way. Most models have none and most others one,
         # so the first attempt stops at the first.
         nodes = staged("Inferring shapes", model.graph.nodes)
-        walk(frame, nodes if may_be_empty else _until_joined(nodes, ledger))
-        if ledger.joined <= may_be_empty and ledger.hindsight == hindsight:
+        walk(frame, nodes if may_be_empty else _until_joined(nodes, environment))
+        if environment.joined <= may_be_empty and environment.resource_shapes == resource_shapes:
             return Inference(model, request, bound, frame, assumed, nonempty)
-        may_be_empty |= ledger.joined
-        hindsight = ledger.hindsight
+        may_be_empty |= environment.joined
+        resource_shapes = environment.resource_shapes
 
 
-def _until_joined(nodes: Iterator[Node], ledger: Ledger) -> Iterator[Node]:
-    return takewhile(lambda _: not ledger.joined, nodes)
+def _until_joined(nodes: Iterator[Node], environment: ShapeEnvironment) -> Iterator[Node]:
+    return takewhile(lambda _: not environment.joined, nodes)
 
 
-def _fed(name: str, tensor: Tensor, declared: Declared, ledger: Ledger) -> Tensor:
+def _fed(name: str, tensor: Tensor, declared: Declared, environment: ShapeEnvironment) -> Tensor:
     def unknown(suffix: str, what: str, low: int | None, high: int | None) -> Symbol:
         stem = (identifier(name.removesuffix(":0")) or "input") + suffix
-        return ledger.unknown((name, suffix), stem, Origin("", None, f"{what} {name}"), (low, high))
+        return environment.unknown(
+            (name, suffix), stem, Origin("", None, f"{what} {name}"), (low, high)
+        )
 
     if "sequence" in declared.kind:
         # A name in a sequence's declaration does not make its tensors alike.

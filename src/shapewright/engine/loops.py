@@ -22,7 +22,7 @@ from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.polynomial import split_by
 from shapewright.engine.carried import Carried, Evidence, Memory, Slot, slots_of
 from shapewright.engine.frame import Region
-from shapewright.engine.joining import lift_requirements
+from shapewright.engine.joins import lift_requirements
 from shapewright.engine.trips import count_trips, without_floors
 from shapewright.engine.unrolling import (
     CHANGES,
@@ -76,9 +76,9 @@ class _Solver:
     def __init__(self, outer: Scope, loop: Loop) -> None:
         self.outer, self.loop, self.initial = outer, loop, loop.initial
         self.path = outer.path_to("loop")
-        self.is_inner = partial(outer.ledger.arose_under, self.path)
+        self.is_inner = partial(outer.environment.arose_under, self.path)
         self.index = self._unknown("trip", COUNTS_TRIPS, (), 0, None)
-        memories = outer.ledger.state.setdefault(self.path, [Memory() for _ in self.initial])
+        memories = outer.environment.state.setdefault(self.path, [Memory() for _ in self.initial])
         pairs = zip(self.initial, memories, strict=True)
         self.carried = [Carried(*pair, self.index) for pair in pairs]
 
@@ -86,7 +86,7 @@ class _Solver:
         self, stem: str, reason: str, key: object, low: Size | None, high: Size | None
     ) -> Symbol:
         origin = Origin(self.path, self.outer.site, reason)
-        return self.outer.ledger.unknown((self.path, key), stem, origin, (low, high))
+        return self.outer.environment.unknown((self.path, key), stem, origin, (low, high))
 
     def _changing(self, at: int, slot: Slot, low: Size | None, high: Size | None) -> Size:
         return self._unknown("carried", "it changes from trip to trip", (at, slot), low, high)
@@ -116,8 +116,10 @@ class _Solver:
         trips = 0 if is_stuck else count_trips(starts, goes_on, self.index, self.is_inner)
         if not is_stuck:
             self._require_steady(body, yields, first)
-        doubts = self._doubts(head, None) + ([] if trip.is_dead else self._doubts(body, trips))
-        unrolled = None if is_stuck else self._unrolled(trips, doubts)
+        undecided = self._unproven(head, None) + (
+            [] if trip.is_dead else self._unproven(body, trips)
+        )
+        unrolled = None if is_stuck else self._unrolled(trips, undecided)
         trips = unrolled.trips if unrolled and unrolled.trips else trips
         region = Region("loop", trip.frames, [goes_on], trips, trip.carried)
         self.outer.frame.regions[self.outer.node] = region
@@ -127,7 +129,7 @@ class _Solver:
             return solved._replace(
                 yields=solved.yields if solved.trips and self.loop.steady else yielded
             )
-        for name in dict.fromkeys(doubts):
+        for name in dict.fromkeys(undecided):
             self.outer.remark(SKIPPED, f"{name} is not proven on every trip")
         self._lift(head, True, first, None)
         if not trip.is_dead:
@@ -139,10 +141,10 @@ class _Solver:
         later = substitute_in(goes_on, {self.index: self.index + 1})
         return without_floors(later, self.outer.facts)
 
-    def _unrolled(self, trips: Size, doubts: Sequence[str]) -> Unrolled | None:
+    def _unrolled(self, trips: Size, undecided: Sequence[str]) -> Unrolled | None:
         """The loop trip by trip, if the laws leave something open and it may be short."""
         is_counted = all(found.is_input for found in symbols_of(trips))
-        if is_counted and not doubts and all(c.is_exact for c in self.carried):
+        if is_counted and not undecided and all(c.is_exact for c in self.carried):
             return None
         if is_unrolling(self.outer) or (isinstance(trips, int) and trips > MOST_TRIPS):
             return None
@@ -187,7 +189,7 @@ class _Solver:
         is_fixed = not any(map(self.is_inner, symbols_of(condition)))
         return is_fixed or _is_monotone(condition, self.index)
 
-    def _doubts(self, inner: Scope, trips: Size | None) -> list[str]:
+    def _unproven(self, inner: Scope, trips: Size | None) -> list[str]:
         """The nodes with a requirement that `_lift` cannot state for every trip."""
 
         def is_stated(condition: Condition) -> bool:

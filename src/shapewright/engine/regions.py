@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from shapewright.algebra import Condition
 from shapewright.engine.frame import Frame, Region
-from shapewright.engine.joining import join_cases
+from shapewright.engine.joins import join_cases
 from shapewright.engine.walker import walk
 from shapewright.graph.nodes import MAX_NESTING, Graph
 from shapewright.graph.records import MAX_NESTED_NODES
@@ -23,10 +23,13 @@ def enter(
     holder = scope.node
     frame = Frame(graph, scope, scope.frame, label)
     frame.is_dead |= dead
-    scope.ledger.budget -= len(graph.nodes) + _ENTRY_COST
+    scope.environment.budget -= len(graph.nodes) + _ENTRY_COST
     if frame.depth > MAX_NESTING:
         raise UnknowableError(f"its graphs nest more than {MAX_NESTING} deep")
-    if scope.ledger.budget < 0 or _expanded(graph, scope.ledger.expanded) > MAX_NESTED_NODES:
+    if (
+        scope.environment.budget < 0
+        or _expanded(graph, scope.environment.expanded) > MAX_NESTED_NODES
+    ):
         raise UnknowableError("its graphs expand to too many nodes")
     if len(arguments) != len(graph.inputs):
         raise UnknowableError(f"gives {len(arguments)} inputs to a graph of {len(graph.inputs)}")

@@ -70,14 +70,14 @@ def is_unrolling(scope: Scope) -> bool:
 
 def unroll(outer: Scope, loop: Loop) -> Unrolled | None:
     """None if the loop is long, or if the sizes do not settle every trip."""
-    whole, ledger = outer.child(_LABEL), outer.ledger
+    whole, environment = outer.child(_LABEL), outer.environment
     # The loop's tensors are shown as they are on any trip, so these must not replace them.
     whole.frame = Frame(Graph((), (), (), {}), whole, outer.frame)
     state, first = loop.initial, None
     for index in range(MOST_TRIPS + 1):
-        if ledger.state.setdefault(_LABEL, 0) > _MOST_NODES:
+        if environment.state.setdefault(_LABEL, 0) > _MOST_NODES:
             break
-        scope, trip, budget = whole.inlined(), Trip(index, state), ledger.budget
+        scope, trip, budget = whole.inlined(), Trip(index, state), environment.budget
         scope.path += f"{index}/"
         try:
             goes_on = scope.facts.reduce(trip.within(scope, loop.test))
@@ -91,7 +91,7 @@ def unroll(outer: Scope, loop: Loop) -> Unrolled | None:
         except (UnknowableError, TooLargeError):
             break
         finally:
-            ledger.state[_LABEL] += budget - ledger.budget
+            environment.state[_LABEL] += budget - environment.budget
         if scope.failed:
             return Unrolled(whole, loop.initial, 0, ())
         if not isinstance(goes_on, bool) or _is_open(whole, results):
@@ -124,4 +124,4 @@ def _is_open(scope: Scope, results: Sequence[Tensor]) -> bool:
     sizes = (size for x in results for size in x.dims or ())
     conditions = (requirement.condition for requirement in scope.requirements)
     symbols = symbols_of(*lengths, *sizes, *conditions)
-    return any(scope.ledger.arose_under(scope.path, found) for found in symbols)
+    return any(scope.environment.arose_under(scope.path, found) for found in symbols)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from shapewright.algebra import TooLargeError, negate
+from shapewright.engine.dtype_search import dtypes_only
 from shapewright.engine.frame import Frame
-from shapewright.engine.joining import join_cases
-from shapewright.engine.settling import finish, settle
-from shapewright.engine.standins import dtypes_only
+from shapewright.engine.joins import join_cases
+from shapewright.engine.simplification import finish, settle
 from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement, Site

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shapewright.files.document import Document
-from shapewright.files.loading import load
+from shapewright.formats.protobuf.document import Document
+from shapewright.formats.protobuf.loading import load
 
 if TYPE_CHECKING:
     from shapewright.files.streams import is_stdout
-    from shapewright.files.writing import write, write_page
+    from shapewright.formats.protobuf.writing import write, write_page
 
 __all__ = ["Document", "is_stdout", "load", "write", "write_page"]
 

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from shapewright.errors import ReadError
 from shapewright.files.refusals import CHANGED, FOLDER
-from shapewright.files.roots import SAVED_MODEL_FILES
+from shapewright.formats.protobuf.roots import SAVED_MODEL_FILES
 
 
 class Source(NamedTuple):

@@ -66,7 +66,7 @@ class Lookup(NamedTuple):
     unless: Condition
 
 
-class Ledger:
+class ShapeEnvironment:
     """What all the scopes of one inference share."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Ledger:
         self.computed: dict[Hashable, Symbol] = {}
         self.state: MutableMapping[Hashable, Any] = {}  # what rules remember across nodes
         # What a late node says of earlier ones. Inference starts again until this stays the same.
-        self.hindsight: dict[Hashable, Any] = {}
+        self.resource_shapes: dict[Hashable, Any] = {}
         self.has_lookups = False  # by indices that the data may decide
         self.lookups: list[Lookup] | None = None  # collects them, if someone asks for it
         self.budget = MAX_NESTED_NODES
@@ -112,11 +112,11 @@ class Ledger:
         low, high = bounds
         return symbol(name, is_input=False, order=order, low=low, high=high, compute=compute)
 
-    def scratch(self) -> Ledger:
+    def scratch(self) -> ShapeEnvironment:
         """For running a rule again: it reads the same state, and what it writes is dropped."""
-        other = Ledger(set(), self.inputs, self.assumed)
+        other = ShapeEnvironment(set(), self.inputs, self.assumed)
         other.origins, other.state = ChainMap({}, self.origins), ChainMap({}, self.state)
-        other.hindsight = dict(self.hindsight)
+        other.resource_shapes = dict(self.resource_shapes)
         return other
 
     def arose_under(self, path: str, found: Symbol) -> bool:

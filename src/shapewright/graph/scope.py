@@ -23,7 +23,7 @@ from shapewright.algebra import (
 )
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import DEPARTURE, Ledger, Origin, Remark, Requirement, Site
+from shapewright.graph.records import DEPARTURE, Origin, Remark, Requirement, ShapeEnvironment, Site
 
 
 class UnknowableError(Exception):
@@ -44,7 +44,7 @@ class Scope:
         "frame",
         "is_pure",
         "learns",
-        "ledger",
+        "environment",
         "made",
         "node",
         "path",
@@ -58,8 +58,10 @@ class Scope:
 
     node: Node  # whose rule is running
 
-    def __init__(self, ledger: Ledger, facts: Facts, prefix: str = "", path: str = "") -> None:
-        self.ledger, self.facts = ledger, facts
+    def __init__(
+        self, environment: ShapeEnvironment, facts: Facts, prefix: str = "", path: str = ""
+    ) -> None:
+        self.environment, self.facts = environment, facts
         self.prefix = prefix  # of the names of its tensors and nodes
         self.path = path  # like the prefix, but never shared with another scope
         self.requirements: list[Requirement] = []
@@ -68,7 +70,7 @@ class Scope:
         self.learns = True  # False for nodes that need not run
         self.is_pure = True  # whether the running rule would give the same on the same inputs
         self.made = 0  # unknowns, by the running rule
-        self.axes: Any = None  # collects the rule's axis map, if someone asks for it
+        self.axes: Any = None  # collects the rule's axis rule, if someone asks for it
         self.unlearned: list[Condition] | None = None  # collects its requirements likewise
         self.frame: Any = None  # the engine's tensors, for rules that hold graphs
         self.results: dict[Hashable, Any] = {}  # of pure rules
@@ -94,7 +96,7 @@ class Scope:
 
     def _nested(self, label: str, facts: Facts) -> Scope:
         self.is_pure = False
-        inner = Scope(self.ledger, facts, self.prefix, self.path_to(label))
+        inner = Scope(self.environment, facts, self.prefix, self.path_to(label))
         inner.node, inner.frame = self.node, self.frame
         return inner
 
@@ -130,7 +132,7 @@ class Scope:
         stem = stem or identifier(self.node.op.rpartition(".")[2].lower()).rstrip("_") or "size"
         origin = Origin(self.path, self.site, reason)
         key = self.path, self.node, self.made
-        return self.ledger.unknown(key, stem, origin, (low, high))
+        return self.environment.unknown(key, stem, origin, (low, high))
 
 
 CURRENT: ContextVar[Scope] = ContextVar("scope")
@@ -211,7 +213,7 @@ def is_computable(formula: Size | Condition) -> bool:
 
 def premise(text: str) -> None:
     """Takes something for granted. The result lists it under `assumes`."""
-    current().ledger.premises[text] = None
+    current().environment.premises[text] = None
 
 
 def departs(size: Size, specified: Size, what: str) -> Size:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from shapewright.algebra import Expr, Facts, symbols_of
 from shapewright.analysis.dataflow import Dataflow
-from shapewright.analysis.verdict import broken_needs, failure_of, generalised
+from shapewright.analysis.verdict import broken_constraints, failure_of, generalised
 from shapewright.engine.inference import Inference
-from shapewright.engine.settling import has_named_elements
+from shapewright.engine.simplification import has_named_elements
 from shapewright.graph import tensor as internal
 from shapewright.graph.records import Site
 from shapewright.result.records import Note, Record, Requirement
@@ -31,7 +31,7 @@ class Operand(Record):
 
     name: str
     tensor: Tensor  # at the given sizes
-    formulas: dict[int, Dim]  # of the axes that rest on the sizes at fault
+    formulas: dict[int, Dim]  # of the axes that depend on the sizes at fault
     values: tuple[Dim, ...] | None  # of a short list of sizes
 
 
@@ -84,7 +84,7 @@ def explain_failure(fixed: Inference) -> Failure | None:
     from shapewright.analysis.ranges import nearest_sizes
 
     general = generalised(fixed)
-    broken = broken_needs(general)
+    broken = broken_constraints(general)
     formulas = _inputs_at(general.inference, failed.site)
     met = sizes_behind(
         general.inference,

@@ -13,7 +13,7 @@ from shapewright.engine import frame as internal
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.engine.loops import COUNTS_TRIPS
-from shapewright.engine.settling import simplified
+from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import Node, shown
 from shapewright.result.records import Record, Unknown, as_json
 from shapewright.result.shapes import unknowns_in
@@ -122,7 +122,7 @@ class Flow:
             for name in self._inference.inputs
             if symbols & algebra.symbols_of(*(frame[name].dims or ()), *(frame[name].values or ()))
         ]
-        origins = self._inference.scope.ledger.origins
+        origins = self._inference.scope.environment.origins
         for found in symbols:
             _, site, reason = (None, None, "") if found.is_input else origins[found.name]
             if site is not None and site in self._dataflow.frames and reason != COUNTS_TRIPS:

@@ -34,7 +34,7 @@ def premises_behind(result: Shapes, tensors: Mapping[str, Tensor]) -> list[str]:
             unfed = {n: d for n, d in model.defaults.items() if n not in inference.bound.tensors}
             return differs(infer_model(model._replace(inputs=model.inputs | unfed), named))
         if kind == FLOATS:
-            sizes = symbols_of(*(size for size, _ in inference.scope.ledger.float_limits))
+            sizes = symbols_of(*(size for size, _ in inference.scope.environment.float_limits))
             return any(size.name in x.names for x in tensors.values() for size in sizes)
         return kind != EQUAL_NAMES  # the names in the formulas say that themselves
 

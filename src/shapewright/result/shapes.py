@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from shapewright.algebra import Symbol, symbols_of
-from shapewright.analysis.accepted import Need, needs_of
+from shapewright.analysis.accepted import Constraint, constraints_of
 from shapewright.analysis.tensors import Row, lacks_rank, rank_losses, rows
-from shapewright.analysis.verdict import doubts_of
+from shapewright.analysis.verdict import unproven_nodes
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor as internal
 from shapewright.graph.dtypes import FLOAT_BITS
@@ -42,17 +42,20 @@ class Shapes:
     @cached_property
     def requires(self) -> tuple[Requirement, ...]:
         """The conditions on the input sizes."""
-        return tuple(public_need(need, self._inference) for need in needs_of(self._inference))
+        return tuple(
+            public_need(constraint, self._inference)
+            for constraint in constraints_of(self._inference)
+        )
 
     @cached_property
     def unproven(self) -> tuple[Note, ...]:
         """The nodes that may fail although the sizes meet all that is required."""
-        doubts: dict[Site, str] = {}
-        for site, text in doubts_of(self._inference):
-            doubts.setdefault(site, text)
+        undecided: dict[Site, str] = {}
+        for site, text in unproven_nodes(self._inference):
+            undecided.setdefault(site, text)
         return tuple(
             Note(kind="not proven", node=site.name, op=site.node.op, message=text)
-            for site, text in doubts.items()
+            for site, text in undecided.items()
             if site.name not in self._follow_ups
         )
 
@@ -63,7 +66,7 @@ class Shapes:
 
     @cached_property
     def assumes(self) -> tuple[str, ...]:
-        """The premises that the formulas rest on."""
+        """The premises that the formulas depend on."""
         return tuple(text for _, text in self._inference.premises())
 
     @cached_property
@@ -136,7 +139,9 @@ class Shapes:
     def _values(self) -> Mapping[str, Values]:
         inference, facts = self._inference, self._inference.scope.facts
         fed = inference.bound.tensors
-        if not (inference.scope.ledger.has_lookups or any(inference.frame[n].values for n in fed)):
+        if not (
+            inference.scope.environment.has_lookups or any(inference.frame[n].values for n in fed)
+        ):
             return {}
         from shapewright.analysis.input_values import value_bounds
 
@@ -181,13 +186,13 @@ class Shapes:
         return result
 
 
-def public_need(need: Need, inference: Inference) -> Requirement:
+def public_need(constraint: Constraint, inference: Inference) -> Requirement:
     return Requirement(
-        condition=Condition(need.condition, inference.assumed),
-        node=need.source.site.name,
-        op=need.source.site.node.op,
-        reason=need.source.text,
-        first_sizes=need.first_sizes,
+        condition=Condition(constraint.condition, inference.assumed),
+        node=constraint.source.site.name,
+        op=constraint.source.site.node.op,
+        reason=constraint.source.text,
+        first_sizes=constraint.first_sizes,
     )
 
 
@@ -205,7 +210,7 @@ def unknowns_in(inference: Inference, formulas: Iterable[object]) -> dict[str, U
 
 
 def _unknown(inference: Inference, symbol: Symbol) -> Unknown:
-    _, site, reason = inference.scope.ledger.origins[symbol.name]
+    _, site, reason = inference.scope.environment.origins[symbol.name]
     facts = inference.scope.facts
     low, high = (
         None if end is None else wrap(facts.simplify(end), facts)

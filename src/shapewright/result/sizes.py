@@ -28,7 +28,7 @@ class _Formula:
 
     @property
     def names(self) -> frozenset[str]:
-        """The input sizes and unknowns that it rests on."""
+        """The input sizes and unknowns that it depends on."""
         return frozenset(found.name for found in algebra.symbols_of(self._formula))
 
     def _evaluate(self, sizes: Mapping[str, int]) -> int:

@@ -48,7 +48,7 @@ class Tensor:
 
     @property
     def names(self) -> frozenset[str]:
-        """The input sizes and unknowns that its shape rests on."""
+        """The input sizes and unknowns that its shape depends on."""
         dims = (self.length, *((self.element or self).shape or ()))
         return frozenset(name for dim in dims if isinstance(dim, Size) for name in dim.names)
 

@@ -7,7 +7,7 @@ from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.tensors import qualified, rank_losses
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import no_such
-from shapewright.engine.settling import simplified
+from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import HIDDEN, shown
 from shapewright.graph.records import Site
 from shapewright.result.records import Record

@@ -10,7 +10,7 @@ from shapewright.algebra import Size
 from shapewright.graph.axes import along
 from shapewright.graph.scope import fail, require, same
 from shapewright.graph.tensor import Shape, Tensor
-from shapewright.rules.elementwise import broadcast_lanes, broadcast_size
+from shapewright.rules.elementwise import broadcast_in_parallel, broadcast_size
 
 _DOTS = "..."
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
@@ -38,7 +38,7 @@ def einsum(equation: str, operands: Sequence[Tensor], *, stretches: bool) -> Ten
             along(*labelled[label])
     head, dots, tail = output.partition(_DOTS)
     require(bool(dots) or not any(batches), "has axes under ... that its output leaves out")
-    shape = (*map(joined.__getitem__, head), *broadcast_lanes(*batches))
+    shape = (*map(joined.__getitem__, head), *broadcast_in_parallel(*batches))
     dtype = next((operand.dtype for operand in operands if operand.dtype), None)
     return Tensor(dtype, (*shape, *map(joined.__getitem__, tail)))
 

@@ -50,12 +50,12 @@ def broadcast_size(a: Size, b: Size) -> Size:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    """NumPy's broadcasting. It states no axis map."""
+    """NumPy's broadcasting. It states no axis rule."""
     columns = zip_longest(*(reversed(shape) for shape in shapes), fillvalue=1)
     return tuple(reduce(broadcast_size, column) for column in columns)[::-1]
 
 
-def broadcast_lanes(*shapes: Shape) -> Shape:
+def broadcast_in_parallel(*shapes: Shape) -> Shape:
     """Broadcasts axes on which the operator works index by index."""
     for column in zip_longest(*(reversed(shape) for shape in shapes)) if is_mapping() else ():
         along(*(size for size in column if size is not None))
@@ -86,7 +86,7 @@ def elementwise(operation: Operation | None, *inputs: Tensor, dtype: str | None 
     dtype = own if dtype == "" else dtype
     if len(inputs) == 1 and inputs[0].dims is None:
         return Tensor(dtype)
-    shape = broadcast_lanes(*(x.shape for x in inputs))
+    shape = broadcast_in_parallel(*(x.shape for x in inputs))
     if operation is None or own is None:
         return Tensor(dtype, shape)
     if operation in arithmetic.DIVISIONS and own in INTEGER_RANGES:

@@ -50,7 +50,7 @@ class Ratio(NamedTuple):
 
 
 class Real(NamedTuple):
-    """A float that rests on sizes."""
+    """A float that depends on sizes."""
 
     operation: str
     operands: tuple[Real | float | Size, ...]
@@ -212,7 +212,7 @@ def _note_range(value: Real | float | Size) -> None:
         return
     if value.ratio is not None and isinstance(value.ratio.numerator, Expr):
         bits = 24 if value.ratio.is_exact else 22
-        current().ledger.float_limits[value.ratio.numerator, bits] = None
+        current().environment.float_limits[value.ratio.numerator, bits] = None
     for operand in value.operands:
         _note_range(operand)
 
@@ -240,7 +240,7 @@ def to_integer(value: Real | float, rounding: str) -> Size | None:
 
 
 def picked(flag: Size, then: Real | float | None, otherwise: Real | float | None) -> Real | None:
-    """`then if flag else otherwise`, of which one at least rests on sizes."""
+    """`then if flag else otherwise`, of which one at least depends on sizes."""
     reals = [value for value in (then, otherwise) if isinstance(value, Real)]
     if then is None or otherwise is None or not reals:
         return None
@@ -262,19 +262,19 @@ def whole(value: Real | float) -> Size | None:
 def _computed(value: Real, rounding: str) -> Size:
     """One unknown for each such value, wherever it arises, so that its conditions meet."""
     scope = current()
-    ledger = scope.ledger
+    environment = scope.environment
     is_nonnegative = _is_nonnegative(value, scope.facts)
     rounding = "floor" if rounding == "trunc" and is_nonnegative else rounding
-    found = ledger.computed.get((value, rounding))
-    if found is None or not scope.path.startswith(ledger.origins[found.name].path):
+    found = environment.computed.get((value, rounding))
+    if found is None or not scope.path.startswith(environment.origins[found.name].path):
         # What the input sizes decide belongs to no branch or loop.
         is_decided = all(map(is_computable, _sizes_in(value)))
         path = "" if is_decided else scope.path
-        found = ledger.computed[value, rounding] = ledger.unknown(
+        found = environment.computed[value, rounding] = environment.unknown(
             (path, value, rounding),
             "rounded",
             Origin(path, scope.site, f"no integer formula matches {rounding}({value})"),
-            (0 if _is_nonnegative(value, ledger.assumed) else None, None),
+            (0 if _is_nonnegative(value, environment.assumed) else None, None),
             partial(_evaluate_whole, value, rounding) if is_decided else None,
         )
     if is_nonnegative and found.low is None:

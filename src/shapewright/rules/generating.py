@@ -71,7 +71,7 @@ def counted_range(inputs: Sequence[Tensor], bits: int | None = None) -> Tensor:
         return integer_range(dtype, start, limit, step)
     count = _float_count(dtype, bits, *(x.uniform for x in inputs)) if dtype in FLOAT_BITS else None
     if count is None:
-        return Tensor(dtype, (unknown("its bounds rest on the data"),))
+        return Tensor(dtype, (unknown("its bounds depend on the data"),))
     return Tensor(dtype, (larger(count, 0),))
 
 

@@ -30,10 +30,10 @@ def require_within(
     With `from_back`, a negative index counts from the end.
     """
     span, first = extremes(indices), -size if from_back else 0
-    ledger = current().ledger
-    ledger.has_lookups |= span is None or not all(map(is_computable, span))
-    if ledger.lookups is not None:
-        ledger.lookups.append(Lookup(span, first, size, unless))
+    environment = current().environment
+    environment.has_lookups |= span is None or not all(map(is_computable, span))
+    if environment.lookups is not None:
+        environment.lookups.append(Lookup(span, first, size, unless))
     if span is None or not all(isinstance(end, int | Expr) for end in span):
         require(any_of(unless, size >= 1), "reads from an empty axis")
         return

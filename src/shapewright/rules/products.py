@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import require, same
 from shapewright.graph.tensor import Tensor
-from shapewright.rules.elementwise import broadcast_lanes
+from shapewright.rules.elementwise import broadcast_in_parallel
 
 
 def matmul(a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
@@ -15,5 +15,5 @@ def matmul(a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = 
     right, *columns = b.shape[-2:][:: -1 if transpose_b else 1]
     same(left, right, "multiplies {} columns with {} rows")
     independent([*rows, *columns])
-    batch = broadcast_lanes(a.shape[:-2], b.shape[:-2])
+    batch = broadcast_in_parallel(a.shape[:-2], b.shape[:-2])
     return Tensor(a.dtype or b.dtype, (*batch, *rows, *columns))

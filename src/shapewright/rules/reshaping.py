@@ -97,7 +97,7 @@ def _reshape_in_doubt(
             return result
     for pair in combinations(doubtful, 2):
         require(any_of(*(entry >= 0 for entry in pair)), "has more than one -1 in its target")
-    reason = "its target rests on the data"
+    reason = "its target depends on the data"
     if x.dims is None:
         return regrouped(x, [unknown(reason) if entry in doubtful else entry for entry in target])
     template, sides = "cannot reshape {} to {}", (_Listed(x.dims), _Listed(target))
@@ -143,11 +143,11 @@ def squeeze(x: Tensor, axes: Sequence[int] | None) -> Tensor:
 
 
 def _squeeze_undecided(x: Tensor, candidates: Sequence[int]) -> Tensor:
-    """The rank rests on the sizes. With one size in doubt, both cases are followed."""
-    doubts = {x.shape[axis] for axis in candidates if not proves(equal(x.shape[axis], 1))}
-    if len(doubts) > 1:
-        raise UnknowableError("its rank rests on which sizes are 1")
-    doubt = doubts.pop()
+    """The rank depends on the sizes. With one size in doubt, both cases are followed."""
+    undecided = {x.shape[axis] for axis in candidates if not proves(equal(x.shape[axis], 1))}
+    if len(undecided) > 1:
+        raise UnknowableError("its rank depends on which sizes are 1")
+    doubt = undecided.pop()
     kept = [size for axis, size in enumerate(x.shape) if axis not in candidates or size == doubt]
     without = [size for size in kept if size != doubt]
     condition = equal(doubt, 1)

@@ -28,7 +28,7 @@ ENDLESS = (1 << 31) - 1  # no axis is as long, so an index this far out means "t
 _MAX_DATA_WEIGHT = 12  # more cases on the signs of unknown indices tell a reader nothing
 
 
-class Cut(NamedTuple):
+class Slice(NamedTuple):
     """Python's slice of one axis: None is the end, and a negative index counts from the back."""
 
     start: Size | None
@@ -47,7 +47,7 @@ def _position(index: Size | None, size: Size, ends: tuple[Size, Size], default: 
     return choose(index >= 0, smaller(index, high), larger(index + size, low))
 
 
-def cut_range(size: Size, cut: Cut) -> tuple[Size, Size]:
+def slice_range(size: Size, cut: Slice) -> tuple[Size, Size]:
     """The first index and the number of indices."""
     require(any_of(cut.step >= 1, cut.step <= -1), "has a step of 0")
     if proves(cut.step >= 1):
@@ -57,15 +57,15 @@ def cut_range(size: Size, cut: Cut) -> tuple[Size, Size]:
         first = _position(cut.start, size, (-1, size - 1), size - 1)
         distance, stride = first - _position(cut.stop, size, (-1, size - 1), -1), -cut.step
     else:
-        return 0, unknown("the sign of its step rests on the data", high=size)
+        return 0, unknown("the sign of its step depends on the data", high=size)
     count = larger(ceil_div(_plain_distance(distance, size, cut), stride), 0)
     is_data, weight = complexity(count)
     if is_data and weight > _MAX_DATA_WEIGHT:
-        return first, unknown("its bounds rest on the data", high=size)
+        return first, unknown("its bounds depend on the data", high=size)
     return first, count
 
 
-def _plain_distance(distance: Size, size: Size, cut: Cut) -> Size:
+def _plain_distance(distance: Size, size: Size, cut: Slice) -> Size:
     """The distance with fewer cases, for a forward cut. It may differ where both are below 1."""
     if isinstance(distance, int) or not proves(cut.step >= 1):
         return distance
@@ -87,10 +87,10 @@ def _unclamped(index: Size | None, size: Size, default: Size, limit: Size) -> li
     return [index + size, limit] if proves(index < 0) else None
 
 
-def cut_axes(x: Tensor, cuts: Mapping[int, Cut]) -> Tensor:
+def slice_axes(x: Tensor, cuts: Mapping[int, Slice]) -> Tensor:
     """Slices these axes, which count from the front."""
     independent(size for axis, size in enumerate(x.shape) if axis not in cuts)
-    ranges = {axis: cut_range(x.shape[axis], cut) for axis, cut in cuts.items()}
+    ranges = {axis: slice_range(x.shape[axis], cut) for axis, cut in cuts.items()}
     shape = tuple(ranges[axis][1] if axis in cuts else size for axis, size in enumerate(x.shape))
     if x.values is None or not all(isinstance(n, int | None) for c in cuts.values() for n in c):
         return Tensor(x.dtype, shape, None, x.span) if shape == x.shape else subset(x, shape)
@@ -171,7 +171,9 @@ def _shared_size(parts: Sequence[Tensor], axis: int, skip_empty: bool) -> Size:
 def _note_joined(sizes: Sequence[Size]) -> None:
     """An input size that something is appended to may be 0, as a cache's is at the first call."""
     scope = current()
-    last_is_fed = not scope.ledger.inputs.isdisjoint(scope.node.inputs[1:][len(sizes) - 2 :][:1])
+    last_is_fed = not scope.environment.inputs.isdisjoint(
+        scope.node.inputs[1:][len(sizes) - 2 :][:1]
+    )
     for size in sizes if last_is_fed and len(sizes) > 1 else sizes[:-1]:
         may_be_empty(size)
 
@@ -179,7 +181,7 @@ def _note_joined(sizes: Sequence[Size]) -> None:
 def may_be_empty(size: Size) -> None:
     """Drops the premise that this size is not 0, if it is a free size of an input."""
     if isinstance(size, Symbol) and size.is_input:
-        current().ledger.joined.add(size)
+        current().environment.joined.add(size)
 
 
 def stack(parts: Sequence[Tensor], axis: int, *, skip_empty: bool = False) -> Tensor:
@@ -199,7 +201,7 @@ def split(x: Tensor, axis: int, lengths: Sequence[Size]) -> list[Tensor]:
     if x.values is None or not all(isinstance(length, int) for length in lengths):
         return [subset(x, replaced(x.shape, axis, length)) for length in lengths]
     starts = [total(lengths[:at]) for at in range(len(lengths))]
-    return [cut_axes(x, {axis: Cut(s, s + n)}) for s, n in zip(starts, lengths, strict=True)]
+    return [slice_axes(x, {axis: Slice(s, s + n)}) for s, n in zip(starts, lengths, strict=True)]
 
 
 def padded(shape: Shape, before: Sequence[Size], after: Sequence[Size]) -> Shape:

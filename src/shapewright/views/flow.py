@@ -30,7 +30,7 @@ def _regions(regions: Sequence[Region], indent: str, outer: str, used: set[str])
         inner = indent + "  "
         if region.inputs:
             tested = region.predicate.removeprefix(outer) if region.predicate else "its test"
-            rests = f"{tested} rests on {', '.join(region.inputs)}"
+            rests = f"{tested} depends on {', '.join(region.inputs)}"
             yield inner + printable(
                 f"{tested} is an input" if region.inputs == (tested,) else rests
             )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 from shapewright.algebra import Symbol
-from shapewright.analysis.steps import final, reads_of
+from shapewright.analysis.node_context import final, reads_of
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.batch.dims import FRONT, BatchDim, Layouts

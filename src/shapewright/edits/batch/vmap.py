@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from shapewright.algebra import Symbol
-from shapewright.analysis.steps import final
+from shapewright.analysis.node_context import final
 from shapewright.edits.batch import flow, indexing, products, shapes
 from shapewright.edits.batch.context import BatchDims, Batching
 from shapewright.edits.batch.dims import FRONT, BatchDim, Layouts

@@ -9,7 +9,7 @@ from shapewright.algebra import Cond, Size, Symbol, substitute, substitute_in, s
 from shapewright.algebra.conditions import Compare, parts_of
 from shapewright.algebra.polynomial import from_terms
 from shapewright.analysis.axis_rules import AXIS, ELEMENT, AxisRule, Position, axis_rule
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.graph.tensor import Shape
 
@@ -24,7 +24,7 @@ class Carried(NamedTuple):
 
 
 def carry(
-    step: Step,
+    context: NodeContext,
     axes: Mapping[int, Sequence[Axis] | None],
     sizes: Mapping[int, Sequence[Factor]],
     memo: AxisRules,
@@ -33,12 +33,12 @@ def carry(
     """`sizes` holds the elements of the inputs that set the output's shape."""
     best = None
     for keeps_numbers in [True] if needs_numbers else [False, True]:  # some rules need them
-        meaning = _chosen(step, axes, sizes, keeps_numbers)
-        key = (step.node.call, *step.inputs, *meaning)
+        meaning = _chosen(context, axes, sizes, keeps_numbers)
+        key = (context.node.call, *context.inputs, *meaning)
         if key not in memo:
-            memo[key] = axis_rule(step.node, step.inputs, {p: p.symbol() for p in meaning})
+            memo[key] = axis_rule(context.node, context.inputs, {p: p.symbol() for p in meaning})
         by_symbol = {position.symbol(): axis for position, axis in meaning.items()}
-        if (rule := memo[key]) and (found := _Translation(step, rule, by_symbol).carried()):
+        if (rule := memo[key]) and (found := _Translation(context, rule, by_symbol).carried()):
             best = found
             if all(isinstance(axis, tuple) for axes in found.outputs for axis in axes or ()):
                 break
@@ -46,7 +46,7 @@ def carry(
 
 
 def _chosen(
-    step: Step,
+    context: NodeContext,
     axes: Mapping[int, Sequence[Axis] | None],
     sizes: Mapping[int, Sequence[Factor]],
     keeps_numbers: bool,
@@ -56,7 +56,7 @@ def _chosen(
     for at, entries in sizes.items():
         found |= {Position(at, ELEMENT, n): (x,) for n, x in enumerate(entries) if not x.is_kept}
     for at, own in axes.items():
-        has_numbers = step.input(at).values is not None and all(map(is_kept, own or ()))
+        has_numbers = context.input(at).values is not None and all(map(is_kept, own or ()))
         for n, axis in enumerate(own or ()) if at not in sizes and not has_numbers else ():
             if axis and not (keeps_numbers and is_kept(axis)):
                 found[Position(at, AXIS, n)] = axis
@@ -66,8 +66,10 @@ def _chosen(
 class _Translation:
     """Turns what a rule said about stand-ins back into axes."""
 
-    def __init__(self, step: Step, rule: AxisRule, meaning: Mapping[Symbol, Axis]) -> None:
-        self._step, self._rule, self._meaning = step, rule, meaning
+    def __init__(
+        self, context: NodeContext, rule: AxisRule, meaning: Mapping[Symbol, Axis]
+    ) -> None:
+        self._step, self._rule, self._meaning = context, rule, meaning
         self._old = {found: old_of(axis) for found, axis in meaning.items()}
         self._new = {found: new_of(axis) for found, axis in meaning.items()}
         self._pairs = list(self._tied())
@@ -134,8 +136,8 @@ class _Translation:
         return axes
 
 
-def _agrees(step: Step, a: Size, b: Size) -> bool:
-    return a == b or step.inference.scope.facts.simplify(a) == b
+def _agrees(context: NodeContext, a: Size, b: Size) -> bool:
+    return a == b or context.inference.scope.facts.simplify(a) == b
 
 
 def _detail(axis: Axis) -> tuple[bool, int, bool]:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from shapewright.algebra import Size, symbols_of
 from shapewright.analysis.axis_rules import rerun
-from shapewright.analysis.steps import final, reads_of
+from shapewright.analysis.node_context import final, reads_of
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation

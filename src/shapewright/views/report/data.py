@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shapewright.algebra import symbols_of
-from shapewright.analysis.accepted import needs_of
+from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.axis_rules import AXIS
 from shapewright.analysis.memory import Memory
 from shapewright.analysis.origins import Origins, Slot
@@ -30,7 +30,7 @@ from shapewright.views.why import origin_text
 def page_data(
     title: str, inference: Inference, findings: Sequence[Finding], tally: Tally, memory: Memory
 ) -> dict[str, Any]:
-    shapes, formulas = Shapes(inference), Formulas(inference.scope.ledger)
+    shapes, formulas = Shapes(inference), Formulas(inference.scope.environment)
     table = _Table(inference, shapes, memory, formulas)
     sample = typical_sample(inference)
     work = Counter(w.macs for w in tally.work if w.macs is not None)
@@ -66,7 +66,7 @@ def page_data(
 
 def _conditions(inference: Inference, formulas: Formulas) -> list[dict[str, Any]]:
     """With those on float arithmetic, which the page can compute."""
-    found = [(need.condition, need.source) for need in needs_of(inference)]
+    found = [(constraint.condition, constraint.source) for constraint in constraints_of(inference)]
     raw = ((r.condition, r) for r in inference.scope.requirements)
     found += [pair for pair in raw if any(size.compute for size in symbols_of(pair[0]))]
     conflicts = [(False, "", conflict) for conflict in inference.bound.conflicts]

@@ -9,18 +9,18 @@ from shapewright.algebra import Condition, Expr, Size, Symbol
 from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.division import Floor
 from shapewright.algebra.piecewise import Choice, Extreme
-from shapewright.graph.records import Ledger
+from shapewright.graph.records import ShapeEnvironment
 from shapewright.rules.floats import Real
 
 
 class Formulas:
     """A table in which each row is an operation and the numbers of earlier rows."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, environment: ShapeEnvironment) -> None:
         self.rows: list[list[Any]] = []
         self.texts: dict[int, str] = {}
         self._numbers: dict[tuple[type, object], int] = {}
-        self._computed = {found: key for key, found in ledger.computed.items()}
+        self._computed = {found: key for key, found in environment.computed.items()}
 
     def shown(self, formula: Size | Condition) -> int:
         """The number of its row. The page also gets its text."""

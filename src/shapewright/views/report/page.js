@@ -123,7 +123,7 @@ function region({ kind, node, op, nodes, inputs, trips, carried, parts }, outer 
   const details = html("details", {}, html("summary", {}, ...title));
   const line = (label, text) => html("p", {}, span("muted", label), span("shape", text));
   const inside = () => [
-    inputs.length ? line("rests on", inputs.join(", ")) : "",
+    inputs.length ? line("depends on", inputs.join(", ")) : "",
     trips === null ? "" : line("trips", String(trips)),
     ...Object.entries(carried).map(([name, { dtype, shape }]) =>
       line(`carries ${name}`, `${dtype ?? "?"}[${shape?.join(", ") ?? "..."}]`),

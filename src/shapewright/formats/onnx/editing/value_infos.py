@@ -1,0 +1,158 @@
+"""Writes inferred shapes into a model's declarations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
+from shapewright.analysis.node_context import NodeContext, contexts_in, final, reads_of
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference
+from shapewright.formats.onnx.dtypes import CODES
+from shapewright.formats.onnx.editing.folding import misleads_loader
+from shapewright.formats.onnx.editing.graphs import every_graph, remove
+from shapewright.graph.tensor import Collection, Maybe, Tensor
+from shapewright.result.bridge import shape_to_proto
+from shapewright.schemas import Proto
+
+Dims = tuple[int | str | None, ...]
+
+
+@lru_cache(4096)
+def _encoded(dims: Dims) -> bytes:
+    return shape_to_proto(dims, "onnx").to_byte_array()
+
+
+def write_dims(tensor_type: Proto, dims: Sequence[int | str | None]) -> None:
+    """What else the dims say, such as their denotations, stays."""
+    shape = tensor_type.shape
+    new = type(shape).FromString(_encoded(tuple(dims)))
+    if len(shape.dim) != len(dims) or not dims:
+        shape.SetInParent()
+        del shape.dim[:]
+        shape.dim.extend(new.dim)
+        return
+    for old, dim in zip(shape.dim, new.dim, strict=True):
+        old.ClearField("value")
+        old.MergeFrom(dim)
+
+
+def tensor_type_of(declared: Proto) -> Proto:
+    while (kind := declared.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        declared = getattr(declared, kind).elem_type
+    return getattr(declared, kind) if kind == "sparse_tensor_type" else declared.tensor_type
+
+
+def rename_dims(graph: Proto, names: Mapping[str, int | str]) -> None:
+    """For the declarations that inference cannot replace."""
+    for each in every_graph(graph) if names else ():
+        for value in (*each.output, *each.value_info):
+            for dim in tensor_type_of(value.type).shape.dim:
+                if (new := names.get(dim.dim_param)) is not None:
+                    setattr(dim, "dim_value" if isinstance(new, int) else "dim_param", new)
+
+
+def _counts_back_too_early(context: NodeContext) -> bool:
+    """Before opset 11, runtimes take negative axes here, and ONNX's inference skips them."""
+    is_early = context.op in ("Squeeze", "Unsqueeze") and context.attribute("opset") < 11
+    return is_early and any(axis < 0 for axis in context.attribute("axes", ()))
+
+
+class ValueInfoWriter:
+    def __init__(self, inference: Inference) -> None:
+        self._inference, self.count = inference, 0
+        bound = inference.bound
+        self._spelled = {
+            size: text
+            for name, x in bound.tensors.items()
+            for size, text in zip(x.dims or (), bound.declared[name].dims or (), strict=True)
+            if isinstance(size, Symbol) and isinstance(text, str)
+        }
+        self._renamed = {
+            size: symbol(text, order=size.order)
+            for size, text in self._spelled.items()
+            if text.isidentifier()
+        }
+
+    def declare(self, frame: Frame, outside: Mapping[str, bool] | None = None) -> None:
+        graph = frame.graph.source
+        misjudged = self._misjudged(frame, outside or {})
+        known = {value.name: value for value in graph.value_info}
+        # A loop's counter and flag get the rank that their declarations have.
+        skipped = 2 if frame.outer is not None and frame.scope.node.op == "Loop" else 0
+        for value in graph.input[skipped:] if frame.outer is not None else ():
+            self._write(value, frame, misjudged)
+        for value in graph.output[skipped // 2 :]:
+            self._write(value, frame, misjudged)
+        for name in (name for node in frame.graph.nodes for name in node.outputs):
+            x = frame[name]
+            if x and name not in frame.graph.outputs and (name in known or _is_plain(x)):
+                self._write(known.get(name) or graph.value_info.add(name=name), frame, misjudged)
+        ends = {value.name for value in (*graph.input, *graph.output)}
+        remove(graph.value_info, lambda value: value.name in ends or value.name not in frame)
+        for region in frame.regions.values():
+            for inner in region.frames if region.kind != "call" else ():
+                if inner.is_dead:
+                    self._forget(inner.graph.source)
+                else:
+                    self.declare(inner, misjudged)
+
+    def _forget(self, graph: Proto) -> None:
+        for each in every_graph(graph):
+            del each.value_info[:]
+            for value in each.output:
+                for dim in tensor_type_of(value.type).shape.dim:
+                    dim.ClearField("value")
+
+    def _misjudged(self, frame: Frame, outside: Mapping[str, bool]) -> dict[str, bool]:
+        """Tensors that ONNX's checker may take for others, and whether even in their rank."""
+        found = dict(outside)
+        for context in contexts_in(self._inference, frame):
+            target = context.input(1) if context.op == "Reshape" else Tensor()
+            is_stated = target.is_constant and -1 not in target.elements()
+            read = (
+                [found[name] for name in reads_of(context.node) if name in found] if found else []
+            )
+            if _counts_back_too_early(context):
+                found.update(dict.fromkeys(context.node.outputs, True))
+            elif misleads_loader(context):
+                found.update(dict.fromkeys(context.node.outputs, context.outputs[0].dims is None))
+            elif read and not is_stated:
+                found.update(dict.fromkeys(context.node.outputs, any(read)))
+        return found
+
+    def _write(self, value: Proto, frame: Frame, misjudged: Mapping[str, bool]) -> None:
+        x = final(self._inference, frame, value.name)
+        x = x.held.value if isinstance(x.held, Maybe) else x
+        dims = x.held.pattern if isinstance(x.held, Collection) and x.dims is None else x.dims
+        if value.type.HasField("map_type") or (x.held and not value.type.WhichOneof("value")):
+            return
+        if "map_type" in str(value.type.sequence_type.elem_type.WhichOneof("value")):
+            return
+        if x.dtype in CODES:
+            tensor_type_of(value.type).elem_type = CODES[x.dtype]
+        is_end = frame.outer is None and value.name in frame.graph.outputs
+        if misjudged.get(value.name) and not is_end:
+            tensor_type_of(value.type).ClearField("shape")
+        elif dims is not None:
+            is_misjudged = misjudged.get(value.name) is False
+            spelled = [self._dim(size, frame, is_misjudged) for size in dims]
+            write_dims(tensor_type_of(value.type), spelled)
+            self.count += 1
+        elif x.held is not None and frame.outer is not None:  # its rank differs from run to run
+            tensor_type_of(value.type).ClearField("shape")
+
+    def _dim(self, size: Size | None, frame: Frame, is_misjudged: bool) -> int | str | None:
+        if size is None or isinstance(size, int):
+            return None if is_misjudged else size
+        # onnxruntime takes equal names for equal sizes, which on two trips they need not be.
+        if frame.outer is not None and not all(found.is_input for found in symbols_of(size)):
+            return None
+        if isinstance(size, Symbol) and self._spelled.get(size):
+            return self._spelled[size]
+        return str(substitute(size, self._renamed))
+
+
+def _is_plain(x: Tensor) -> bool:
+    return x.dtype in CODES and x.dims is not None and not isinstance(x.held, Maybe)

@@ -1,0 +1,366 @@
+"""A TensorFlow model that is being edited."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from shapewright.analysis.node_context import NodeContext
+from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
+from shapewright.edits.functions import Array
+from shapewright.edits.kinds import Description
+from shapewright.edits.patch import Patch
+from shapewright.edits.plan import Shapes
+from shapewright.engine.frame import Frame
+from shapewright.engine.inference import Inference, infer_model
+from shapewright.engine.inputs import Request, Selection, bind, listed
+from shapewright.errors import ModelError
+from shapewright.formats.protobuf.document import Document
+from shapewright.formats.tensorflow.attributes import Pattern
+from shapewright.formats.tensorflow.contexts import add_collections, contexts_of
+from shapewright.formats.tensorflow.dtypes import CODES
+from shapewright.formats.tensorflow.editing import idle, metas, objects
+from shapewright.formats.tensorflow.editing.constants import read_array
+from shapewright.formats.tensorflow.editing.declarations import DeclarationWriter, pattern_of
+from shapewright.formats.tensorflow.editing.descriptions import describe
+from shapewright.formats.tensorflow.editing.folding import Folder
+from shapewright.formats.tensorflow.editing.functions import Functions, held_nodes
+from shapewright.formats.tensorflow.editing.nodes import (
+    Names,
+    become,
+    keep_only,
+    write_constant,
+    write_shape,
+)
+from shapewright.formats.tensorflow.editing.patches import apply_patch
+from shapewright.formats.tensorflow.editing.preparation import patchable
+from shapewright.formats.tensorflow.editing.raising import raise_all
+from shapewright.formats.tensorflow.interface import (
+    choose_meta,
+    find_tensor,
+    signature_tensors,
+)
+from shapewright.formats.tensorflow.lowering import needed_by
+from shapewright.formats.tensorflow.operations import node_of, port_of
+from shapewright.formats.tensorflow.reader import Source, read_graph, read_model
+from shapewright.graph.nodes import Model
+from shapewright.graph.tensor import Tensor
+from shapewright.schemas import Proto
+
+_REMOVED = "Removed {} that nothing needs"
+
+
+class TensorFlowEditor(ModelEditor):
+    index_type = "int32"
+
+    def __init__(self, document: Document, selection: Selection) -> None:
+        super().__init__(document, selection)
+        model = read_model(self.document, selection)
+        self._signature: str | None = model.graph.source.signature
+        # An edit may leave other ends, so outputs that were guessed are kept in mind.
+        self._outputs = [*model.outputs] if selection.outputs or not self._signature else None
+        self._kept_inputs: set[str] = set()
+        self._loose: list[str] = []  # constants that go if nothing reads them
+        self._is_stale = False  # no declared size can be trusted
+        self._old_shapes: dict[str, Pattern] = {}  # of the input nodes that have changed
+        self._stored: dict[int, dict[str, Proto]] = {}  # the constants of each frame, by its id
+        source, entry = model.graph.source, self._entry(model)
+        self._twins = objects.twins_of(source.library, source.meta, entry[1]) if entry else []
+
+    def read(self) -> Model:
+        return read_model(
+            self.document, Selection(self._signature, self.selection.tags, self._outputs)
+        )
+
+    def _inferred(self) -> tuple[Inference, Source]:
+        """For whatever is fed: an input with a default may be, and it may be empty."""
+        model = self.read()
+        model = model._replace(inputs={**model.inputs, **model.defaults}, defaults={})
+        return infer_model(model, Request(), allow_empty=True), model.graph.source
+
+    def _ends(self, model: Model) -> list[str]:
+        """The tensors of the outputs."""
+        keyed = {
+            node.outputs[0]: node.inputs[0] for node in model.graph.nodes if node.source is None
+        }
+        return [keyed.get(name, name) for name in model.outputs.values()]
+
+    def _entry(self, model: Model) -> tuple[str, str] | None:
+        """The call that gives all the outputs and its function, if that is a Python object's."""
+        source, names = model.graph.source, {node_of(tensor) for tensor in self._ends(model)}
+        if source.meta is None or len(names) != 1:
+            return None
+        op = source.tree.body[names.pop()]
+        name = op.kind.attributes.get("f", "") if op.kind.op.endswith("PartitionedCall") else ""
+        is_loaded = name in source.meta.object_graph_def.concrete_functions
+        return (op.name, name) if is_loaded and name in source.library.functions else None
+
+    def _kept(self, model: Model) -> list[str]:
+        """The nodes that stay even if nothing reads them."""
+        meta = model.graph.source.meta
+        ends = map(node_of, self._ends(model))
+        return [*ends, *self._kept_inputs, *metas.machinery(meta), *metas.signature_nodes(meta)]
+
+    @contextmanager
+    def _editing(self, source: Source, *, is_cut: bool = False) -> Iterator[Functions]:
+        graph, meta = source.library.graph, source.meta
+        functions, count = Functions(graph, meta), len(graph.node)
+        yield functions
+        self.counts["Removed {} that nothing uses", "function"] += functions.collect(
+            everything=is_cut
+        )
+        names = {node.name for node in graph.node}
+        if self._outputs and not self._signature:
+            self._outputs = [name for name in self._outputs if node_of(name) in names]
+        if meta is None or (count == len(names) and names == source.tree.body.keys()):
+            return
+        lost = metas.forget_missing(meta, names)
+        if self._signature in lost:
+            raise ModelError(
+                f"An output of the signature {self._signature} would never be computed."
+            )
+        self.notes += [f"Dropped the signature {name}, whose outputs have gone" for name in lost]
+        if [meta.collection_def.pop(key) for key in metas.CONTEXTS if key in meta.collection_def]:
+            add_collections(meta, contexts_of(read_graph(self.document, self.selection).tree))
+
+    def _drop_objects(self, meta: Proto | None) -> None:
+        """They call the old functions, with the old inputs and outputs."""
+        if meta is not None and meta.HasField("object_graph_def"):
+            metas.drop_objects(meta)
+            self.notes.append(
+                "Dropped the Python objects: the result loads with its signatures alone"
+            )
+
+    def _keep_needed(self, source: Source, tensors: Iterable[str]) -> None:
+        body = source.library.main()
+        names = [*map(node_of, tensors), *metas.machinery(source.meta)]
+        needed: set[str] = set()
+        while new := {name for name in names if name in body} - needed:
+            needed |= {op.name for op in needed_by(body[name] for name in new)}
+            names = metas.queue_fillers(source.meta, needed)
+        self.counts[_REMOVED, "node"] += keep_only(source.library.graph.node, needed)
+
+    def _require_top_level(self, source: Source, tensors: Iterable[str]) -> None:
+        placement = source.tree.placement
+        for tensor in tensors:
+            if placement.place_of(source.tree.body[node_of(tensor)], tensor) is not placement.top:
+                raise ModelError(
+                    f"{tensor} lies inside a branch or a loop, so no model ends there."
+                )
+
+    def end_at_outputs(self) -> None:
+        model = self.read()
+        source, ends = model.graph.source, self._ends(model)
+        self._require_top_level(source, ends)
+        self._drop_objects(source.meta)
+        with self._editing(source, is_cut=True):
+            if self._signature:
+                outputs = source.meta.signature_def[self._signature].outputs
+                infos = {key: type(outputs[key])() for key in model.outputs}
+                for (key, info), tensor in zip(infos.items(), ends, strict=True):
+                    info.CopyFrom(outputs[key])
+                    info.name = tensor
+                outputs.clear()
+                for key, info in infos.items():
+                    outputs[key.removesuffix(":0")].CopyFrom(info)
+                self._outputs = None
+            self._keep_needed(source, ends)
+
+    def start_from(self, names: Sequence[str]) -> list[str]:
+        inference, source = self._inferred()
+        body, graph = source.tree.body, source.library.graph
+        tensors = [*dict.fromkeys(find_tensor(body, name) for name in names)]
+        self._require_top_level(source, tensors)
+        self._drop_objects(source.meta)
+        used = {tensor for op in body.values() for tensor in op.inputs}
+        ends, fresh, starts = self._ends(inference.model), Names(body).fresh, []
+        with self._editing(source, is_cut=True):
+            for tensor in tensors:
+                op, x = body[node_of(tensor)], inference.frame[tensor]
+                if x.dtype not in CODES or x.held is not None:
+                    raise ModelError(
+                        f"{tensor} is no plain tensor of a known type, so it cannot be fed."
+                    )
+                node = op.proto
+                if port_of(tensor) or not used.isdisjoint(op.outputs[1:]):
+                    node = graph.node.add(name=fresh(tensor.replace(":", "_")))
+                    for reader in body.values():
+                        for at in (at for at, read in enumerate(reader.inputs) if read == tensor):
+                            reader.proto.input[at] = node.name
+                become(node, "Placeholder", (), ())
+                node.attr["dtype"].type = CODES[x.dtype]
+                dims = [n if isinstance(n, int) else str(n) for n in x.dims or ()]
+                write_shape(node.attr["shape"].shape, None if x.dims is None else dims)
+                starts.append(f"{node.name}:0")
+                if self._signature:
+                    info = source.meta.signature_def[self._signature].inputs[node.name]
+                    info.name, info.dtype = starts[-1], CODES[x.dtype]
+                    info.tensor_shape.CopyFrom(node.attr["shape"].shape)
+            self._keep_needed(source, ends)
+        return starts
+
+    def _inputs(
+        self, source: Source, names: Iterable[str]
+    ) -> Iterator[tuple[str, Proto, list[Proto]]]:
+        """For each input: its node, and what the signatures say of it."""
+        tensors = {key: tensor for tensor, key in source.fed.items()}
+        signatures = source.meta.signature_def.values() if source.meta else ()
+        infos = [
+            (source.tree.body.resolve(text, key)[1], info)
+            for s in signatures
+            for key, text, info in signature_tensors(s.inputs)
+        ]
+        for name in names:
+            tensor = tensors.get(name, name)
+            own = [info for other, info in infos if other == tensor and info is not None]
+            yield name, source.tree.body[node_of(tensor)].proto, own
+
+    def pin(self, values: Mapping[str, Tensor]) -> None:
+        source = self.read().graph.source
+        self._drop_objects(source.meta)
+        for name, node, infos in [*self._inputs(source, values)]:
+            x, op = values[name], source.tree.body[node.name]
+            if len(op.outputs) > 1:
+                raise ModelError(
+                    f"{name} is one of several outputs of its node, and cannot be pinned."
+                )
+            defaults = [default.name for default in op.sources]
+            controls = [f"^{control.name}" for control in op.controls]
+            write_constant(node, np.array(x.values, x.dtype).reshape(x.fixed_shape), controls)
+            self._loose += [node.name, *defaults]
+            for signature in source.meta.signature_def.values() if infos else ():
+                for key in [key for key, info in signature.inputs.items() if info in infos]:
+                    del signature.inputs[key]
+
+    def set_inputs(self, shapes: Shapes) -> None:
+        model = self.read()
+        present = bind(model, Request()).tensors
+        changed = [
+            name
+            for name, dims in shapes.items()
+            if dims is not None and (name in model.inputs or name in model.defaults)
+            if str(dims) != str(present.get(name, Tensor()).dims)
+        ]
+        for name, node, infos in self._inputs(model.graph.source, changed):
+            self._kept_inputs = {*self._kept_inputs, node.name}
+            numbers = pattern_of(present.get(name, Tensor()))
+            self._old_shapes = {node.name: numbers, **self._old_shapes}
+            pairs = zip(numbers or (), shapes[name] or (), strict=False)
+            self._is_stale |= any(number not in (None, size) for number, size in pairs)
+            dims = [size if isinstance(size, int) else str(size) for size in shapes[name] or ()]
+            own = [node.attr["shape"].shape] if "Placeholder" in node.op else []
+            for shape in (*own, *(info.tensor_shape for info in infos)):
+                write_shape(shape, dims)
+
+    def fold(self, *, arithmetic: bool) -> None:
+        """TensorFlow folds size arithmetic itself, when it loads a graph."""
+        inference, source = self._inferred()
+        ends = [node_of(tensor) for tensor in self._ends(inference.model)]
+        kept = self._kept(inference.model)
+
+        def fold(frame: Frame, holder: Proto) -> None:
+            folder = Folder(source.library, frame, holder)
+            folder.fold(*((kept, self._loose) if frame.outer is None else ()))
+            self.counts["Folded {} whose side is known", "branch"] += folder.counts["branch"]
+            self.counts[_REMOVED, "node"] += folder.counts["node"]
+
+        with self._editing(source) as functions:
+            functions.change_all(inference.frame, source.library.graph, fold)
+            present = {node.name for node in source.library.graph.node}
+            lost = [name for name in ends if name not in present]
+            if lost and (self.selection.outputs or lost == ends):
+                raise ModelError(f"{listed(lost)} would then never be computed.")
+
+    def prepare(self, batched: Collection[str] = ()) -> Inference:
+        self._stored = {}
+        return infer_model(patchable(self.read()), Request())
+
+    def describe(self, node: NodeContext) -> Description:
+        return describe(node)
+
+    def array(self, frame: Frame, name: str) -> Array | None:
+        if id(frame) not in self._stored:
+            nodes = (node for _, node in held_nodes(frame) if node.op in ("Const", "HostConst"))
+            self._stored[id(frame)] = {node.outputs[0]: node.source for node in nodes}
+        node = self._stored[id(frame)].get(name)
+        return None if node is None else read_array(self.document, node.attr["value"].tensor)
+
+    def apply(self, patch: Patch, inference: Inference) -> None:
+        model, self._is_stale = inference.model, True
+        source, entry = model.graph.source, self._entry(model)
+        call = entry and source.tree.body[entry[0]].proto
+        before = call and (call.name, [*call.input])
+        inputs = (op.name for op in source.tree.body.values() if "Placeholder" in op.kind.op)
+        with self._editing(source) as functions:
+            kept = [*self._kept(model), *inputs]
+            self.counts[_REMOVED, "node"] += apply_patch(patch, inference, functions, kept)
+        if call and before != (call.name, [*call.input]):  # the objects call it without the graph
+            self._drop_objects(source.meta)
+
+    def record(self, assumptions: Sequence[str]) -> None:
+        if meta := choose_meta(self.document, self.selection.tags):
+            meta.collection_def[ASSUMED_KEY].bytes_list.value.extend(map(str.encode, assumptions))
+
+    def _drop_misfits(self, inference: Inference, source: Source) -> bool:
+        """Of the nodes that the outputs do not need. Gives whether there were any."""
+        body = source.tree.body
+        if misfits := idle.misfits(inference, idle.downstream(body, self._old_shapes)):
+            gone = idle.downstream(body, misfits)
+            with self._editing(source):
+                keep_only(source.library.graph.node, body.keys() - gone)
+            what = idle.and_more(misfits[0], len(gone))
+            self.notes.append(f"Dropped {what}: not needed by the outputs, and no longer fitting")
+        return bool(misfits)
+
+    def declare(self) -> None:
+        inference, source = self._inferred()
+        if self._old_shapes and self._drop_misfits(inference, source):
+            inference, source = self._inferred()
+        declarations, frame, meta = (
+            DeclarationWriter(is_stale=self._is_stale),
+            inference.frame,
+            source.meta,
+        )
+        with self._editing(source) as functions:
+            functions.change_all(frame, source.library.graph, declarations.declare)
+        for signature in meta.signature_def.values() if meta else ():
+            for key, text, info in signature_tensors(signature.outputs):
+                op = source.tree.body.get(text.partition(":")[0])
+                if info is not None and op is not None and op.outputs:
+                    x = frame[source.tree.body.resolve(text, key)[1]]
+                    info.dtype = info.dtype or CODES.get(x.dtype or "", 0)
+                    if not info.HasField("tensor_shape"):
+                        write_shape(info.tensor_shape, None)
+                    declarations.write(info.tensor_shape, x)
+        self.counts["Rewrote {}", "declared shape"] = declarations.count
+        if self._old_shapes:
+            self._update_objects(inference, source)
+            notes = idle.unedited(source, self._old_shapes, self._twins)
+            if self._is_stale:
+                notes += idle.unneeded(source, self._old_shapes, self._ends(inference.model))
+            self.notes = [*dict.fromkeys([*self.notes, *notes])]
+
+    def _update_objects(self, inference: Inference, source: Source) -> None:
+        if not (entry := self._entry(inference.model)):
+            return
+        call, graph = source.tree.body[entry[0]], source.library.graph
+        inputs, outputs = (
+            [pattern_of(inference.frame[name]) for name in side]
+            for side in (call.inputs, call.outputs)
+        )
+        with self._editing(source):
+            for twin in self._twins:
+                if twin.name != entry[1]:
+                    objects.follow(graph, entry[1], twin)
+                objects.declare(source.meta, twin, inputs, outputs)
+
+    def raise_to_functions(self) -> None:
+        """Turns every TensorFlow 1 branch and loop into an If, a Case or a While."""
+        inference, source = self._inferred()
+        self._require_top_level(source, self._ends(inference.model))
+        with self._editing(source):
+            counts = raise_all(source, inference.frame)
+        self.counts["Made {} into If or Case", "branch"] += counts["branch"]
+        self.counts["Made {} into While", "loop"] += counts["loop"]

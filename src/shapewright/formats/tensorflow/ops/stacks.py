@@ -1,0 +1,67 @@
+"""The stacks through which a loop hands its tensors to its gradient."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+from shapewright.algebra import Size, Symbol, substitute, symbols_of
+from shapewright.engine.simplification import rewrite
+from shapewright.engine.unrolling import is_unrolling
+from shapewright.formats.tensorflow.ops import op
+from shapewright.formats.tensorflow.ops.control_flow import merge
+from shapewright.graph.scope import current
+from shapewright.graph.tensor import UNKNOWN, Either, Tensor
+
+
+class Stack(NamedTuple):
+    """A push and its pop sit in different loops, so what is pushed is kept in the environment."""
+
+    name: str
+
+
+@op("Stack", "StackV2")
+def stack(*limit: Tensor) -> Tensor:
+    scope = current()
+    scope.is_pure = False
+    return Tensor(None, (2,), held=Stack(scope.site.name))
+
+
+@op("StackPush", "StackPushV2")
+def push(handle: Tensor, item: Tensor) -> Tensor:
+    scope = current()
+    scope.is_pure = False
+    if not is_unrolling(scope):
+        scope.environment.state.setdefault(handle.held, {})[scope.site] = scope.path, item
+    return item
+
+
+@op("StackPop", "StackPopV2")
+def pop(handle: Tensor) -> Tensor:
+    scope = current()
+    scope.is_pure = False
+    pushed = scope.environment.state.get(handle.held, {}) if isinstance(handle.held, Stack) else {}
+    # A push in the pop's own loop may come after it, and so not have been seen yet.
+    if (
+        not pushed
+        or is_unrolling(scope)
+        or any("loop" in path and path == scope.path for path, _ in pushed.values())
+    ):
+        return UNKNOWN
+
+    @cache
+    def renamed(found: Symbol) -> Size:
+        """An unknown of the pushing loop is that of some other trip."""
+        if found.is_input or ":loop/" not in scope.environment.origins[found.name].path:
+            return found
+        low = found.low if isinstance(found.low, int) else None
+        return scope.unknown("it differs between the trips that pushed it", low)
+
+    def of_some_trip(size: Size) -> Size:
+        return substitute(size, {found: renamed(found) for found in symbols_of(size)})
+
+    items = [
+        item if not isinstance(item.held, Either) else item.unranked()
+        for _, item in pushed.values()
+    ]
+    return merge(*(rewrite(item, of_some_trip, lambda condition: condition) for item in items))[0]

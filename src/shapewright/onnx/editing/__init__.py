@@ -1,5 +1,0 @@
-"""Translates between ONNX models and the editor's neutral passes."""
-
-from shapewright.onnx.editing.editor import OnnxEditor as Editor
-
-__all__ = ["Editor"]

@@ -1,5 +1,0 @@
-"""Edits of a TensorFlow model."""
-
-from shapewright.tensorflow.editing.editor import TensorFlowEditor as Editor
-
-__all__ = ["Editor"]
