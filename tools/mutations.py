@@ -18,11 +18,12 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import Message
 
 import shapewright
-from shapewright import files, schemas
+from shapewright import schemas
 from shapewright.algebra import symbol
 from shapewright.algebra.parsing import parse_size
+from shapewright.formats.loading import load
+from shapewright.formats.tensorflow.signatures import operator_names
 from shapewright.schemas import Proto
-from shapewright.tensorflow.signatures import operator_names
 
 ROOT = Path(__file__).resolve().parent.parent
 FORMULA = b"="  # starts an input for the formula parser; no model starts so
@@ -64,8 +65,8 @@ def _examples() -> list[Proto]:
         folder = Path(name)
         subprocess.run([sys.executable, ROOT / "examples/models.py", folder], check=True)
         shapewright.convert(folder / "frozen.pb", folder / "raised.pb", functional=True)
-        models = [files.load(path.read_bytes()) for path in sorted(folder.iterdir())]
-        raised = files.load(folder / "raised.pb").message
+        models = [load(path.read_bytes()) for path in sorted(folder.iterdir())]
+        raised = load(folder / "raised.pb").message
     return [*(model.whole(model.message) for model in models), _saved_model(raised)]
 
 
@@ -89,7 +90,7 @@ def _encoded(message: Proto, encoding: str) -> bytes:
 def with_fields_changed(data: bytes, random: Random) -> bytes | None:
     """A model that still parses, and so reaches the rules. None if `data` is no model."""
     try:
-        message = files.load(data).message
+        message = load(data).message
     except shapewright.ReadError:
         return None
     parts = list(_parts(message))
@@ -150,7 +151,7 @@ def _value(field: Any, old: Any, parts: list[Proto], random: Random) -> Any:
 def _operators(field: str) -> list[str]:
     if field == "op":
         return operator_names()
-    sources = (ROOT / "src/shapewright/onnx/ops").glob("*.py")
+    sources = (ROOT / "src/shapewright/formats/onnx/ops").glob("*.py")
     return sorted(
         {name for path in sources for name in re.findall(r'"([A-Z]\w+)"', path.read_text())}
     )

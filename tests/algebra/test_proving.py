@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from shapewright.algebra import Cond, Facts, all_of, any_of, choice, equal, evaluate
 from shapewright.algebra.clauses import shortest
 from shapewright.algebra.proving import Prover
-from shapewright.algebra.search import Search, constraints
+from shapewright.algebra.search import Search, predicates
 from support.formulas import SYMBOLS, conditions, formula, trees, value
 
 a, b, c = SYMBOLS.values()
@@ -81,7 +81,7 @@ def test_the_values_found_are_those_of_trying_every_combination():
         grid = product(*(range(low, high + 1) for low, high in ends.values()))
         samples = (dict(zip("abc", numbers, strict=True)) for numbers in grid)
         runs = [sample for sample in samples if all(evaluate(x, sample) for x in found)]
-        search = Search(constraints(found), ends)
+        search = Search(predicates(found), ends)
         assert search.is_possible() == bool(runs)
         for size in ends if runs else ():
             assert [*search.values(size)] == sorted({sample[size.name] for sample in runs})
@@ -100,11 +100,11 @@ def test_the_values_found_are_those_of_trying_every_combination():
     ],
 )
 def test_wide_ranges_beside_sizes_without_an_end(condition, expected):
-    search = Search(constraints([condition]), {a: (1, 10**6), b: (1, None), c: (1, None)})
+    search = Search(predicates([condition]), {a: (1, 10**6), b: (1, None), c: (1, None)})
     assert ([*search.values(a)], search.is_exact) == (expected, True)
 
 
 def test_a_search_without_a_proof_says_so():
     never = equal(b * b, 2 * c * c * a * a)
-    search = Search(constraints([never]), {a: (1, 1), b: (1, None), c: (1, None)})
+    search = Search(predicates([never]), {a: (1, 1), b: (1, None), c: (1, None)})
     assert ([*search.values(a)], search.is_exact) == ([1], False)

@@ -20,7 +20,7 @@ WHOLE = (
     lambda n: n // 8,
     lambda n: (n + 2) // 3,
     lambda n: n // 2 - 3,
-    lambda n: math.isqrt(n),
+    math.isqrt,
     lambda n: n.bit_length(),
     lambda n: 2 + n % 5,
 )

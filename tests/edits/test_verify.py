@@ -4,7 +4,7 @@ import pytest
 
 import shapewright
 from shapewright.api import edit
-from shapewright.onnx.editing import Editor
+from shapewright.formats.onnx.editing import Editor
 from support.onnx_models import parse
 
 SOURCE = "g (float[1, 4] x) => (y, z) { y = Neg(x) z = Abs(x) }"

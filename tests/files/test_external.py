@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-from shapewright import ModelError, files
-from shapewright.files.companions import require_inside
+from shapewright import ModelError
+from shapewright.formats.loading import load
+from shapewright.formats.protobuf.companions import require_inside
 from support.wire import model_around
 
 MODEL = model_around(b"")
@@ -21,7 +22,7 @@ def document(tmp_path):
     (folder / "up").symlink_to("..")
     (folder / "loop").symlink_to("loop")
     os.mkfifo(folder / "pipe")
-    return files.load(folder / "model.onnx")
+    return load(folder / "model.onnx")
 
 
 @pytest.mark.parametrize("location", ["data", "./data", "inner/data", "inner/../data", "link-in"])
@@ -58,12 +59,12 @@ def test_a_cache_that_links_model_and_data_to_blobs(tmp_path):
     for name, blob, content in [("model.onnx", "a1", MODEL), ("model.onnx_data", "b2", b"data")]:
         (blobs / blob).write_bytes(content)
         (snapshot / name).symlink_to(f"../../blobs/{blob}")
-    assert files.load(snapshot / "model.onnx").external_bytes("model.onnx_data", 0, 4) == b"data"
+    assert load(snapshot / "model.onnx").external_bytes("model.onnx_data", 0, 4) == b"data"
 
 
 def test_bytes_have_no_folder(document, monkeypatch):
     monkeypatch.chdir(document.path.parent)
-    assert files.load(MODEL).external_bytes("data", 0, 1) is None
+    assert load(MODEL).external_bytes("data", 0, 1) is None
 
 
 def test_where_a_runtime_may_be_let_to_look(document, tmp_path):

@@ -18,9 +18,10 @@ import pytest
 from google.protobuf import json_format, text_format
 from onnx import helper, numpy_helper
 
-from shapewright import files, schemas
+from shapewright import schemas
 from shapewright.errors import ReadError
-from shapewright.files import text
+from shapewright.formats.loading import load
+from shapewright.formats.protobuf import text
 from support.wire import field, header, model_around
 
 WEIGHT = numpy_helper.from_array(np.arange(3, dtype=np.float32), "größe")
@@ -45,7 +46,7 @@ def same_model(document):
 
 def refusal(source):
     with pytest.raises(ReadError) as caught:
-        files.load(source)
+        load(source)
     line = str(caught.value)
     assert line.isprintable()
     return line
@@ -71,7 +72,7 @@ def test_a_file_is_known_by_its_content(form, tmp_path):
     content, encoding = SAVED_FORMS[form]
     path = tmp_path / "model.tflite"
     path.write_bytes(content)
-    document = files.load(path)
+    document = load(path)
     assert same_model(document)
     assert (document.kind, document.encoding) == ("onnx.ModelProto", encoding)
     assert (document.path, document.name) == (path, str(path))
@@ -83,7 +84,7 @@ def test_a_file_is_known_by_its_content(form, tmp_path):
     ids=lambda source: type(source).__name__,
 )
 def test_a_model_in_memory(source):
-    document = files.load(source)
+    document = load(source)
     assert same_model(document)
     assert type(document.message) is schemas.message_class("onnx.ModelProto")
     assert document.path is None
@@ -91,7 +92,7 @@ def test_a_model_in_memory(source):
 
 def test_the_callers_message_is_left_alone():
     mine = schemas.message_class("onnx.ModelProto").FromString(BINARY)
-    files.load(mine).message.graph.name = "changed"
+    load(mine).message.graph.name = "changed"
     assert mine.graph.name == "g"
 
 
@@ -101,7 +102,7 @@ def test_a_pipe_is_skimmed_and_read_back(tmp_path):
     os.mkfifo(pipe)
     content = model_around(field(5, field(9, payload)))
     threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
-    document = files.load(pipe)
+    document = load(pipe)
     (tensor,) = document.message.graph.initializer
     assert (document.path, tensor.raw_data) == (None, b"")
     assert document.whole(tensor).raw_data == payload
@@ -109,7 +110,7 @@ def test_a_pipe_is_skimmed_and_read_back(tmp_path):
 
 def test_a_producer_name_is_not_mistaken_for_a_signature():
     model = helper.make_model(GRAPH, producer_name="ORTModule")
-    assert files.load(model.SerializeToString()).message.producer_name == "ORTModule"
+    assert load(model.SerializeToString()).message.producer_name == "ORTModule"
 
 
 def zipped(*names):
@@ -236,7 +237,7 @@ def test_damage_raises_only_read_errors(form):
         start = chance.randrange(len(content))
         content[start : start + chance.randrange(3)] = chance.randbytes(chance.randrange(3))
         try:
-            files.load(content)
+            load(content)
         except ReadError as error:
             refusals.append(str(error))
     assert refusals
@@ -246,4 +247,4 @@ def test_damage_raises_only_read_errors(form):
 def test_a_fault_deep_in_json_is_named_before_its_place():
     content = b'{"graph": {"node": [{"attribute": [{"type": "Integer"}]}]}}'
     with pytest.raises(ReadError, match=r"parse: Invalid enum value Integer .*node\[0\]"):
-        files.load(content)
+        load(content)

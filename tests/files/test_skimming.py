@@ -6,9 +6,9 @@ import onnx
 import pytest
 from google.protobuf.message import DecodeError
 
-from shapewright import files
 from shapewright.errors import ReadError
-from shapewright.files import loading
+from shapewright.formats.loading import load
+from shapewright.formats.protobuf import loading
 from support.wire import field, header, model_around, varint
 
 PAYLOAD = random.Random(0).randbytes(50_000)
@@ -61,7 +61,7 @@ def weights_everywhere(payload):
 
 def test_payloads_are_dropped_and_read_back_wherever_they_sit():
     model = weights_everywhere(PAYLOAD)
-    document = files.load(model)
+    document = load(model)
     assert document.message.ByteSize() < 2000
     restored = [as_onnx(document.whole(tensor)) for tensor in tensors_in(document.message)]
     assert restored == list(tensors_in(model))
@@ -89,7 +89,7 @@ ENCODINGS = {
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_encoding_of_a_payload(encoding):
     tensor = b"\x08\x05" + ENCODINGS[encoding] + field(12, b"doc") + field(999, b"unknown")
-    document = files.load(model_around(field(5, tensor) + field(2, b"g")))
+    document = load(model_around(field(5, tensor) + field(2, b"g")))
     (skimmed,) = document.message.graph.initializer
     assert skimmed.ByteSize() < 200
     assert (skimmed.dims, skimmed.doc_string, document.message.graph.name) == ([5], "doc", "g")
@@ -103,14 +103,14 @@ def test_all_but_large_payloads_is_kept():
         model.graph.node.add(name="n" * chance.choice([0, 1, 125, 126, 300, 4092, 4093, 4094]))
     model.graph.node.add().attribute.add(ints=range(9000))
     model.graph.initializer.add(raw_data=b"small", doc_string="d" * 9000)
-    document = files.load(model)
+    document = load(model)
     assert document.message.SerializeToString() == model.SerializeToString()
     tensor = document.message.graph.initializer[0]
     assert document.whole(tensor) is tensor
 
 
 def test_a_payload_follows_its_tensor():
-    document = files.load(model_around(field(5, field(9, PAYLOAD))))
+    document = load(model_around(field(5, field(9, PAYLOAD))))
     graph = document.message.graph
     moved = graph.node.add().attribute.add().t
     moved.CopyFrom(graph.initializer.pop())
@@ -119,10 +119,10 @@ def test_a_payload_follows_its_tensor():
 
 
 def test_a_marker_in_the_file_is_just_an_unknown_field():
-    first = files.load(model_around(field(5, field(9, PAYLOAD))))
+    first = load(model_around(field(5, field(9, PAYLOAD))))
     marker = first.message.graph.initializer[0].SerializeToString()
     tensors = [field(9, b"small") + marker, field(9, PAYLOAD[::-1]) + marker]
-    document = files.load(model_around(b"".join(field(5, tensor) for tensor in tensors)))
+    document = load(model_around(b"".join(field(5, tensor) for tensor in tensors)))
     restored = map(document.whole, document.message.graph.initializer)
     assert [tensor.SerializeToString() for tensor in restored] == tensors
 
@@ -132,7 +132,7 @@ def test_fields_inside_an_unknown_group_are_left_alone():
         return varint(99 << 3 | 3) + inner + varint(99 << 3 | 4)
 
     content = model_around(field(5, group(field(9, PAYLOAD))) + group(field(5, field(9, PAYLOAD))))
-    assert files.load(content).message.SerializeToString() == content
+    assert load(content).message.SerializeToString() == content
 
 
 def test_a_file_of_5_gib_is_not_read(tmp_path):
@@ -146,7 +146,7 @@ def test_a_file_of_5_gib_is_not_read(tmp_path):
         stream.seek(size, 1)  # a hole, which takes no room on disk
         stream.write(after)
     tracemalloc.start()
-    document = files.load(path)
+    document = load(path)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     huge, last = document.message.graph.initializer
@@ -158,7 +158,7 @@ def test_payloads_come_from_the_file_that_was_read(tmp_path, monkeypatch):
     path = tmp_path / "model.onnx"
     path.write_bytes(model_around(field(5, field(9, PAYLOAD))))
     monkeypatch.chdir(tmp_path)
-    document = files.load("model.onnx")
+    document = load("model.onnx")
     (tensor,) = document.message.graph.initializer
     monkeypatch.chdir(tmp_path.parent)
     assert document.whole(tensor).raw_data == PAYLOAD
@@ -179,7 +179,7 @@ def test_damaged_files_are_read_as_protobuf_reads_them():
         except DecodeError:
             expected = None
         try:
-            document = files.load(content)
+            document = load(content)
             found = [as_onnx(document.whole(tensor)) for tensor in tensors_in(document.message)]
         except ReadError:
             # Protobuf alone accepts a file whose first fields no longer make it a model.

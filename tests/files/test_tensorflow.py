@@ -4,8 +4,10 @@ import tensorflow as tf
 from google.protobuf import json_format, text_format
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
-from shapewright import ModelError, ReadError, convert, files
-from shapewright.files.checkpoints import TABLE_MAGIC, shard_sizes
+from shapewright import ModelError, ReadError, convert
+from shapewright.formats.loading import load
+from shapewright.formats.protobuf.checkpoints import TABLE_MAGIC, shard_sizes
+from shapewright.formats.protobuf.writing import write
 
 
 def graph_def(name="x", weights=3):
@@ -42,7 +44,7 @@ FORMS = {
 @pytest.mark.parametrize("case", MESSAGES)
 def test_the_content_tells_the_kind(case, form):
     message = MESSAGES[case]
-    document = files.load(FORMS[form](message))
+    document = load(FORMS[form](message))
     assert document.kind == message.DESCRIPTOR.full_name
     assert message.FromString(document.message.SerializeToString()) == message
 
@@ -52,14 +54,14 @@ def test_a_cut_file_is_called_truncated(case):
     content = MESSAGES[case].SerializeToString()
     for length in (40, len(content) // 2, len(content) - 1):
         with pytest.raises(ReadError, match="truncated"):
-            files.load(content[:length])
+            load(content[:length])
 
 
 def test_large_constants_are_skipped_and_written_back(tmp_path):
     message = saved_model_pb2.SavedModel(meta_graphs=[meta(graph_def(weights=2**19))])
-    document = files.load(message)
+    document = load(message)
     assert document.message.ByteSize() < 1000
-    files.write(document, document.message, tmp_path / "out.pb")
+    write(document, document.message, tmp_path / "out.pb")
     assert message.FromString((tmp_path / "out.pb").read_bytes()) == message
 
 
@@ -68,7 +70,7 @@ def test_a_checkpoints_files(tmp_path):
     parts = {"checkpoint": "list", "save-1.index": "index", "save-1.data-00000-of-00001": "data"}
     for name, part in parts.items():
         with pytest.raises(ReadError, match=f"checkpoint's {part}"):
-            files.load(tmp_path / name)
+            load(tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_a_checkpoints_files(tmp_path):
     ],
 )
 def test_a_spelt_out_any_of_an_unknown_type_is_read_but_not_written(content, tmp_path):
-    assert files.load(content).message.meta_info_def.tags == ["t"]
+    assert load(content).message.meta_info_def.tags == ["t"]
     with pytest.raises(ModelError, match=r"a\.b/c\.D"):
         convert(content, tmp_path / "out.pb")
 
@@ -88,7 +90,7 @@ def test_a_packed_any(tmp_path):
     message = meta()
     message.meta_info_def.any_info.Pack(graph_def())
     convert(message, tmp_path / "out.json")
-    assert files.load(tmp_path / "out.json").message.meta_info_def.any_info.value
+    assert load(tmp_path / "out.json").message.meta_info_def.any_info.value
     message.meta_info_def.any_info.type_url = "a.b/c.D"
     convert(message, tmp_path / "out.pbtxt")
     assert text_format.Parse((tmp_path / "out.pbtxt").read_text(), type(message)()) == message
@@ -103,7 +105,7 @@ def test_a_saved_model_still_runs(target, tmp_path):
     module.f = tf.function(lambda x: x * module.v, input_signature=[tf.TensorSpec([])])
     tf.saved_model.save(module, str(tmp_path / "old"))
     (tmp_path / "empty").mkdir()
-    assert files.load(tmp_path / "old").path == tmp_path / "old" / "saved_model.pb"
+    assert load(tmp_path / "old").path == tmp_path / "old" / "saved_model.pb"
     convert(tmp_path / "old", tmp_path / target)
     folder = tmp_path / target.partition("/")[0]
     assert not (folder / "fingerprint.pb").exists()

@@ -10,6 +10,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from shapewright import ModelError, check, convert, files, report, set_shapes
+from shapewright.formats.loading import load
+from shapewright.formats.protobuf.writing import write
 from support.wire import field
 
 
@@ -47,11 +49,11 @@ def test_an_edit_in_place_keeps_weights_unknown_fields_and_mode(tmp_path):
     expected.graph.MergeFromString(field(99, b"new") + b"\xa3\x06\x08\x01\xa4\x06")
     onnx.save(expected, path)
     path.chmod(0o640)
-    document = files.load(path)
+    document = load(path)
     for each in (document.message, expected):
         each.graph.initializer[0].name = "n" * 200
         each.graph.initializer.append(each.graph.node[0].attribute[0].t)
-    files.write(document, document.message, path)
+    write(document, document.message, path)
     assert onnx.load(path) == expected
     assert path.stat().st_mode & 0o777 == 0o640
     assert names(tmp_path) == ["m.onnx"]
@@ -233,9 +235,9 @@ def test_copies_are_no_more_readable_than_their_sources(external, tmp_path):
 
 
 def test_a_result_past_protobufs_limit_is_refused(tmp_path):
-    document = files.load(model(2**19))
+    document = load(model(2**19))
     weights = document.message.graph.initializer
     weights.extend([weights[0]] * 1024)  # 2 MiB each, which stay where they are
     with pytest.raises(ModelError, match="2 GB"):
-        files.write(document, document.message, tmp_path / "m.onnx")
+        write(document, document.message, tmp_path / "m.onnx")
     assert names(tmp_path) == []

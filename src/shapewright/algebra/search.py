@@ -23,7 +23,7 @@ _NEIGHBOURS = 12
 _FARTHEST = 1 << 40
 
 
-class Constraint(NamedTuple):
+class Predicate(NamedTuple):
     """A condition and the sizes that decide it, which its computed symbols may hide."""
 
     condition: Cond
@@ -41,8 +41,8 @@ class Constraint(NamedTuple):
             return True
 
 
-def constraints(conditions: Iterable[Cond]) -> list[Constraint]:
-    return [Constraint(part, part.symbols) for c in conditions for part in parts_of(c, "and")]
+def predicates(conditions: Iterable[Cond]) -> list[Predicate]:
+    return [Predicate(part, part.symbols) for c in conditions for part in parts_of(c, "and")]
 
 
 class _UndecidedError(Exception):
@@ -54,11 +54,11 @@ class Search:
 
     >>> from shapewright.algebra import equal, symbol
     >>> a, b = symbol("a"), symbol("b")
-    >>> [*Search(constraints([equal(a * b, 12)]), {a: (1, 9), b: (3, None)}).values(a)]
+    >>> [*Search(predicates([equal(a * b, 12)]), {a: (1, 9), b: (3, None)}).values(a)]
     [1, 2, 3, 4]
     """
 
-    def __init__(self, given: Sequence[Constraint], ends: Mapping[Symbol, Ends]) -> None:
+    def __init__(self, given: Sequence[Predicate], ends: Mapping[Symbol, Ends]) -> None:
         self._ends, self._groups = ends, _groups(given, ends)
         self._budget = _BUDGET
         self._facts = Facts().given(
@@ -105,7 +105,7 @@ class Search:
         ends = ((sample[size.name], *self._ends[size]) for size in sizes)
         return all(low <= n and (high is None or n <= high) for n, low, high in ends)
 
-    def _allowed(self, size: Symbol, group: Sequence[Constraint]) -> tuple[Allowed, bool]:
+    def _allowed(self, size: Symbol, group: Sequence[Predicate]) -> tuple[Allowed, bool]:
         """What its own conditions leave to a size, and whether they are all that there is."""
         low, high = self._ends[size]
         allowed = Allowed(size, low)
@@ -116,7 +116,7 @@ class Search:
         return allowed, all(solved)
 
     def _solve(
-        self, sizes: Sequence[Symbol], group: Sequence[Constraint], sample: Sample
+        self, sizes: Sequence[Symbol], group: Sequence[Predicate], sample: Sample
     ) -> Sample | None:
         """Extends the sample by these sizes, the one with the fewest values first."""
         options = (self._allowed(size, group)[0] for size in sizes)
@@ -146,7 +146,7 @@ class Search:
         size: Symbol,
         number: int,
         sizes: Sequence[Symbol],
-        group: Sequence[Constraint],
+        group: Sequence[Predicate],
         sample: Sample,
     ) -> Sample | None:
         sample, left = {**sample, size.name: number}, []
@@ -160,7 +160,7 @@ class Search:
             elif (condition := substitute_in(constraint.condition, {size: number})) is False:
                 return None
             elif condition is not True:
-                left += constraints([condition])
+                left += predicates([condition])
         for part in _groups(left, [other for other in sizes if other is not size]):
             if (extended := self._solve(*part, sample)) is None:
                 return None
@@ -170,7 +170,7 @@ class Search:
     def _scan(
         self,
         allowed: Allowed,
-        group: Sequence[Constraint],
+        group: Sequence[Predicate],
         attempt: Callable[[int], Sample | None],
         most: float,
     ) -> Iterator[tuple[int, Sample]]:
@@ -219,8 +219,8 @@ def _guesses(found: Sequence[Sample], name: str, number: int, reach: int) -> Ite
 
 
 def _groups(
-    given: Sequence[Constraint], sizes: Iterable[Symbol]
-) -> list[tuple[list[Symbol], list[Constraint]]]:
+    given: Sequence[Predicate], sizes: Iterable[Symbol]
+) -> list[tuple[list[Symbol], list[Predicate]]]:
     """The sizes that conditions tie together, each group with its conditions."""
     tied = {size: frozenset([size]) for size in sizes}
     for constraint in given:

@@ -20,7 +20,7 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import terms_of
-from shapewright.analysis.steps import final
+from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.analysis.verdict import taken_frames
 from shapewright.analysis.work import Bound, bound_of, over_trips, trip_index
@@ -39,8 +39,13 @@ _STRIDES = (64, 32, 16, 8, 4, 2, 1)
 class Storage(Protocol):
     """What a format's operators do with memory."""
 
-    ALIASES: Container[str]  # they only give a tensor another name
-    READERS: Container[str]  # what they make of a weight is still that weight
+    @property
+    def ALIASES(self) -> Container[str]:  # noqa: N802 - a module's constant
+        """They only give a tensor another name."""
+
+    @property
+    def READERS(self) -> Container[str]:  # noqa: N802
+        """What they make of a weight is still that weight."""
 
     def stored(self, node: Node, frame: Frame) -> Tensor | None:
         """The weights that a node holds."""

@@ -7,8 +7,8 @@ from itertools import chain, combinations, islice
 from typing import NamedTuple
 
 from shapewright.algebra import Cond, Condition, Expr, Symbol, equal, substitute_in, symbols_of
-from shapewright.algebra.search import Constraint, Ends, Search, constraints
-from shapewright.analysis.accepted import Need, allowed_values, needs_of
+from shapewright.algebra.search import Ends, Predicate, Search, predicates
+from shapewright.analysis.accepted import Constraint, allowed_values, constraints_of
 from shapewright.analysis.computed import computed_needs, sizes_behind
 from shapewright.analysis.verdict import General, failure_of
 from shapewright.engine.inference import Inference, infer_model
@@ -23,11 +23,15 @@ class Ranged(NamedTuple):
     is_exact: bool  # if not, some are listed only because nothing proves that they fail
 
 
-def constraints_of(inference: Inference) -> list[Constraint]:
+def predicates_of(inference: Inference) -> list[Predicate]:
     """All that is required of the input sizes, float arithmetic included."""
-    stated = (need.condition for need in needs_of(inference) if isinstance(need.condition, Cond))
-    computed = (Constraint(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference))
-    return [*constraints(stated), *computed]
+    stated = (
+        constraint.condition
+        for constraint in constraints_of(inference)
+        if isinstance(constraint.condition, Cond)
+    )
+    computed = (Predicate(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference))
+    return [*predicates(stated), *computed]
 
 
 def search_in(inference: Inference, ranges: Mapping[Symbol, Ends]) -> Search:
@@ -35,14 +39,14 @@ def search_in(inference: Inference, ranges: Mapping[Symbol, Ends]) -> Search:
     ends: dict[Symbol, Ends] = {
         s: (int(s in inference.nonempty), None) for s in inference.bound.free
     }
-    return Search(constraints_of(inference), {**ends, **ranges})
+    return Search(predicates_of(inference), {**ends, **ranges})
 
 
 def sizes_that_run(inference: Inference, ranges: Mapping[Symbol, tuple[int, int]]) -> Ranged:
     """Those in each range with which some sizes in the other ranges, and free ones, run."""
     found: dict[Symbol, set[int]] = {size: set() for size in ranges}
     is_exact = True
-    # Formulas may rest on the premise that no input is empty, so 0 is inferred as a number.
+    # Formulas may depend on the premise that no input is empty, so 0 is inferred as a number.
     for empty in _subsets([size for size, (low, _) in ranges.items() if low == 0]):
         left = {s: (max(low, 1), high) for s, (low, high) in ranges.items() if s not in empty}
         if any(high == 0 for _, high in left.values()):
@@ -78,16 +82,16 @@ def _confirmed(inference: Inference, size: Symbol, numbers: list[int]) -> list[i
     return numbers[next(runs, _MOST_INFERENCES) :]
 
 
-def nearest_sizes(general: General, size: Symbol, broken: Iterable[Need]) -> list[int]:
+def nearest_sizes(general: General, size: Symbol, broken: Iterable[Constraint]) -> list[int]:
     """The next below and above that run, leaving aside sizes that fail for other reasons."""
     inference = general.inference
-    groups = [sizes_behind(inference, need.condition) for need in broken]
+    groups = [sizes_behind(inference, constraint.condition) for constraint in broken]
     apart = frozenset().union(*groups).difference(*(group for group in groups if size in group))
     others = {s: n for s, n in general.given.items() if s is not size and s not in apart}
-    related = [c for c in constraints_of(inference) if size in c.sizes]
+    related = [c for c in predicates_of(inference) if size in c.sizes]
     sample = {other.name: number for other, number in others.items()}
 
-    def nearest(wanted: Sequence[Constraint]) -> Iterator[int]:
+    def nearest(wanted: Sequence[Predicate]) -> Iterator[int]:
         allowed = allowed_values(size, (c.condition for c in wanted), others, 1)
         number = general.given[size]
         for candidates in (allowed.downward(number - 1), allowed.upward(number + 1)):
@@ -113,12 +117,12 @@ def broadcast_match(requirement: Requirement) -> Condition | None:
     return equal(*sizes) if is_broadcast else None
 
 
-def _matches(general: General) -> Iterator[Constraint]:
+def _matches(general: General) -> Iterator[Predicate]:
     """For each broadcast that fails at the given sizes, that its two sides are equal."""
     inference, sample = general.inference, {s.name: n for s, n in general.given.items()}
     for requirement in inference.scope.requirements:
         match, condition = broadcast_match(requirement), requirement.condition
         if isinstance(match, Cond) and isinstance(condition, Cond):
-            holds = Constraint(condition, symbols_of(condition)).allows(sample)
+            holds = Predicate(condition, symbols_of(condition)).allows(sample)
             if not holds or substitute_in(condition, general.given) is False:
-                yield Constraint(match, sizes_behind(inference, match))
+                yield Predicate(match, sizes_behind(inference, match))

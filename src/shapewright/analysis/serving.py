@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from shapewright.analysis.dataflow import Dataflow
 from shapewright.engine.inference import Inference
@@ -26,6 +26,14 @@ class Served(NamedTuple):
     outputs: Mapping[str, Port]
     parameters: Mapping[str, str] = {}
     feeds_scalars: bool = True  # if not, a scalar input gets a vector of one element
+
+
+class Serving(Protocol):
+    """A format's `serving` module."""
+
+    def served(self, document: Any, inference: Inference) -> Served: ...
+    def outputs_of_file(self, inference: Inference) -> Iterable[str]: ...
+    def shape_operands(self, node: Node) -> Iterable[int]: ...
 
 
 class NeedsEditError(Exception):

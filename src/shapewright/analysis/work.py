@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from re import Pattern
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from shapewright.algebra import (
     Size,
@@ -20,7 +20,8 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import split_by
-from shapewright.analysis.steps import Step
+from shapewright.analysis.memory import Storage
+from shapewright.analysis.node_context import NodeContext
 from shapewright.analysis.verdict import taken_frames
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
@@ -30,7 +31,7 @@ from shapewright.graph.scope import UnknowableError
 from shapewright.graph.tensor import Shape
 from shapewright.rules.einsum import parse_equation
 
-Counters: TypeAlias = Mapping[str, Callable[[Step], Size]]
+Counters: TypeAlias = Mapping[str, Callable[[NodeContext], Size]]
 Bound: TypeAlias = Literal["exact", "at most", "at least", "roughly"]
 
 
@@ -39,6 +40,15 @@ def bound_of(*, is_worst_case: bool, is_partial: bool) -> Bound:
     if is_partial:
         return "roughly" if is_worst_case else "at least"
     return "at most" if is_worst_case else "exact"
+
+
+class Costs(Storage, Protocol):
+    """A format's `costs` module."""
+
+    @property
+    def COUNTERS(self) -> Counters: ...  # noqa: N802 - a module's constant
+    @property
+    def PRODUCTS(self) -> Pattern[str]: ...  # noqa: N802
 
 
 class Work(NamedTuple):
@@ -92,8 +102,8 @@ class Tally:
     def _work_of(self, frame: Frame, site: Site) -> Iterator[Work]:
         region = frame.regions.get(site.node)
         if region is None:
-            step = Step(self._inference, frame, site.node)
-            yield Work(site, self._counters[step.op](step), True)
+            context = NodeContext(self._inference, frame, site.node)
+            yield Work(site, self._counters[context.op](context), True)
         elif region.kind == "branch":
             yield from self._branch(frame, site)
         else:
@@ -149,7 +159,7 @@ class Tally:
 
 
 def trip_index(inference: Inference, loop: Site, size: Size) -> Symbol | None:
-    origins = inference.scope.ledger.origins
+    origins = inference.scope.environment.origins
     unknowns = (found for found in symbols_of(size) if not found.is_input)
     return next((s for s in unknowns if origins[s.name][1:] == (loop, COUNTS_TRIPS)), None)
 

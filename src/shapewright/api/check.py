@@ -53,7 +53,7 @@ def check(
     if run or data is not None:
         from shapewright.verify.trials import run_trials
 
-        trials = tuple(run_trials(opened.module("running"), opened.document, inference, data))
+        trials = tuple(run_trials(opened.format.runtime(), opened.document, inference, data))
     fails = failure is not None or not all(sizes.values())
     has_errors = any(finding.severity == "error" for finding in findings)
     return Check(
@@ -79,7 +79,7 @@ def lint(opened: Opened, inference: Inference) -> tuple[Finding, ...]:
             message=found.message,
             mend=found.mend,
         )
-        for found in findings_of(inference, opened.module("declarations").declarations)
+        for found in findings_of(inference, opened.format.declarations())
     )
 
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from shapewright import files, schemas
 from shapewright.errors import ReadError
-from shapewright.files.roots import GRAPH_DEF, META_GRAPH
-from shapewright.files.targets import promised_kind
+from shapewright.formats.loading import format_of, load
 
 if TYPE_CHECKING:
     from shapewright.api.sources import Names, Source
@@ -44,23 +42,11 @@ def convert(
     if not functional:
         if outputs or signature or tags or run or data is not None:
             raise ReadError("Without --functional, convert changes nothing and takes no options.")
-        write_model(files.load(model), output)
+        file = load(model)
+        format_of(file).write(file, output)
         return None
     from shapewright.api.edit import make_functional
     from shapewright.api.sources import Opened
 
     opened = Opened(model, outputs=outputs, signature=signature, tags=tags)
     return make_functional(opened, output, run, data, (atol, rtol))
-
-
-def write_model(document: files.Document, output: str | PathLike[str]) -> None:
-    message = document.message
-    if document.kind == GRAPH_DEF.kind and promised_kind(output) == META_GRAPH.kind:
-        from shapewright.engine.inputs import Selection
-        from shapewright.tensorflow.contexts import add_collections, contexts_of
-        from shapewright.tensorflow.reader import read_graph
-
-        message = schemas.message_class(META_GRAPH.kind)()
-        message.graph_def.CopyFrom(document.message)
-        add_collections(message, contexts_of(read_graph(document, Selection()).tree))
-    files.write(document, message, output)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shapewright.analysis.memory import Memory
 from shapewright.analysis.work import Tally
-from shapewright.api.refusing import require_runs
+from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Opened, Options, Source
 from shapewright.engine.inference import Inference
 from shapewright.result.cost import Cost, cost_of
@@ -30,5 +30,5 @@ def cost(model: Source, **options: Unpack[Options]) -> Cost:
 
 
 def measure(opened: Opened, inference: Inference) -> tuple[Tally, Memory]:
-    costs = opened.module("costs")
+    costs = opened.format.costs()
     return Tally(inference, costs.COUNTERS, costs.PRODUCTS), Memory(inference, costs)

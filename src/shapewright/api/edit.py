@@ -6,12 +6,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from shapewright.api.convert import write_model
-from shapewright.api.refusing import require_runs
+from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
-from shapewright.edits.free.freeing import Evidence
+from shapewright.edits.free.driver import Evidence
 from shapewright.edits.stages import Stages
 from shapewright.errors import ReadError
+from shapewright.formats.loading import format_of
 from shapewright.result.edit import Comparison, Edit
 from shapewright.result.shapes import Shapes
 from shapewright.views.text import counted
@@ -56,7 +56,7 @@ def set_shapes(
         OSError: `output` cannot be written.
     """
     opened = Opened(model, **options)
-    editor = opened.module("editing").Editor(opened.document, opened.selection)
+    editor = opened.editor()
     stages = Stages(editor, require_runs)
     evidence = Evidence({name: str(text) for name, text in (answers or {}).items()}, assume)
     stages.set(stages.cut(as_list(starts), opened.request), evidence, batch=batch)
@@ -67,7 +67,7 @@ def set_shapes(
     if run or data is not None:
         from shapewright.verify.comparing import Comparer
 
-        comparisons += Comparer(opened.module("running"), data, atol, rtol).edit(stages)
+        comparisons += Comparer(opened.format.runtime(), data, atol, rtol).edit(stages)
     return _finished(stages, output, comparisons)
 
 
@@ -78,9 +78,14 @@ def make_functional(
     data: Data | None,
     tolerances: tuple[float, float],
 ) -> Edit:
-    if opened.model.format == "ONNX":
-        raise ReadError("--functional is for TensorFlow graphs. ONNX has only If and Loop anyway.")
-    editor = opened.module("editing").Editor(opened.document, opened.selection)
+    from shapewright.formats.tensorflow.editing.editor import TensorFlowEditor
+
+    editor = opened.editor()
+    if not isinstance(editor, TensorFlowEditor):
+        raise ReadError(
+            f"--functional is for TensorFlow graphs. {opened.model.format} has only functional "
+            "control flow anyway."
+        )
     stages = Stages(editor, require_runs)
     stages.cut((), opened.request)
     original = editor.copy()
@@ -89,7 +94,7 @@ def make_functional(
     if run or data is not None:
         from shapewright.verify.comparing import Comparer
 
-        comparisons += Comparer(opened.module("running"), data, *tolerances).same(original, editor)
+        comparisons += Comparer(opened.format.runtime(), data, *tolerances).same(original, editor)
     return _finished(stages, output, comparisons)
 
 
@@ -100,7 +105,7 @@ def _finished(
     shapes = Shapes(editor.infer())  # before the file, which may hold its constants, is replaced
     counts = [text.format(counted(n, noun)) for (text, noun), n in editor.counts.items() if n]
     if output is not None:
-        write_model(editor.document, output)
+        format_of(editor.document).write(editor.document, output)
     return Edit(
         changes=(*stages.changes, *counts, *editor.notes),
         assumptions=tuple(stages.assumptions),

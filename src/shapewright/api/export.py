@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from shapewright.analysis.serving import NeedsEditError
 from shapewright.api import triton, trtexec
 from shapewright.api.profiles import by_size, profile, three_ends
-from shapewright.api.refusing import require_runs
+from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, make_request, split_ranges
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import resolve_input
-from shapewright.errors import ExplainedError, ModelError, ReadError
+from shapewright.errors import ExplainedError, ReadError
 from shapewright.views.text import printable
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ def export(
     numbers, ranges = split_ranges(dims, most=3)
     numbers = dict(make_request(numbers, None, None).dims)
     opened = Opened(model, **options)
-    if not opened.document.kind.startswith(("onnx.", "tensorflow.")):
-        raise ModelError(f"{target} takes no {opened.model.format} model.")
+    opened.serving()
     file = opened.infer()
     values = trtexec.take_values(file, numbers, ranges)
     opened.request = opened.request._replace(dims=numbers)
@@ -71,7 +70,7 @@ def _column(ends: Mapping[str, Sequence[_T]], at: int) -> dict[str, _T]:
 
 def _differences(opened: Opened, general: Inference) -> Iterator[str]:
     """The target loads the file, whatever the options say of it."""
-    own = set(opened.module("serving").outputs_of_file(general))
+    own = set(opened.serving().outputs_of_file(general))
     for name in (name for name in general.outputs if name not in own):
         yield f"{name} is not an output of the file"
     for name, declared in general.bound.declared.items():

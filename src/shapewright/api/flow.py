@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shapewright.api.sources import Names, Opened, Options, Source, make_selection
-from shapewright.files import load
+from shapewright.errors import ReadError
+from shapewright.formats.loading import load
 from shapewright.result.flow import Flow
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ def contexts(model: Source, *, tags: Names | None = None) -> tuple[ControlFlowCo
     Raises:
         ReadError: The model cannot be read, or is no TensorFlow model.
     """
-    from shapewright.tensorflow.contexts import contexts_of
-    from shapewright.tensorflow.reader import read_graph
+    from shapewright.formats.protobuf.document import Document
+    from shapewright.formats.tensorflow.contexts import contexts_of
+    from shapewright.formats.tensorflow.reader import read_graph
 
-    return tuple(contexts_of(read_graph(load(model), make_selection(None, tags, None)).tree))
+    if not isinstance(file := load(model), Document):
+        raise ReadError(f"{file.name} is no TensorFlow graph.")
+    return tuple(contexts_of(read_graph(file, make_selection(None, tags, None)).tree))

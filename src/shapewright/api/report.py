@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shapewright import files
 from shapewright.api.check import lint
 from shapewright.api.cost import measure
 from shapewright.api.sources import Opened, Options, Source
+from shapewright.formats.pages import write_page
 from shapewright.views.report import page_data, page_html
 
 if TYPE_CHECKING:
@@ -36,5 +36,5 @@ def report(
         page_data(title, inference, lint(opened, inference), *measure(opened, inference))
     )
     if output is not None:
-        files.write_page(opened.document, html, output)
+        write_page(opened.document, html, output)
     return html

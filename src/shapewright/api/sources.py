@@ -1,22 +1,25 @@
-"""Opens a model of either format, and checks the sizes and values given with it."""
+"""Opens a model of any format, and checks the sizes and values given with it."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
 from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypedDict
 
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection
-from shapewright.errors import ReadError
-from shapewright.files import Document, load
+from shapewright.errors import ModelError, ReadError
+from shapewright.formats.loading import format_of, load
 from shapewright.graph.nodes import HIDDEN, Model
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
+
+    from shapewright.analysis.serving import Serving
+    from shapewright.edits.editor import ModelEditor
+    from shapewright.files.model_file import ModelFile
 
 Source: TypeAlias = "str | PathLike[str] | bytes | Message"
 Dims: TypeAlias = Mapping[str, SupportsIndex]
@@ -59,25 +62,22 @@ class Opened:
         self.request = make_request(dims, inputs, values)
         self.selection = make_selection(signature, tags, outputs)
         self.document = load(model)
-        self.model = read_model(self.document, self.selection)
+        self.format = format_of(self.document)
+        self.model = _checked(self.format.read(self.document, self.selection), self.document)
 
     def infer(self) -> Inference:
         return infer_model(self.model, self.request)
 
-    def module(self, name: str) -> Any:
-        """The format's own module for a task. Both formats give it the same names."""
-        return import_module(f"shapewright.{self.document.kind.partition('.')[0]}.{name}")
+    def serving(self) -> Serving:
+        if (serving := self.format.serving()) is None:
+            raise ModelError(f"Triton and trtexec take no {self.model.format} model.")
+        return serving
+
+    def editor(self) -> ModelEditor:
+        return self.format.editor(self.document, self.selection)
 
 
-def read_model(document: Document, selection: Selection) -> Model:
-    if document.kind.startswith("onnx."):
-        from shapewright.onnx import reader as onnx
-
-        model = onnx.read_model(document, selection, as_declared=True)
-    else:
-        from shapewright.tensorflow import reader as tensorflow
-
-        model = tensorflow.read_model(document, selection)
+def _checked(model: Model, document: ModelFile) -> Model:
     for name in (*model.inputs, *model.outputs.values()):
         if name[:1] in ("", HIDDEN):
             raise ReadError(

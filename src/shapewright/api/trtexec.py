@@ -47,7 +47,7 @@ def flags(opened: Opened, general: Inference, profiles: Sequence[Inference]) -> 
             raise ModelError(f"TensorRT takes {name} for a constant, since it has a default.")
         if declared.kind != "tensor":
             raise ModelError(f"TensorRT takes only tensors, and {name} is a {declared.kind}.")
-    sizes = shape_inputs(profiles[0], opened.module("serving").shape_operands)
+    sizes = shape_inputs(profiles[0], opened.serving().shape_operands)
     names = [
         name
         for name, declared in general.bound.declared.items()

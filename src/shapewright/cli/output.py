@@ -18,9 +18,9 @@ _LINES_A_WRITE = 2000
 
 def print_result(lines: Iterable[str], beside: str | None = None) -> None:
     """To stderr if `beside`, the file that the command has written, took standard output."""
-    from shapewright import files  # which `--help` does without
+    from shapewright.files.streams import is_stdout  # which `--help` does without
 
-    err = beside is not None and files.is_stdout(beside)
+    err = beside is not None and is_stdout(beside)
     if sys.stdout is None and not err:
         raise OSError(errno.EBADF, "standard output is closed")
     _write(lines, err=err)

@@ -7,7 +7,7 @@ import click
 import shapewright
 from shapewright.cli.options import model_argument, size_options
 from shapewright.cli.output import print_message
-from shapewright.files import is_stdout
+from shapewright.files.streams import is_stdout
 from shapewright.views.text import printable
 
 _EXAMPLES = """\b

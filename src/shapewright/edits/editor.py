@@ -9,7 +9,7 @@ from copy import copy
 from typing import TypeVar
 
 from shapewright.analysis.batch_rules import Operators
-from shapewright.analysis.steps import Step
+from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
@@ -17,7 +17,7 @@ from shapewright.edits.plan import Shapes
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection
-from shapewright.files import Document
+from shapewright.files.model_file import ModelFile
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 
@@ -32,7 +32,7 @@ class ModelEditor(ABC):
     index_type = "int64"  # in which the format computes sizes
     declares_items = False  # whether its lists state the shape of their items
 
-    def __init__(self, document: Document, selection: Selection) -> None:
+    def __init__(self, document: ModelFile, selection: Selection) -> None:
         self.document, self.selection = document.copy(), selection
         self.counts: Counter[tuple[str, str]] = Counter()  # a sentence with {}, and its noun
         self.notes: list[str] = []  # of other changes
@@ -74,7 +74,7 @@ class ModelEditor(ABC):
         """Leaves only the side that is taken. `arithmetic` says that sizes are folded next."""
 
     @abstractmethod
-    def can_fold(self, node: Step) -> bool:
+    def can_fold(self, node: NodeContext) -> bool:
         """Whether constants can stand in for a node whose results are known."""
 
     def apply_folds(self, patch: Patch, inference: Inference) -> None:
@@ -93,7 +93,7 @@ class ModelEditor(ABC):
         return self.infer()
 
     @abstractmethod
-    def describe(self, node: Step) -> Description:
+    def describe(self, node: NodeContext) -> Description:
         """From the node's attributes and what is known of its tensors, which may be formulas."""
 
     @abstractmethod

@@ -97,7 +97,7 @@ def _primitive(value: Value, inputs: list[Array], stored: Stored) -> Any:
                 raise IndexError("an index is negative")
             return x.take(indices, settings["axis"])
         case "range", [limit]:
-            return np.arange(limit)
+            return np.arange(limit.item(), dtype=limit.dtype)
         case "tile", [x, repeats]:
             return np.tile(x, repeats.tolist())
         case "pad", [x, amounts]:

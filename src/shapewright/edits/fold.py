@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapewright.analysis.steps import final
+from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.builder import Builder

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from shapewright.algebra import Size, Symbol, symbol
-from shapewright.analysis.steps import final
+from shapewright.analysis.node_context import final
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.editor import ModelEditor

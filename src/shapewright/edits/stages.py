@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from shapewright.algebra import Size, Symbol, symbols_of
-from shapewright.analysis.accepted import needs_of
+from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.independence import first_mixing
 from shapewright.analysis.verdict import failure_of, live_frames
@@ -18,7 +18,7 @@ from shapewright.edits.batch.vmap import add_batch
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.fold import fold
-from shapewright.edits.free.freeing import Evidence, free_sizes
+from shapewright.edits.free.driver import Evidence, free_sizes
 from shapewright.edits.free.messages import assumption, refusal
 from shapewright.edits.patch import Feed, Replace, Rewrite
 from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of
@@ -56,7 +56,7 @@ class Stages:
         old = {*model.inputs, *model.defaults, *model.aliases, *bind(model, Request()).names}
         early = _part(request, lambda name: name in old and name not in starts)
         self.set(early, Evidence(), batch=False)
-        fold(editor, arithmetic=True)  # so that fixed sizes no longer rest on the old inputs
+        fold(editor, arithmetic=True)  # so that fixed sizes no longer depend on the old inputs
         self.changes.append(f"Started the model from {listed(editor.start_from(starts))}")
         return _part(request, lambda name: name not in old or name in starts)
 
@@ -182,8 +182,14 @@ class Stages:
         """Inference knows nothing of the edit, so it is a second opinion on the result."""
         inference = self.editor.infer()
         batch = inference.bound.names.get(str(plan.batch))
-        limits = (need for need in needs_of(inference) if symbols_of(need.condition) == {batch})
-        if failure := failure_of(inference) or next((need.source for need in limits), None):
+        limits = (
+            constraint
+            for constraint in constraints_of(inference)
+            if symbols_of(constraint.condition) == {batch}
+        )
+        if failure := failure_of(inference) or next(
+            (constraint.source for constraint in limits), None
+        ):
             raise ModelError(f"Cannot free the sizes: {failure.site.name} then {failure.text}.")
         # An old batch above 1 was freed as a size, which does not show that samples stay apart.
         if plan.batch in plan.resized and isinstance(batch, Symbol):

@@ -11,7 +11,9 @@ from typing import IO, NamedTuple
 
 from shapewright.errors import ReadError
 from shapewright.files.refusals import CHANGED, FOLDER
-from shapewright.files.roots import SAVED_MODEL_FILES
+
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+"""In the order in which TensorFlow looks for them in a folder."""
 
 
 class Source(NamedTuple):

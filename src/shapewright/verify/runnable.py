@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 from shapewright.edits.editor import ModelEditor
 from shapewright.engine.inference import Inference
-from shapewright.verify.feeds import Feeds
 
 Outputs: TypeAlias = dict[str, Any]
 
@@ -22,7 +21,10 @@ class Runtime(Protocol):
 
     NAME: str
 
-    def Runner(self, *parts: Any, as_user: bool = False) -> Runner: ...  # noqa: N802 - a class
+    @property
+    def Runner(self) -> Callable[..., Runner]:  # noqa: N802 - a class
+        """Takes a file, its inference and the tensors to fetch; then as `Runnable` calls it."""
+
     def fetchable(self, inference: Inference) -> Sequence[str]: ...
 
 
@@ -51,14 +53,14 @@ class Runnable:
         document, fetched = self.editor.document, [*dict.fromkeys(self.inference.outputs.values())]
         like = self._like and self._like._runner
         return self._runtime.Runner(
-            document, self.inference, fetched, document.message, like, as_user=self._as_user
+            document, self.inference, fetched, like, is_edited=True, as_user=self._as_user
         )
 
     @cached_property
     def as_user(self) -> Runnable:
         return Runnable(self._runtime, self.editor, self, as_user=True)
 
-    def run(self, feeds: Feeds) -> Outputs:
+    def run(self, feeds: Mapping[str, Any]) -> Outputs:
         """Gives the outputs by the names that users know. Feeds for other inputs are left aside."""
         found = self._runner.run({name: feeds[name] for name in self.inference.inputs})
         return {key: found[name] for key, name in self.inference.outputs.items()}

@@ -12,9 +12,9 @@ import numpy as np
 from shapewright.algebra import Size, evaluate
 from shapewright.analysis.samples import accepted_samples, fed_values
 from shapewright.engine.inference import Inference
-from shapewright.engine.settling import simplified
+from shapewright.engine.simplification import simplified
 from shapewright.errors import RuntimeRefusedError
-from shapewright.files import Document
+from shapewright.files.model_file import ModelFile
 from shapewright.graph.tensor import Tensor
 from shapewright.result.check import Trial
 from shapewright.verify.feeds import Data, Feeds, made_up, read_feeds, sizes_fed
@@ -24,7 +24,7 @@ _TRIALS = 3
 
 
 def run_trials(
-    running: Runtime, document: Document, inference: Inference, data: Data | None
+    running: Runtime, document: ModelFile, inference: Inference, data: Data | None
 ) -> Iterator[Trial]:
     if data is not None:
         feeds = read_feeds(data, inference)

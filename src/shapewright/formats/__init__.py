@@ -1,0 +1,1 @@
+"""One package for each file format, behind one protocol: `format.Format`."""

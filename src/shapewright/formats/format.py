@@ -1,0 +1,48 @@
+"""All that the tasks ask of a file format."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from shapewright.analysis.batch_rules import Operators
+    from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.serving import Serving
+    from shapewright.analysis.work import Costs
+    from shapewright.edits.editor import ModelEditor
+    from shapewright.engine.inputs import Selection
+    from shapewright.files.model_file import ModelFile
+    from shapewright.graph.nodes import Model
+    from shapewright.verify.runnable import Runtime
+
+
+class Format(ABC):
+    """Each method imports its own modules, so that a task pays only for what it uses."""
+
+    @abstractmethod
+    def read(self, file: ModelFile, selection: Selection) -> Model:
+        """The neutral graph, with the format's rules."""
+
+    @abstractmethod
+    def write(self, file: ModelFile, target: str | PathLike[str]) -> None:
+        """Writes the model with its weights, or leaves all as it was."""
+
+    @abstractmethod
+    def editor(self, file: ModelFile, selection: Selection) -> ModelEditor: ...
+    @abstractmethod
+    def runtime(self) -> Runtime: ...
+    @abstractmethod
+    def declarations(self) -> Declarations:
+        """What a file claims of its tensors, for the linter."""
+
+    @abstractmethod
+    def costs(self) -> Costs: ...
+    @abstractmethod
+    def batch_operators(self) -> Operators: ...
+
+    def serving(self) -> Serving | None:
+        """None if Triton and trtexec take no such model."""
+        return None

@@ -1,0 +1,1 @@
+"""Translates between ONNX models and the editor's neutral passes."""

@@ -1,0 +1,64 @@
+"""ONNX as a `Format`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from shapewright.formats.format import Format
+from shapewright.formats.protobuf.document import Document
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from shapewright.analysis.batch_rules import Operators
+    from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.serving import Serving
+    from shapewright.analysis.work import Costs
+    from shapewright.edits.editor import ModelEditor
+    from shapewright.engine.inputs import Selection
+    from shapewright.files.model_file import ModelFile
+    from shapewright.graph.nodes import Model
+    from shapewright.verify.runnable import Runtime
+
+
+class Onnx(Format):
+    def read(self, file: ModelFile, selection: Selection) -> Model:
+        from shapewright.formats.onnx.reader import read_model
+
+        return read_model(cast(Document, file), selection, as_declared=True)
+
+    def write(self, file: ModelFile, target: str | PathLike[str]) -> None:
+        from shapewright.formats.protobuf.writing import write
+
+        document = cast(Document, file)
+        write(document, document.message, target)
+
+    def editor(self, file: ModelFile, selection: Selection) -> ModelEditor:
+        from shapewright.formats.onnx.editing.editor import OnnxEditor
+
+        return OnnxEditor(file, selection)
+
+    def runtime(self) -> Runtime:
+        from shapewright.formats.onnx import running
+
+        return running
+
+    def declarations(self) -> Declarations:
+        from shapewright.formats.onnx.declarations import declarations
+
+        return declarations
+
+    def costs(self) -> Costs:
+        from shapewright.formats.onnx import costs
+
+        return costs
+
+    def batch_operators(self) -> Operators:
+        from shapewright.formats.onnx.independence import OPERATORS
+
+        return OPERATORS
+
+    def serving(self) -> Serving:
+        from shapewright.formats.onnx import serving
+
+        return serving

@@ -1,0 +1,1 @@
+"""Reads a protobuf model without its weights, and writes it back with them."""

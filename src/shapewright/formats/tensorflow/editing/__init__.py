@@ -1,0 +1,1 @@
+"""Translates between TensorFlow models and the editor's neutral passes."""

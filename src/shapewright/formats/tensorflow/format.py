@@ -1,0 +1,63 @@
+"""TensorFlow as a `Format`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from shapewright.formats.format import Format
+from shapewright.formats.protobuf.document import Document
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from shapewright.analysis.batch_rules import Operators
+    from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.serving import Serving
+    from shapewright.analysis.work import Costs
+    from shapewright.edits.editor import ModelEditor
+    from shapewright.engine.inputs import Selection
+    from shapewright.files.model_file import ModelFile
+    from shapewright.graph.nodes import Model
+    from shapewright.verify.runnable import Runtime
+
+
+class TensorFlow(Format):
+    def read(self, file: ModelFile, selection: Selection) -> Model:
+        from shapewright.formats.tensorflow.reader import read_model
+
+        return read_model(cast(Document, file), selection)
+
+    def write(self, file: ModelFile, target: str | PathLike[str]) -> None:
+        from shapewright.formats.tensorflow.writing import write_model
+
+        write_model(cast(Document, file), target)
+
+    def editor(self, file: ModelFile, selection: Selection) -> ModelEditor:
+        from shapewright.formats.tensorflow.editing.editor import TensorFlowEditor
+
+        return TensorFlowEditor(cast(Document, file), selection)
+
+    def runtime(self) -> Runtime:
+        from shapewright.formats.tensorflow import running
+
+        return running
+
+    def declarations(self) -> Declarations:
+        from shapewright.formats.tensorflow.declarations import declarations
+
+        return declarations
+
+    def costs(self) -> Costs:
+        from shapewright.formats.tensorflow import costs
+
+        return costs
+
+    def batch_operators(self) -> Operators:
+        from shapewright.formats.tensorflow.independence import OPERATORS
+
+        return OPERATORS
+
+    def serving(self) -> Serving:
+        from shapewright.formats.tensorflow import serving
+
+        return serving
