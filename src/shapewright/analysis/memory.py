@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from re import Pattern
 from typing import Protocol, TypeAlias
 
 from shapewright.algebra import (
@@ -23,7 +24,7 @@ from shapewright.algebra.polynomial import terms_of
 from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.analysis.verdict import taken_frames
-from shapewright.analysis.work import Bound, bound_of, over_trips, trip_index
+from shapewright.analysis.work import Bound, Counters, bound_of, over_trips, trip_index
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import HIDDEN, Node
@@ -49,6 +50,15 @@ class Storage(Protocol):
 
     def stored(self, node: Node, frame: Frame) -> Tensor | None:
         """The weights that a node holds."""
+
+
+class Costs(Storage, Protocol):
+    """A format's `costs` module."""
+
+    @property
+    def COUNTERS(self) -> Counters: ...  # noqa: N802 - a module's constant
+    @property
+    def PRODUCTS(self) -> Pattern[str]: ...  # noqa: N802
 
 
 def bytes_of(x: Tensor) -> Size | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from re import Pattern
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from shapewright.algebra import (
     Size,
@@ -20,7 +20,6 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.ceilings import at_most, is_plain
 from shapewright.algebra.polynomial import split_by
-from shapewright.analysis.memory import Storage
 from shapewright.analysis.node_context import NodeContext
 from shapewright.analysis.verdict import taken_frames
 from shapewright.engine.frame import Frame
@@ -40,15 +39,6 @@ def bound_of(*, is_worst_case: bool, is_partial: bool) -> Bound:
     if is_partial:
         return "roughly" if is_worst_case else "at least"
     return "at most" if is_worst_case else "exact"
-
-
-class Costs(Storage, Protocol):
-    """A format's `costs` module."""
-
-    @property
-    def COUNTERS(self) -> Counters: ...  # noqa: N802 - a module's constant
-    @property
-    def PRODUCTS(self) -> Pattern[str]: ...  # noqa: N802
 
 
 class Work(NamedTuple):

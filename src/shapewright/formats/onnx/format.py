@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
     from shapewright.analysis.batch_rules import Operators
     from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.memory import Costs
     from shapewright.analysis.serving import Serving
-    from shapewright.analysis.work import Costs
     from shapewright.edits.editor import ModelEditor
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
