@@ -52,6 +52,14 @@ def flat_rows(g, x, stride=4, offset=1):
     return g.Gather(g.Reshape(x, [-1, 6]), g.Add(g.Mul(samples(g, x), stride), offset))
 
 
+def top_rows(g, x):
+    return flat_rows(g, x, offset=g.ArgMax(g.ReduceSum(x, [2], keepdims=0), axis=1, keepdims=0))
+
+
+def end_to_end(g, x):
+    return g.Softmax(g.Concat(x, g.Neg(x), g.Abs(x), axis=0))
+
+
 def heads_outside(g, x):
     merged = g.Reshape(g.Transpose(x, perm=[1, 0, 2]), [-1, 6])
     return g.Transpose(g.Reshape(g.MatMul(merged, W), [4, -1, 6]), perm=[1, 0, 2])
@@ -80,6 +88,9 @@ APART = {
     "a mean that no output needs": lambda g, x: [g.ReduceMean(x), g.Relu(x)][1],
     "last tokens": last_tokens,
     "flat rows": flat_rows,
+    "top rows": top_rows,
+    "batches end to end": end_to_end,
+    "batches cut apart again": lambda g, x: g.Split(end_to_end(g, x), outputs=3, num_outputs=3),
     "heads outside": heads_outside,
     "recurrent": recurrent,
     "marked": marked,
@@ -97,6 +108,12 @@ MIXED = {
     "Gather, by a negative index": lambda g, x: flat_rows(g, x, offset=-1),
     "Gather, of the first": lambda g, x: g.Add(x, g.Gather(x, 0)),
     "Add, of a row for each sample": lambda g, x: g.Add(x, g.Gather(W[:, None], samples(g, x))),
+    "Concat, of unequal shares": lambda g, x: g.Concat(
+        g.Reshape(x, [-1, 6]), g.ReduceMax(x, [1], keepdims=0), axis=0
+    ),
+    "Split, through the batch": lambda g, x: g.Split(
+        g.Reshape(x, [-1, 6]), outputs=2, num_outputs=2
+    )[0],
     "Trilu": lambda g, x: g.Trilu(x, g.dim(x)),
     "Pad": lambda g, x: g.Pad(x, [1, 0, 0, -1, 0, 0]),
     "ScatterElements": lambda g, x: g.ScatterElements(x, [[[0]]], [[[9.0]]], axis=1),
@@ -110,7 +127,7 @@ def test_samples_that_stay_apart_are_proven_to(name):
     built = graph(APART[name], X)
     found = proof(built)
     assert found.mixing is None
-    assert [dim.axis for dim in found.outputs.values()] == [0]
+    assert [dim.axis for dim in found.outputs.values()] == [0] * len(built.model.graph.output)
     assert is_apart(built, found.outputs)
 
 
@@ -191,8 +208,15 @@ def hazard(grower, x):
     return g.Transpose(g.Reshape(worked, g.Shape(turned)), perm=np.argsort(order).tolist())
 
 
+# For each seed: `p` is proven, `-` is not, and `.` does not run.
+PROOFS = (
+    "--.-pp-pp-p---p-p-ppp---p-pp--pp-p---p-pp-p---pp-p----p-p--."
+    "-----.p-pp-p-p----p---pp---ppppp-.-ppp---pp--p-p--p-p-p-p-pp"
+)
+
+
 def test_no_random_graph_is_wrongly_proven():
-    proven = refused = 0
+    outcomes = ""
     for seed in range(120):
         grower = Grower(seed, ("n", CHANNELS, "h", "w"))
         for _ in range(3):
@@ -205,10 +229,10 @@ def test_no_random_graph_is_wrongly_proven():
         if not all(
             need.condition.evaluate({"n": 3, "h": 8, "w": 8}) for need in built.infer().requires
         ):
+            outcomes += "."
             continue
         found = proof(built)
-        refused += found.mixing is not None
+        outcomes += "-" if found.mixing else "p"
         if found.mixing is None:
-            proven += 1
             assert is_apart(built, found.outputs, h=8, w=8), seed
-    assert min(proven, refused) >= 25
+    assert outcomes == PROOFS

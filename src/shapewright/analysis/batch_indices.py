@@ -53,6 +53,16 @@ class Indexing(NamedTuple):
 IndexRule: TypeAlias = Callable[[Indexing], State | None]
 
 
+def is_nonnegative(rules: BatchRules, node: NodeContext) -> bool:
+    """Whether the node finds positions in its data, or only passes some on."""
+    operators = rules.operators
+    if not node.outputs or node.outputs[0].dtype not in _INDEX_TYPES:
+        return False
+    is_copy = node.op in operators.copies and len(node.inputs) == 1
+    passes = is_copy or operators.indexing.get(node.op) is rearranged
+    return node.op in operators.positions or (passes and node.key(0) in rules.nonnegative)
+
+
 def counted(node: Indexing) -> State | None:
     start, _, step = (node.step.input(at).uniform for at in range(3))
     y, rules = node.step.outputs[0], node.rules
@@ -79,7 +89,8 @@ def scaled(node: Indexing) -> State | None:
 
 def added(node: Indexing) -> State | None:
     strides = node.strides()
-    others = (node.step.input(at) for at in range(2) if at not in strides)
+    unsure = (at for at in range(2) if node.step.key(at) not in node.rules.nonnegative)
+    others = (node.step.input(at) for at in unsure if at not in strides)
     if not all(node.is_size(end) for x in others for end in _lower_ends(x)):
         return None  # a negative index counts from the end of the whole batch
     return node.result(sum(strides.values()))

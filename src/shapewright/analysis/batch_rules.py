@@ -42,6 +42,8 @@ class Operators(NamedTuple):
     sizes: Mapping[str, int] = {}  # the input that does nothing but give the output's sizes
     repeats: Mapping[str, int] = {}  # the same, where the other input is repeated to fill them
     blocks: Collection[str] = ()  # they move blocks of an image to the outside of axis 0, or back
+    joins: Collection[str] = ()  # they lay tensors end to end on one axis, or cut one into such
+    positions: Collection[str] = ()  # they give indices, none of them negative
     moves: Mapping[str, Move] = {}
     # For a loop: the axis along which it reads each of its last inputs, and stacks each result.
     scans: Mapping[str, Callable[[NodeContext], tuple[Sequence[int], Sequence[int]]]] = {}
@@ -55,6 +57,7 @@ class BatchRules:
     def __init__(self, inference: Inference, batch: Symbol, operators: Operators) -> None:
         self.batch, self.operators, self.facts = batch, operators, inference.scope.facts
         self.steady: set[Symbol] = set(inference.bound.free) - {batch}  # the same in every run
+        self.nonnegative: set[str] = set()  # indices that the data decides, by qualified name
         self._parallel: dict[Hashable, dict[int, int]] = {}
 
     def symbols(self, *elements: Element) -> set[Symbol | None]:
@@ -102,6 +105,8 @@ class BatchRules:
             return dict.fromkeys(range(len(context.outputs)), SHARED)
         if op in operators.bundles or (op in operators.copies and len(inputs) == 1):
             return dict(enumerate(inputs))
+        if op in operators.joins and (parts := self.end_to_end(context, inputs)):
+            return parts
         sizes = operators.sizes.get(op, operators.repeats.get(op))
         if sizes is not None and (sizes >= len(inputs) or inputs[sizes] is SHARED):
             sizes = None
@@ -131,6 +136,31 @@ class BatchRules:
             if self.keeps_order(context):
                 return self.reshaped(context.input(0).shape, dims[0], y.dims)
         return self.parallel(context, dims, sizes)
+
+    def end_to_end(self, context: NodeContext, inputs: Sequence[State]) -> dict[int, State]:
+        """Whole batches are laid end to end on the batch's own axis, or are cut apart again."""
+        dims = {at: state for at, state in enumerate(inputs) if isinstance(state, BatchDim)}
+        before = [context.input(at) for at in dims]
+        if len(axes := {dim.axis for dim in dims.values()}) != 1:
+            return {}
+        [axis] = axes
+        if len(before) == len(context.outputs) or any(
+            self.batch_axis(x.dims) != axis or x.rank != before[0].rank
+            for x in (*before, *context.outputs)
+        ):
+            return {}
+        old, new = ([x.shape[axis] for x in side] for side in (before, context.outputs))
+        runs = {  # the stretch of the axis in which each sample comes once
+            quotient(size, dim.outer, self.facts)
+            for size, dim in zip(old, dims.values(), strict=True)
+            if dim.outer is not None
+        }
+        if len(runs) != 1 or (run := runs.pop()) is None or sum(old) != sum(new):
+            return {}
+        counts = [quotient(size, run, self.facts) for size in (*old, *new)]
+        if not self.is_steady(*counts):
+            return {}
+        return {port: BatchDim(axis, count) for port, count in enumerate(counts[len(old) :])}
 
     def keeps_whole(self, context: NodeContext, axis: int) -> bool:
         """Whether a slice takes all of this axis, forward, and leaves it in its place."""

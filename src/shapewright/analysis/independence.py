@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shapewright.algebra import Symbol, symbols_of
 from shapewright.analysis.batch_dims import EMPTY, SHARED, BatchDim, Indices, Mixed, State, common
-from shapewright.analysis.batch_indices import Indexing
+from shapewright.analysis.batch_indices import Indexing, is_nonnegative
 from shapewright.analysis.batch_rules import BatchRules, Move, Operators
 from shapewright.analysis.node_context import NodeContext, contexts_in, final
 from shapewright.analysis.tensors import owner
@@ -101,6 +101,8 @@ class _Prover(BatchRules):
             if context.node.call.is_idle:
                 continue
             self.visited += 1
+            if is_nonnegative(self, context):
+                self.nonnegative.add(context.output_key(0))
             inputs = [self.state(frame, name) for name in context.node.inputs]
             fault = self.fault(context, inputs, bool(context.node.call.graphs))
             found = self.proven(context, inputs, fault)

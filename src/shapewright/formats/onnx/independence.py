@@ -65,6 +65,8 @@ OPERATORS = Operators(
         "ScatterND": indices.scattered,
     }
     | dict.fromkeys(_REARRANGING, indices.rearranged),
+    joins={"Concat", "Split"},
+    positions={"ArgMax", "ArgMin"},
     moves={"SequenceInsert": Move({0: 0, 1: 0}), "SequenceAt": Move({0: 0})},
     scans={"Loop": _loop_axes, "Scan": _scan_axes},
 )

@@ -47,6 +47,8 @@ OPERATORS = Operators(
     | {"DepthwiseConv2dNativeBackpropInput": 0},
     repeats={"BroadcastTo": 1, "Tile": 1} | dict.fromkeys(_FILLS, 0),
     blocks={"SpaceToBatch", "SpaceToBatchND", "BatchToSpace", "BatchToSpaceND"},
+    joins={"Concat", "ConcatV2", "Split", "SplitV"},
+    positions={"ArgMax", "ArgMin"},
     moves={f"TensorList{name}": move for name, move in _LISTS.items()}
     | {f"TensorArray{name}{v}": move for name, move in _ARRAYS.items() for v in ("", "V2", "V3")},
 )

@@ -140,6 +140,7 @@ def affine_grid(theta: Tensor, size: Tensor) -> Tensor:
     same(columns, rank - 1, "has a matrix of {} columns, and needs {}")
     for length in sizes:
         require(length >= 1, "is given a size of {}", length)
+    independent([count])
     return theta.reshaped(batch, *sizes, rank - 2)
 
 
