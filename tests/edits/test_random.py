@@ -1,73 +1,66 @@
-"""Seeded random graphs: fixed, freed again, and held against the dynamic source."""
+"""Seeded random graphs: fixed, freed again, and held against the dynamic source.
 
-import os
+Each seed's outcome is pinned: `r` is right, `-` refused, and `.` a source that does not run at the
+sizes. A change that turns a `-` into an `r` updates the table. `make random` tries many more.
+"""
+
+import importlib
+
+import pytest
 
 import shapewright
-from support.edits import assert_same, check_batch, edited, ops_of, random_feeds, run
+from support.edits import assert_same, edited, ops_of, random_feeds, run
+from support.random_edits import letters, outcomes
 from support.random_onnx import CHANNELS, random_graph
 
-SEEDS = range(int(os.environ.get("SEEDS", "60")))
-OLD = {"h": 16, "w": 12}
+# For each seed: with the sizes fixed, with a batch of 1 freed, and with a batch above 1 freed.
+OUTCOMES = {
+    "onnx": """
+        rr- rr- rr- r.- r.- rrr rr- r.. r.. r-- r.. rrr r.. r.. rrr rrr r.- rr- r.. rr-
+        -.. r.. rr- r.- rrr r.. r.. r-- rr- rrr r.. rr- r.. r.. r.. rr- r.- r.. rr- r..
+        r.r r.. r-- rrr r-- r.r r.- r.. rr- r.. rrr r.. rrr rrr rrr r.- rrr r.. r.. r..
+    """,
+    "tensorflow": """
+        r.. ... ... r-- ... rrr ... r.. r-- r-- r.r r.. ... rrr rr- rrr -.. ... ... rrr
+        r.. --. r.. r.. rrr r.. ... rrr ... rrr rrr ... r.. ... ... rrr -.. rrr ... rr-
+    """,
+}
+# For each seed: with the height and the width freed, and no question answered.
+FREED_SIZES = "rr..--.r----r---r-------rr-r----.r--r.--rr---r-r--r..--.--r-r--r-.-------r--rr--"
+OLD = {"n": 1, "h": 16, "w": 12}
+
+
+@pytest.mark.parametrize("kind", OUTCOMES)
+def test_each_seed_is_fixed_and_takes_a_batch_as_pinned(kind):
+    subject = importlib.import_module(f"support.{kind}_subject").Subject
+    pinned = dict(enumerate(OUTCOMES[kind].split()))
+    assert {seed: letters(outcomes(subject(seed))) for seed in pinned} == pinned
 
 
 def runs(built, sizes):
     return shapewright.check(built.model, dims=sizes).ok
 
 
-def static_graphs(batch=1):
-    for seed in SEEDS:
-        source = random_graph(seed, steps=6, every_tensor=False)
-        if runs(source, {"n": batch, **OLD}):
-            yield seed, source, edited(source, dims={"n": batch, **OLD})[0]
+def freed_sizes(seed):
+    source = random_graph(seed, steps=2, every_tensor=False)
+    if not runs(source, OLD):
+        return "."
+    static, _ = edited(source, dims=OLD)
+    assert "Shape" not in ops_of(static), seed
+    try:
+        result, _ = edited(static, inputs={"x0": ["batch", CHANNELS, "h", "w"]})
+    except shapewright.ModelError:
+        return "-"
+    for sizes in ({"h": 24, "w": 8}, {"h": 10, "w": 10}, {"h": 21, "w": 11}):
+        if runs(source, {"n": 2, **sizes}):
+            feeds = random_feeds(result, seed, batch=2, **sizes)
+            try:
+                assert_same(run(result, feeds), run(source, feeds))
+            except Exception as error:
+                raise AssertionError(f"seed {seed} at {sizes}") from error
+    return "r"
 
 
-def test_fixing_leaves_no_size_arithmetic_and_the_same_numbers():
-    for seed, source, static in static_graphs():
-        assert "Shape" not in ops_of(static), seed
-        feeds = random_feeds(static)
-        assert_same(run(static, feeds), run(source, feeds))
-
-
-def test_a_freed_batch_gives_each_sample_what_it_gave_alone():
-    count = 0
-    for seed, _, static in static_graphs():
-        try:
-            check_batch(static)
-        except Exception as error:
-            raise AssertionError(f"seed {seed}") from error
-        count += 1
-    assert count > len(SEEDS) // 2
-
-
-def test_an_old_batch_above_1_is_freed_or_refused():
-    freed = 0
-    for seed, source, static in static_graphs(batch=3):
-        try:
-            result, _ = edited(static, batch=True)
-        except shapewright.ModelError:
-            continue
-        feeds = random_feeds(result, seed, batch=2)
-        assert_same(run(result, feeds), run(source, feeds))
-        freed += 1
-    assert freed > len(SEEDS) // 2
-
-
-def test_freed_sizes_give_what_the_source_gives_or_are_refused():
-    """Left out are steps of which a fixed graph keeps no trace, such as a pad of 0."""
-    freed = 0
-    for seed, source, static in static_graphs():
-        if {"Mod", "Ceil"} & {*ops_of(source.model)}:
-            continue
-        try:
-            result, _ = edited(static, inputs={"x0": ["batch", CHANNELS, "h", "w"]})
-        except shapewright.ModelError:
-            continue
-        for sizes in ({"h": 24, "w": 8}, {"h": 10, "w": 10}, {"h": 21, "w": 11}):
-            if runs(source, {"n": 2, **sizes}):
-                feeds = random_feeds(result, seed, batch=2, **sizes)
-                try:
-                    assert_same(run(result, feeds), run(source, feeds))
-                except Exception as error:
-                    raise AssertionError(f"seed {seed} at {sizes}") from error
-        freed += 1
-    assert freed > len(SEEDS) // 15
+def test_each_seed_has_its_sizes_freed_as_pinned():
+    pinned = dict(enumerate(FREED_SIZES))
+    assert {seed: freed_sizes(seed) for seed in pinned} == pinned

@@ -222,6 +222,6 @@ def test_an_input_with_a_default_follows_the_sizes_or_is_named():
 
     model, x = traced(write, [1, 7, 3]), noise(2, 7, 3)
     changes = set_shapes(model, batch=True).changes
-    assert "The input target:0 no longer has an effect" in changes
+    assert "Made target:0 constant: the edit depends on the default" in changes
     found = compute(rewritten(set_shapes, model, batch=True), {"x:0": x, "doubled:0": -x}, "y:0")
     np.testing.assert_array_equal(found, -x.reshape(2, 21))

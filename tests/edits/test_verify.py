@@ -4,7 +4,7 @@ import pytest
 
 import shapewright
 from shapewright.api import edit
-from shapewright.formats.onnx.editing import Editor
+from shapewright.formats.onnx.editing.editor import OnnxEditor
 from support.onnx_models import parse
 
 SOURCE = "g (float[1, 4] x) => (y, z) { y = Neg(x) z = Abs(x) }"
@@ -13,7 +13,7 @@ FIRST = "<int64[1] a = {0}, int64[1] b = {1}> { y = Neg(x) r = Slice(x, a, b) z 
 
 
 def spoil(monkeypatch, text, shared=()):
-    declare, stages = Editor.declare, []
+    declare, stages = OnnxEditor.declare, []
 
     class Stages(edit.Stages):
         def __init__(self, *parts):
@@ -27,7 +27,7 @@ def spoil(monkeypatch, text, shared=()):
         declare(editor)
 
     monkeypatch.setattr(edit, "Stages", Stages)
-    monkeypatch.setattr(Editor, "declare", spoiled)
+    monkeypatch.setattr(OnnxEditor, "declare", spoiled)
 
 
 @pytest.mark.parametrize(
@@ -48,14 +48,14 @@ def test_a_wrong_result_is_refused(monkeypatch, tmp_path, text, shared, message)
 
 def test_the_result_is_also_run_with_the_optimiser(monkeypatch):
     """Only the optimiser believes a false declaration."""
-    declare = Editor.declare
+    declare = OnnxEditor.declare
 
     def falsely(editor):
         declare(editor)
         [claim] = (v for v in editor.document.message.graph.value_info if v.name == "found")
         claim.type.tensor_type.shape.dim[1].dim_value = 1
 
-    monkeypatch.setattr(Editor, "declare", falsely)
+    monkeypatch.setattr(OnnxEditor, "declare", falsely)
     model = parse("g (float[4] x) => (y) { found = NonZero(x) y = Shape(found) }").model
     with pytest.raises(shapewright.ModelError, match="default options"):
         shapewright.set_shapes(model, run=True)

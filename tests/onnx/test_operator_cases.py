@@ -12,7 +12,6 @@ import shapewright
 from support.onnx_models import session
 
 MAX_CONSTANT = 64
-EXACT_SHARE = 0.98
 
 # The sizes of their outputs depend on the elements of their inputs.
 DATA_DEPENDENT = {
@@ -25,10 +24,23 @@ DATA_DEPENDENT = {
     "Unique",
 }
 
+# The cases with a size that is not stated, each also in its expanded form if it has one.
+INEXACT = {
+    # The tensors of a sequence differ in size, or its input declares no length.
+    *("identity_sequence", "identity_opt", "loop13_seq", "loop16_seq_none", "split_to_sequence_2"),
+    *("optional_get_element_optional_sequence", "optional_get_element_sequence"),
+    *("sequence_insert_at_back", "sequence_insert_at_front", "sequence_map_extract_shapes"),
+    *("sequence_map_identity_1_sequence", "sequence_map_identity_1_sequence_1_tensor"),
+    *("sequence_map_add_1_sequence_1_tensor", "sequence_map_add_2_sequences"),
+    "sequence_map_identity_2_sequences",
+    # The ends are in half precision.
+    *("range_float16_type_positive_delta", "range_bfloat16_type_positive_delta"),
+}
+
 
 class Verdict(NamedTuple):
     name: str
-    counts: bool  # towards the exact share
+    counts: bool  # the sizes decide its shapes
     is_exact: bool
     wrong: list
     crashes: list
@@ -130,7 +142,6 @@ def test_no_case_shows_a_fault(verdicts, fault):
     assert {v.name: getattr(v, fault) for v in verdicts if getattr(v, fault)} == {}
 
 
-def test_nearly_all_cases_are_exact(verdicts):
-    counted = [verdict for verdict in verdicts if verdict.counts]
-    inexact = [verdict.name for verdict in counted if not verdict.is_exact]
-    assert 1 - len(inexact) / len(counted) >= EXACT_SHARE, inexact
+def test_all_cases_are_exact_but_those_named(verdicts):
+    inexact = [verdict.name for verdict in verdicts if verdict.counts and not verdict.is_exact]
+    assert {name.removeprefix("test_").removesuffix("_expanded") for name in inexact} == INEXACT

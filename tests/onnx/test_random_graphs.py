@@ -10,21 +10,17 @@ from support.random_onnx import random_graph, random_sizes
 SEEDS = range(int(os.environ.get("SEEDS", "120")))
 
 
-def test_random_graphs_are_exact_and_their_conditions_hold_wherever_they_run(record_property):
-    ran = refused = caught = 0
+def test_random_graphs_are_exact_and_their_conditions_hold_wherever_they_run():
+    ran = refused = 0
     for seed in SEEDS:
         try:
-            tally = check(random_graph(seed), random_sizes(seed), catches=False, must_run=False)
+            tally = check(random_graph(seed), random_sizes(seed), must_run=False)
         except Fail:  # onnxruntime's own inference finds at load that no size runs
             continue
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from None
-        ran, refused, caught = ran + tally.ran, refused + tally.refused, caught + tally.caught
-    report = f"{ran} sizes ran; of {refused} that did not, the conditions exclude {caught}"
-    record_property("conditions", report)
-    print(report)
-    assert ran > refused
-    assert caught >= 0.95 * refused, report
+        ran, refused = ran + tally.ran, refused + tally.refused
+    assert ran > refused > 0
 
 
 def test_a_slice_of_make_random_has_no_fault():

@@ -12,9 +12,9 @@ import tensorflow.compat.v1 as tf
 import shapewright
 from support.onnx_models import feeds_at
 from support.random_tf_graphs import random_graph
-from support.tf_edits import rewritten
 from support.tf_graphs import session
 
+tf.logging.set_verbosity(tf.logging.ERROR)
 _SIZES = (1, 2, 3, 4, 4, 6, 6, 7, 8, 12)
 
 
@@ -24,16 +24,16 @@ class Subject:
     def __init__(self, seed):
         self.seed, self._built = seed, random_graph(seed)
         self.inputs, self.steps = self._built.inputs, self._built.steps
-        # The generator leaves nodes that cannot run.
-        self.model = rewritten(
-            shapewright.set_shapes, self._built.model, outputs=self._built.outputs
-        )
+        self.model = self._needed(self._built.model)  # the generator leaves nodes that cannot run
         self._source = session(self._built.graph)
+
+    def _needed(self, model):
+        return tf.graph_util.extract_sub_graph(model, [y[:-2] for y in self._built.outputs])
 
     def sizes(self):
         """Of a few random ones, the first that runs if any does."""
-        pick = random.Random(self.seed).choice
-        drawn = [{name: pick(_SIZES) for name in self._built.free_sizes} for _ in range(6)]
+        choose = random.Random(self.seed).choice
+        drawn = [{name: choose(_SIZES) for name in self._built.free_sizes} for _ in range(6)]
         return [next((s for s in drawn if self.run_source(feeds_at(self._built, s))), drawn[0])]
 
     def run_source(self, feeds):
@@ -44,7 +44,7 @@ class Subject:
 
     def edited(self, model, inputs):
         outputs = self._built.outputs
-        used = [f"{node.name}:0" for node in model.node if node.op == "Placeholder"]
+        used = [f"{node.name}:0" for node in self._needed(model).node if node.op == "Placeholder"]
         with tempfile.TemporaryDirectory() as folder:
             path, inputs = Path(folder, "out.pb"), {name: inputs[name] for name in used}
             edit = shapewright.set_shapes(model, path, inputs=inputs, outputs=outputs)
