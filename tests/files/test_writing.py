@@ -9,8 +9,9 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from shapewright import ModelError, check, convert, files, report, set_shapes
+from shapewright import ModelError, check, convert, report, set_shapes
 from shapewright.formats.loading import load
+from shapewright.formats.protobuf.document import Document
 from shapewright.formats.protobuf.writing import write
 from support.wire import field
 
@@ -84,7 +85,7 @@ def test_a_failure_leaves_all_as_it_was(error, external, tmp_path, monkeypatch):
 
     target = tmp_path / "out" / "m.onnx"
     target.write_bytes(old := model().SerializeToString())
-    monkeypatch.setattr(files.Document, "blocks", blocks)
+    monkeypatch.setattr(Document, "blocks", blocks)
     with pytest.raises(type(error)):
         convert(external, target)
     assert names(target.parent) == ["m.onnx"]
