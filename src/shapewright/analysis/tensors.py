@@ -94,3 +94,18 @@ def owner(frame: Frame, name: str) -> Frame:
 
 def qualified(frame: Frame, name: str) -> str:
     return owner(frame, name).scope.prefix + name
+
+
+def plumbing_in(inference: Inference) -> Iterator[str]:
+    """Where the format has plumbing: its tensors, and those that the outputs do not need."""
+    if (is_plumbing := inference.model.is_plumbing) is None:
+        return
+    idle: set[int] = set()
+    for frame in inference.frame.walk():
+        for holder, region in frame.regions.items():
+            if holder.call.is_idle or id(frame) in idle:
+                idle.update(map(id, region.frames))
+    for name, tensor, frame, node in rows(inference):
+        is_idle = id(frame) in idle or (node is not None and node.call.is_idle)
+        if is_idle or is_plumbing(frame.graph, node, tensor):
+            yield name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeVar
@@ -9,10 +10,17 @@ from typing import Any, TypeVar
 import click
 
 from shapewright.cli.spellings import parse_dims, parse_inputs, parse_ranges, parse_values
+from shapewright.views.text import HIDES_WRAPPERS
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-model_argument = click.argument("model", type=click.Path(readable=False))
+
+def _note_model(_context: click.Context, _argument: click.Parameter, model: str) -> str:
+    HIDES_WRAPPERS.set(os.path.isdir(model) or model.endswith("saved_model.pb"))  # noqa: PTH112
+    return model
+
+
+model_argument = click.argument("model", type=click.Path(readable=False), callback=_note_model)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -11,6 +11,7 @@ import click
 import shapewright
 from shapewright.cli.options import json_option, model_argument, size_options, sizes_given
 from shapewright.cli.output import print_message, print_result
+from shapewright.views.text import printable
 
 _EXAMPLES = """\b
 Examples:
@@ -33,7 +34,9 @@ def command(
 ) -> None:
     """List every tensor with its shape, and the node that makes it."""
     result = shapewright.infer(model, **given)
-    chosen = _choose(result.tensors, globs, ops, unknown) if globs or ops or unknown else None
+    chosen = None
+    if globs or ops or unknown:
+        chosen = _choose(result.tensors if as_json or ops else result.shown, globs, ops, unknown)
     if as_json:
         _print_json(result, chosen)
     else:
@@ -51,10 +54,14 @@ def _choose(
     def is_wanted(op: str) -> bool:
         return op in wanted or op.rpartition(".")[2] in wanted
 
+    def matches(name: str) -> bool:
+        names = name, printable(name)
+        return any(own == glob or fnmatchcase(own, glob) for glob in globs for own in names)
+
     return {
         name: tensor
         for name, tensor in tensors.items()
-        if (not globs or any(name == glob or fnmatchcase(name, glob) for glob in globs))
+        if (not globs or matches(name))
         and (not ops or (tensor.op and is_wanted(tensor.op.lower())))
         and not (unknown and (tensor.is_known or tensor.is_dead))
     }
@@ -83,5 +90,5 @@ def _print_table(
     if chosen == {}:
         print_message([f"No tensor matches, out of {len(result.tensors):,}."])
     else:
-        print_result(tensor_table(result, chosen or result.tensors))
+        print_result(tensor_table(result, chosen or result.shown))
     print_message(warnings(result, sizes_given=sizes_given))

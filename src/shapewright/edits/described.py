@@ -18,6 +18,7 @@ from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import Node
 from shapewright.graph.tensor import Tensor
 
+_UNDESCRIBED = kinds.Description(kinds.Opaque(), ())
 _FARTHEST = 24  # nodes that a search through the neighbours looks at
 
 
@@ -26,7 +27,8 @@ class Operation(NodeContext):
 
     def __init__(self, editor: ModelEditor, inference: Inference, frame: Frame, node: Node) -> None:
         super().__init__(inference, frame, node)
-        self.description = editor.describe(self)
+        # A malformed node may lack the outputs by which it would be described.
+        self.description = editor.describe(self) if node.outputs else _UNDESCRIBED
         self.kind = self.description.kind
         self.data = tuple(at for at in self.description.data if self.has(at))
 

@@ -77,6 +77,10 @@ class ModelEditor(ABC):
     def can_fold(self, node: NodeContext) -> bool:
         """Whether constants can stand in for a node whose results are known."""
 
+    def compute(self, node: NodeContext, operands: Mapping[int, Array]) -> Array | None:
+        """The result of a node on constants, where its kind does not say all about it."""
+        return None
+
     def apply_folds(self, patch: Patch, inference: Inference) -> None:
         """As `apply`, for a patch that changes no tensor's value."""
         self.apply(patch, inference)

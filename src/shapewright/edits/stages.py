@@ -15,6 +15,7 @@ from shapewright.edits import repair
 from shapewright.edits.batch.dims import FRONT, BatchDim
 from shapewright.edits.batch.inputs import find_batch
 from shapewright.edits.batch.vmap import add_batch
+from shapewright.edits.constant_folding import fold_constants
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.fold import fold
@@ -91,6 +92,8 @@ class Stages:
             self._require_loads(base, Request({s.name: n for s, n in plan.numbers.items()}))
             editor.set_inputs(plan.final)
             fold(editor, arithmetic=True)
+        if _ends_static(base, plan):
+            fold_constants(editor)
         for name, dim in self.batch_dims.items():
             if dim == FRONT:
                 self.changes.append(f"Gave {name} a first axis for the batch, as it had none")
@@ -241,6 +244,13 @@ def _fixes_sizes(base: Inference, plan: Plan) -> bool:
         for name, x in base.bound.tensors.items()
         for axis, new in enumerate(plan.start[name] or ())
     )
+
+
+def _ends_static(base: Inference, plan: Plan) -> bool:
+    """Whether the edit gives numbers to sizes, and leaves none free."""
+    shapes = plan.final.values()
+    is_fixed = all(dims is not None and not symbols_of(*dims) for dims in shapes)
+    return is_fixed and (bool(plan.numbers) or _fixes_sizes(base, plan))
 
 
 def _as_request(plan: Plan, request: Request) -> Request:

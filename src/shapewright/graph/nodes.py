@@ -84,3 +84,5 @@ class Model(NamedTuple):
     parameters: int
     operators: dict[str, int]  # the number of nodes of each
     aliases: dict[str, str]  # other names by which a user may mean an input
+    # Whether a screen leaves out a tensor, given its graph and the node that makes it.
+    is_plumbing: Callable[[Graph, Node | None, Tensor], bool] | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 from shapewright.algebra import Symbol, symbols_of
 from shapewright.analysis.accepted import Constraint, constraints_of
-from shapewright.analysis.tensors import Row, lacks_rank, rank_losses, rows
+from shapewright.analysis.tensors import Row, lacks_rank, plumbing_in, rank_losses, rows
 from shapewright.analysis.verdict import unproven_nodes
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor as internal
@@ -30,6 +30,13 @@ class Shapes:
     def tensors(self) -> Mapping[str, Tensor]:
         """All of them, in the order of the nodes. Inner ones are named `node/branch/tensor`."""
         return {row[0]: self._tensor(row) for row in self._rows}
+
+    @cached_property
+    def shown(self) -> Mapping[str, Tensor]:
+        """`tensors` without a SavedModel's other signatures, saver, variables and calls."""
+        ends = (*self._inference.inputs.values(), *self._inference.outputs.values())
+        hidden = set(plumbing_in(self._inference)).difference(ends)
+        return {name: tensor for name, tensor in self.tensors.items() if name not in hidden}
 
     @cached_property
     def inputs(self) -> Mapping[str, Tensor]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapewright.analysis.axis_rules import AXIS
 from shapewright.analysis.origins import Origins, Slot
-from shapewright.analysis.tensors import qualified, rank_losses
+from shapewright.analysis.tensors import plumbing_in, qualified, rank_losses
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import no_such
 from shapewright.engine.simplification import simplified
@@ -48,6 +48,7 @@ def explain_origin(inference: Inference, name: str) -> Why:
     origins = Origins(inference)
     flow, facts = origins.flow, inference.scope.facts
     name = inference.outputs.get(name) or inference.model.aliases.get(name, name)
+    name = name if name in flow else _full_name(origins, name)
     site = None if name in flow else _node_named(origins, name)
     made = [qualified(flow.frames[site], y) for y in site.node.outputs if y] if site else [name]
     read = flow.reads(site) if site else []
@@ -81,6 +82,17 @@ def step_at(origins: Origins, slot: Slot) -> Step:
         is_input=slot.tensor in origins.flow.inference.inputs,
         reason=origins.ends_here(slot),
     )
+
+
+def _full_name(origins: Origins, name: str) -> str:
+    """A screen leaves out the calls around a SavedModel's signature, and so may a user."""
+    flow = origins.flow
+    if flow.inference.model.is_plumbing is None:
+        return name
+    hidden = set(plumbing_in(flow.inference))
+    shown = [(own, flow[own].site) for own in flow if own not in hidden]
+    names = (full for own, site in shown for full in (own, site.name if site else ""))
+    return min((full for full in names if full.endswith(f"/{name}")), key=len, default=name)
 
 
 def _node_named(origins: Origins, name: str) -> Site:

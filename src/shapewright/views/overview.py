@@ -151,10 +151,10 @@ def _numbers(texts: list[str]) -> str:
 
 
 def _coverage(result: Shapes) -> str:
-    live = [tensor for tensor in result.tensors.values() if not tensor.is_dead]
+    live = [tensor for tensor in result.shown.values() if not tensor.is_dead]
     known = sum(tensor.is_known for tensor in live)
     line = f"{known:,} of {counted(len(live), 'tensor')} fully known."
-    if dead := len(result.tensors) - len(live):
+    if dead := len(result.shown) - len(live):
         line += f" Another {dead:,} in code that never runs."
     if known < len(live):
         line += faint(" `shapewright shapes --unknown` lists the rest.")

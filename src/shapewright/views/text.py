@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import chain
 from typing import TypeAlias
 
 Style: TypeAlias = Callable[[str], str]
+
+# The calls that wrap a SavedModel's signature stand before all its names, and say nothing.
+HIDES_WRAPPERS = ContextVar("hides_wrappers", default=False)
+_WRAPPERS = r"(?<![\w/])(?:Stateful)?PartitionedCall(?:_\d+)?/(?:(?:Stateful)?PartitionedCall/)?"
 
 _GAP = "  "
 _WIDEST_COLUMN = 72  # a longer cell pushes its own row out, and leaves the others compact
@@ -14,6 +20,8 @@ _WIDEST_COLUMN = 72  # a longer cell pushes its own row out, and leaves the othe
 
 def printable(text: str) -> str:
     """Spells out what a terminal would act on: escape codes, line breaks, bidi controls."""
+    if "PartitionedCall" in text and HIDES_WRAPPERS.get():
+        text = re.sub(_WRAPPERS, "", text)
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

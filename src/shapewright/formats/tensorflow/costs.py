@@ -34,7 +34,7 @@ def stored(node: Node, frame: Frame) -> Tensor | None:
     if node.op in _VARIABLES:
         dims = attributes.get("shape")
         return Tensor(attributes.get("dtype"), None if dims is None or None in dims else dims)
-    return frame[node.outputs[0]] if node.op == "Const" else None
+    return frame[node.outputs[0]] if node.op == "Const" and node.outputs else None
 
 
 def _matmul(context: NodeContext) -> Size:

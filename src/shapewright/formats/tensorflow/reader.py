@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shapewright.engine.inputs import Selection
 from shapewright.errors import ReadError
 from shapewright.formats.protobuf.document import Document
-from shapewright.formats.tensorflow import interface
+from shapewright.formats.tensorflow import interface, plumbing
 from shapewright.formats.tensorflow.attributes import read_pattern
 from shapewright.formats.tensorflow.interface import PLACEHOLDERS
 from shapewright.formats.tensorflow.lowering import Functions, Lowering, needed_by
@@ -20,7 +20,7 @@ from shapewright.formats.tensorflow.regions import Tree
 from shapewright.formats.tensorflow.validation import refusals
 from shapewright.graph.nodes import Declared, Graph, Model, Node
 from shapewright.graph.registry import Call
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import UNKNOWN, Tensor
 from shapewright.schemas import Proto
 
 _LAST_AMBIGUOUS_PRODUCER = 21  # up to it, a placeholder's shape of [] means an unknown rank
@@ -89,6 +89,13 @@ def read_model(document: Document, selection: Selection) -> Model:
     every = {**fed, **{tensor: tensor for tensor in defaults}}
     aliases = {name: key for t, key in every.items() for name in (t, t.removesuffix(":0"))}
     ops = [op for part in (body, *functions.bodies.values()) for op in part.values() if op.proto]
+    operators = Counter(op.kind.op for op in ops)
+    is_saved = document.kind == "tensorflow.SavedModel" and signature is not None
+    if is_saved:
+        working = [*plumbing.working_nodes(graph)]
+        protos = {id(node.source) for _, node in working}
+        ops = [op for op in ops if id(op.proto) in protos]
+        operators = Counter(n.op for own, n in working if not plumbing.is_plumbing(own, n, UNKNOWN))
     return Model(
         f"TensorFlow {_FORMATS[document.kind.partition('.')[2]]}",
         graph,
@@ -97,8 +104,9 @@ def read_model(document: Document, selection: Selection) -> Model:
         outputs,
         _details(document, meta, library.graph, signature),
         _parameters(ops),
-        dict(Counter(op.kind.op for op in ops)),
+        dict(operators),
         aliases,
+        plumbing.is_plumbing if is_saved else None,
     )
 
 

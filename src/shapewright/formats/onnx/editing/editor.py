@@ -20,6 +20,7 @@ from shapewright.engine.inference import EQUAL_NAMES, NONEMPTY, Inference, infer
 from shapewright.engine.inputs import Request, Selection, bind, listed, no_such
 from shapewright.errors import ModelError
 from shapewright.formats.onnx.dtypes import CODES
+from shapewright.formats.onnx.editing.computations import compute
 from shapewright.formats.onnx.editing.constants import read_array, stored_tensors
 from shapewright.formats.onnx.editing.decompositions import decompose
 from shapewright.formats.onnx.editing.descriptions import describe
@@ -168,6 +169,9 @@ class OnnxEditor(ModelEditor):
             self._tidy()
             drop_functions()
 
+    def compute(self, node: NodeContext, operands: Mapping[int, Array]) -> Array | None:
+        return compute(node, operands)
+
     def can_fold(self, node: NodeContext) -> bool:
         """Calls of a function share its nodes."""
         frame = node.frame
@@ -182,6 +186,10 @@ class OnnxEditor(ModelEditor):
 
     def require_loads(self, inference: Inference) -> None:
         require_settled_loops(inference)
+
+    def infer_unconditionally(self) -> Inference:
+        self._stored = {}
+        return super().infer_unconditionally()
 
     def prepare(self, batched: Collection[str] = ()) -> Inference:
         """Calls of a function share its nodes, so they are inlined."""

@@ -24,6 +24,7 @@ from shapewright.formats.tensorflow.contexts import add_collections, contexts_of
 from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing import idle, metas, objects
 from shapewright.formats.tensorflow.editing.arithmetic import drop_default, is_foldable
+from shapewright.formats.tensorflow.editing.computations import compute
 from shapewright.formats.tensorflow.editing.constants import read_array
 from shapewright.formats.tensorflow.editing.declarations import (
     DeclarationWriter,
@@ -268,6 +269,7 @@ class TensorFlowEditor(ModelEditor):
             drop_default(node, infos, source.meta)
 
     def infer_unconditionally(self) -> Inference:
+        self._stored = {}
         return self._inferred()[0]
 
     def require_loads(self, inference: Inference) -> None:
@@ -275,6 +277,9 @@ class TensorFlowEditor(ModelEditor):
 
     def batch_operators(self) -> Operators:
         return OPERATORS
+
+    def compute(self, node: NodeContext, operands: Mapping[int, Array]) -> Array | None:
+        return compute(node, operands)
 
     def can_fold(self, node: NodeContext) -> bool:
         return is_foldable(node)
