@@ -88,6 +88,30 @@ def test_a_loop_without_a_trip_is_refused_if_its_shape_would_change():
         edited(built, dims={"n": 1})
 
 
+def test_a_loop_that_the_data_may_skip_keeps_the_shape_of_its_empty_output():
+    built = parse("""g (float[n, 3] x, int64 m) => (y) { last, y = Loop(m, "", x) <
+        body = b (int64 i, bool c, float[?, ?] h) => (bool d, float[?, ?] o, float[?, ?] s) {
+            d = Identity(c) o = Neg(h) s = Identity(h) }> }""")
+    result, _ = edited(built, dims={"n": 2})
+    for trips in (0, 2):
+        assert_runs_alike(result, built, {"x": noise(2, 3), "m": np.array(trips)})
+
+
+def test_an_empty_target_with_an_open_dim_loads():
+    built = parse("""g (float[n, 4] x) => (y) <int64[1] rest = {-1}> {
+        rows = Shape<end = 1>(x) one = Add(rows, rest) e = Slice(x, rest, rest)
+        to = Concat<axis = 0>(one, rest) y = Reshape<allowzero = 1>(e, to) }""")
+    assert_runs_alike(edited(built, dims={"n": 1})[0], built, {"x": noise(1, 4)})
+
+
+def test_the_optimiser_cannot_lose_the_axes_of_a_pad():
+    built = parse("""g (float[n, 3] x) => (y) <int64[4] p = {1, 0, 2, 0}, int64[2] axes = {1, 0}> {
+        t = Transpose<perm = [1, 0]>(x) u = Pad(t, p, "", axes) y = Transpose(u) }""")
+    result, _ = edited(built, dims={"n": 2})
+    assert [len(node.input) for node in result.graph.node if node.op_type == "Pad"] == [3]
+    assert_runs_alike(result, built, {"x": noise(2, 3)})
+
+
 def test_a_false_declaration_in_a_body_is_repaired():
     built = parse("""g (float[n, 3] x, bool c) => (y) {
         y = If(c) <then_branch = p () => (float[1, 3] u) { u = Neg(x) },

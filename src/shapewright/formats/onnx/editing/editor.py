@@ -27,7 +27,7 @@ from shapewright.formats.onnx.editing.descriptions import describe
 from shapewright.formats.onnx.editing.folding import Folder, editable_nodes, hides_folds
 from shapewright.formats.onnx.editing.graphs import Names, every_graph, reads, remove, tidy
 from shapewright.formats.onnx.editing.inlining import dropping_unused_functions, inline_call
-from shapewright.formats.onnx.editing.loading import drop_empty_parts, require_settled_loops
+from shapewright.formats.onnx.editing.loading import make_loadable, require_settled_loops
 from shapewright.formats.onnx.editing.patches import apply_patch
 from shapewright.formats.onnx.editing.value_infos import (
     ValueInfoWriter,
@@ -230,8 +230,8 @@ class OnnxEditor(ModelEditor):
 
     def declare(self) -> None:
         value_infos = self._value_infos()
-        if count := drop_empty_parts(value_infos.certain):
-            self.counts["Dropped {} of a Concat", "empty input"] += count
+        if counts := make_loadable(self._model, value_infos.certain):
+            self.counts.update(counts)
             self._tidy()
             value_infos = self._value_infos()
         # After no trip, the shape of a loop's output depends on its body's declarations.

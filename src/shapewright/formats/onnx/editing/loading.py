@@ -2,16 +2,60 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
+
+from shapewright.algebra import Size
 from shapewright.analysis.node_context import NodeContext
+from shapewright.edits import kinds
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
+from shapewright.formats.onnx.editing.descriptions import describe
 from shapewright.formats.onnx.editing.folding import editable_nodes
+from shapewright.formats.onnx.editing.graphs import Names, every_graph
+from shapewright.formats.onnx.editing.writer import NodeWriter, set_input
+from shapewright.schemas import Proto
 
 
-def drop_empty_parts(inference: Inference) -> int:
+def make_loadable(model: Proto, inference: Inference) -> Counter[tuple[str, str]]:
+    """Restates such nodes in a form that gives the same. Gives the counts for the change list."""
+    nodes = [*editable_nodes(inference, inference.frame)]
+    counts = Counter({("Dropped {} of a Concat", "empty input"): _drop_empty_parts(nodes)})
+    operands = [*_empty_targets(nodes), *_full_pads(nodes)]
+    names = Names(every_graph(model.graph)) if operands else None
+    for context, numbers in operands:
+        proto = context.node.source
+        set_input(proto, 1, NodeWriter(model, context.frame.graph.source, names).numbers(numbers))
+        del proto.input[3:]
+        counts["Wrote out the sizes of {} for onnxruntime", "node"] += 1
+    return +counts
+
+
+def _empty_targets(nodes: list[NodeContext]) -> Iterator[tuple[NodeContext, list[Size]]]:
+    """The loader refuses a -1 beside a size of 0."""
+    for context in nodes:
+        target = context.input(1) if context.op == "Reshape" else None
+        if target and target.is_constant and {0, -1} <= {*target.elements()}:
+            dims = context.outputs[0].dims or ()
+            if context.attribute("allowzero") and dims and all(isinstance(n, int) for n in dims):
+                yield context, [*dims]
+
+
+def _full_pads(nodes: list[NodeContext]) -> Iterator[tuple[NodeContext, list[Size]]]:
+    """The optimiser overlooks the axes of a Pad through which it moves a Transpose."""
+    if not any(context.op == "Transpose" for context in nodes):
+        return
+    for context in nodes:
+        if context.op == "Pad" and context.has(3) and context.input(1).is_constant:
+            kind = describe(context).kind
+            if isinstance(kind, kinds.Pad):
+                yield context, [pair[side] for side in (0, 1) for pair in kind.padding]
+
+
+def _drop_empty_parts(nodes: list[NodeContext]) -> int:
     """Concat skips an empty input of any shape, which the loader does not. Gives their number."""
     count = 0
-    for context in editable_nodes(inference, inference.frame):
+    for context in nodes:
         whole = context.outputs[0].dims if context.op == "Concat" else None
         if not whole:
             continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
@@ -60,6 +60,16 @@ def _counts_back_too_early(context: NodeContext) -> bool:
     return is_early and any(axis < 0 for axis in context.attribute("axes", ()))
 
 
+def _skippable_bodies(inference: Inference) -> Iterator[str]:
+    """The prefixes of the graphs in loops that have a scan output, and that may make no trip."""
+    for frame in inference.frame.walk():
+        for node, region in frame.regions.items():
+            scans = filter(None, node.outputs[len(node.inputs) - 2 :] if node.op == "Loop" else ())
+            shapes = (final(inference, frame, name).dims for name in scans)
+            if not all(dims and frame.scope.facts.proves(dims[0] >= 1) for dims in shapes):
+                yield from (inner.scope.prefix for body in region.frames for inner in body.walk())
+
+
 class ValueInfoWriter:
     """Runtimes compute with declared ranks and numbers, so these come from `certain`, which holds
     for any inputs. Formulas are only labels: they come from `usual`, where they are shorter.
@@ -69,6 +79,7 @@ class ValueInfoWriter:
         self.certain, self._usual, self.count = certain, usual, 0
         self._usual_frames = {frame.scope.prefix: frame for frame in usual.frame.walk()}
         graph = certain.frame.graph
+        self._skippable = {*_skippable_bodies(usual)}
         self._unread = {*graph.outputs} - {name for n in graph.nodes for name in reads_of(n)}
         self._spelled = {
             size: text
@@ -149,6 +160,14 @@ class ValueInfoWriter:
         elif dims is not None:
             is_misjudged = misjudged.get(value.name) is False
             spelled = [self._dim(size, frame, is_misjudged) for size in dims]
+            if frame.scope.prefix in self._skippable:
+                # After no trip, a scan output has each number that is declared, and else 0.
+                old = tensor_type_of(value.type).shape.dim
+                stated = {axis for axis, dim in enumerate(old) if dim.HasField("dim_value")}
+                spelled = [
+                    None if isinstance(size, int) and axis not in stated else size
+                    for axis, size in enumerate(spelled)
+                ]
             write_dims(tensor_type_of(value.type), spelled)
             self.count += 1
         elif x.held is not None and frame.outer is not None:  # its rank differs from run to run
