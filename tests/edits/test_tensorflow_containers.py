@@ -38,6 +38,32 @@ def test_the_loaded_object_takes_the_batch_as_the_signature_does(tmp_path):
     assert "Left Python functions that take only the old sizes: other" in edit.changes
 
 
+class Retraced(tf2.Module):
+    def __init__(self):
+        self.weight, self.twice = tf2.Variable(2.0), tf2.Variable(4.0)
+        self.__call__, self.other = (self.scaling(w) for w in (self.weight, self.twice))
+
+    @staticmethod
+    def scaling(weight):
+        def compute(x, negate=False):
+            rows = tf.while_loop(lambda i, _: i < 1, lambda i, y: (i + 1, y * weight), [0, x])[1]
+            return tf.reshape(-rows if negate else rows, [1, 12])
+
+        return tf2.function(compute, autograph=False)
+
+
+def test_a_function_that_saving_traced_anew_takes_the_batch_too(tmp_path):
+    model = Retraced()
+    model.__call__(X[:1], True), model.other(X[:1])
+    signature = model.__call__.get_concrete_function(tf.TensorSpec([1, 4, 3]))
+    tf2.saved_model.save(model, tmp_path / "in", signatures=signature)
+    set_shapes(tmp_path / "in", tmp_path / "out", batch=True)
+    loaded, rows = tf2.saved_model.load(tmp_path / "out"), X.reshape(2, 12)
+    np.testing.assert_allclose(loaded(X), 2 * rows)
+    np.testing.assert_allclose(loaded(X[:1], True), -2 * rows[:1])
+    np.testing.assert_allclose(loaded.other(X[:1]), 4 * rows[:1])
+
+
 def test_a_keras_export_serves_the_new_sizes(tmp_path):
     keras = pytest.importorskip("keras")
     x = keras.Input(batch_shape=(1, 4, 3), name="x")
@@ -76,6 +102,34 @@ def test_a_cut_meta_graph_loads(end, runners, tmp_path):
     ]
     assert counts == [runners, 1, 0]
     assert graph.get_collection("my_variables") == [b"\xff not a variable"]
+
+
+@pytest.mark.parametrize("key", ["variables", "savers", "queue_runners"])
+def test_foreign_bytes_under_a_key_of_tensorflow_stay(key, tmp_path):
+    with tf.Graph().as_default():
+        tf.negative(tf.nn.relu(tf.placeholder("float32", [1, 4], "x"), "y"))
+        meta = tf.train.export_meta_graph()
+    meta.collection_def[key].bytes_list.value.append(b"\xff")
+    meta.collection_def["saved_model_assets"].any_list.value.add(value=b"\xff")
+    set_shapes(meta, tmp_path / "out.meta", outputs="y", batch=True)
+    result = type(meta).FromString((tmp_path / "out.meta").read_bytes())
+    assert result.collection_def == meta.collection_def
+
+
+def test_a_saved_model_of_tensorflow_1_takes_other_sizes_in_its_loop(tmp_path):
+    with dataflow(), tf.Graph().as_default(), tf.Session() as session:
+        x, w = tf.placeholder("float32", [1, 5, 3], "x"), tf.get_variable("w", initializer=2.0)
+        y = tf.scan(
+            lambda total, row: total + w * row, tf.transpose(x, [1, 0, 2]), tf.zeros([1, 3])
+        )
+        session.run(w.initializer)
+        tf.saved_model.simple_save(session, str(tmp_path / "in"), {"x": x}, {"y": y})
+    shapes = {"x": ["batch", "n", 3]}
+    edit = set_shapes(tmp_path / "in", tmp_path / "out", inputs=shapes, assume=True)
+    assert not [line for line in edit.changes if line.startswith("Left")]
+    loaded = tf2.saved_model.load(tmp_path / "out")
+    found = loaded.signatures["serving_default"](x=X)["y"]
+    np.testing.assert_allclose(found, 2 * X.cumsum(1).transpose(1, 0, 2))
 
 
 def test_what_the_outputs_do_not_need_is_dropped_or_named(tmp_path):

@@ -75,7 +75,8 @@ def unneeded(source: Source, changed: Iterable[str], outputs: Iterable[str]) -> 
     body = source.tree.body
     reached, needed = downstream(body, changed), needed_by(body[node_of(t)] for t in outputs)
     left = [op.name for op in body.values() if op.name in reached and op not in needed]
-    left = [name for name in left if body[name].needs and not is_pivot(body[name])]
+    wiring = {name for name in left if is_pivot(body[name]) or body[name].kind.role == "Exit"}
+    left = [name for name in left if body[name].needs and name not in wiring]
     what = left and and_more(left[0], len(left))
     return [f"Left {what} unedited: not needed by the outputs"] if left else []
 

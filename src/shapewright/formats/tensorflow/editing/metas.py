@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from shapewright.formats.tensorflow.editing.nodes import become
@@ -36,7 +38,10 @@ def _node(tensor: str) -> str:
 
 def _names_in(key: str, entry: bytes) -> list[str]:
     """The nodes that an entry of one of TensorFlow's own collections names."""
-    fields: Any = UnknownFieldSet(Empty.FromString(entry))
+    try:
+        fields: Any = UnknownFieldSet(Empty.FromString(entry))
+    except DecodeError:  # a user's own bytes, under one of TensorFlow's keys
+        return []
     own = (field.data for field in fields if field.field_number in _NAMING_FIELDS[key])
     return [
         _node(name.decode(errors="replace")) for name in own if isinstance(name, bytes) and name
@@ -69,8 +74,11 @@ def machinery(meta: Proto | None) -> list[str]:
 def _assets(meta: Proto) -> list[Proto]:
     key = "saved_model_assets"
     packed = meta.collection_def[key].any_list.value if key in meta.collection_def else ()
-    read = message_class("tensorflow.AssetFileDef").FromString
-    return [*meta.asset_file_def, *(read(item.value) for item in packed)]
+    assets = [*meta.asset_file_def]
+    for item in packed:
+        with suppress(DecodeError):
+            assets.append(message_class("tensorflow.AssetFileDef").FromString(item.value))
+    return assets
 
 
 def queue_fillers(meta: Proto | None, nodes: Container[str]) -> list[str]:

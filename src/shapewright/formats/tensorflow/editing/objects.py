@@ -47,7 +47,64 @@ def twins_of(source: Source, call: Op) -> list[Twin]:
     twins = [Twin(entry, range(len(signature.input_arg)), range(len(signature.output_arg)))]
     while (callee := _callee(library, twins[-1])) and all(callee.name != t.name for t in twins):
         twins.append(callee)
-    return [twin for twin in twins if twin.name in meta.object_graph_def.concrete_functions]
+    objects = meta.object_graph_def
+    twins += _traced_again(library, objects, twins)
+    return [twin for twin in twins if twin.name in objects.concrete_functions]
+
+
+def _traced_again(library: Library, objects: Proto, twins: Sequence[Twin]) -> list[Twin]:
+    """Saving may trace a function anew, so that the object has a copy of the signature's."""
+    entry, saved = twins[0], objects.concrete_functions
+    traces = {name for node in objects.nodes for name in node.function.concrete_functions}
+    traces = (traces & library.functions.keys() & {*saved}) - {twin.name for twin in twins}
+
+    def captures(name: str, count: int) -> list[int | None]:
+        """For each argument, the object that it is bound to."""
+        return [*[None] * (count - len(saved[name].bound_inputs)), *saved[name].bound_inputs]
+
+    bound = captures(entry.name, len(entry.arguments))
+    found = {
+        name: twin._replace(name=name)
+        for name in sorted(traces)
+        for twin in twins
+        if captures(name, len(twin.arguments)) == [bound[at] for at in twin.arguments]
+        and _are_alike(library, name, twin.name)
+    }
+    return [*found.values()]
+
+
+def _are_alike(library: Library, first: str, second: str) -> bool:
+    """Whether two functions differ only in their own names and in those of their callees."""
+    pending, compared = [(first, second)], set()
+    while pending:
+        if (pair := pending.pop()) in compared or pair[0] == pair[1]:
+            continue
+        compared.add(pair)
+        if not all(name in library.functions for name in pair):
+            return False
+        (a, ours), (b, theirs) = (_nameless(library.functions[name]) for name in pair)
+        if a != b:
+            return False
+        pending += zip(ours, theirs, strict=True)
+    return True
+
+
+def _nameless(function: Proto) -> tuple[Proto, list[str]]:
+    """A copy without the names that each trace makes up, and the functions that it calls."""
+    copy, callees = copy_of(function), []
+    copy.signature.name = ""
+    read = {
+        *copy.ret.values(),
+        *(text.lstrip("^") for node in copy.node_def for text in node.input),
+    }
+    for unread in (argument for argument in copy.signature.input_arg if argument.name not in read):
+        unread.name = ""
+    for argument in copy.arg_attr.values():
+        argument.attr.pop("_user_specified_name", None)
+    for reference in (f for node in copy.node_def for f in references(node)):
+        callees.append(reference.name)
+        reference.name = ""
+    return copy, callees
 
 
 def _callee(library: Library, caller: Twin) -> Twin | None:
