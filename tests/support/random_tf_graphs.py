@@ -30,6 +30,7 @@ class RandomGraph(Built):
 
     steps: tuple = ()  # their names, with those in branches and loops
     rests_on_data: bool = False  # whether values may decide a size or a branch
+    reads_garbage: bool = False  # whether its numbers differ from run to run
 
     @property
     def free_sizes(self):
@@ -47,7 +48,8 @@ def random_graph(seed, *, flow=True, data=True):
     ]
     with dataflow() if writer.flip() else nullcontext():
         built = graph(writer.write, *inputs)
-    return RandomGraph(**vars(built), steps=tuple(writer.steps), rests_on_data=writer.used_data)
+    flags = {"rests_on_data": writer.used_data, "reads_garbage": writer.reads_garbage}
+    return RandomGraph(**vars(built), steps=tuple(writer.steps), **flags)
 
 
 class Writer(Steps):

@@ -15,6 +15,7 @@ class Steps:
         self.pick, self.between = self.random.choice, self.random.randint
         self.numbers = np.random.default_rng(seed)
         self.seen, self.used_data = [], False
+        self.reads_garbage = False
 
     # What the steps are made of
 
@@ -246,6 +247,7 @@ class Steps:
 
     def signal(self, x):
         if self.flip(0.3):
+            self.reads_garbage |= 0 in x.shape.as_list()  # TensorFlow then writes no result
             return tf.abs(tf.signal.rfft(x, [self.pick([2, 4])]))
         length, step = self.between(2, 4), self.between(1, 3)
         return tf.signal.frame(x, length, step, pad_end=self.flip(), axis=self.axis(x))

@@ -37,6 +37,8 @@ class Subject:
         return [next((s for s in drawn if self.run_source(feeds_at(self._built, s))), drawn[0])]
 
     def run_source(self, feeds):
+        if self._built.reads_garbage:
+            return None
         try:
             return self._source.run(self._built.outputs, feeds)
         except tf.errors.OpError:
