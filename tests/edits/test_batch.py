@@ -46,7 +46,7 @@ WAYS = {
     "a mean of everything": lambda g, x: g.Sub(x, g.ReduceMean(x)),
     "a division by the number of elements": lambda g, x: g.Div(x, g.Cast(g.Size(x), to=FLOAT)),
     "a class token": lambda g, x: g.Concat(weights(1, 1, 6), x, axis=1),
-    "a row that each sample picks": pooled_row,
+    "a row that each sample gathers": pooled_row,
     "coordinates that start with 0": last_token,
     "a write in place": lambda g, x: g.ScatterND(x, [[[0, 1]]], g.Slice(x, [3], [4], [1])),
     "shared indices of size 1": lambda g, x: g.ScatterElements(

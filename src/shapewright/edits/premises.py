@@ -89,18 +89,18 @@ def _untied(plan: Plan, inference: Inference) -> tuple[Plan, list[str]]:
     """Each dim that stays free gets a name of its own. Also gives the names that were shared."""
     taken = {str(size) for dims in plan.general.values() for size in dims or ()}
     taken |= inference.bound.names.keys()
-    seen: set[Symbol] = set()
+    earlier: set[Symbol] = set()
     own: dict[tuple[str, int], Size] = {}
     shared: dict[str, None] = {}
     for name, dims in plan.start.items():
         for axis, size in enumerate(dims or ()):
-            if isinstance(size, Symbol) and size in seen and name in inference.inputs:
+            if isinstance(size, Symbol) and size in earlier and name in inference.inputs:
                 text = size.name
                 while text in taken:
                     text += "_"
                 taken.add(text)
                 own[name, axis], shared[size.name] = symbol(text), None
-            seen.update([size] if isinstance(size, Symbol) else ())
+            earlier.update([size] if isinstance(size, Symbol) else ())
 
     def renamed(shapes: Shapes) -> Shapes:
         return {

@@ -145,7 +145,7 @@ def list_(batching: Batching, node: Operation, kind: kinds.List) -> BatchDims:
     items = items[:1] if kind.action == "split" else items  # the lengths are no item
     batched = batching.batched(node).keys()
     if batched - {*items, *node.data[:1]}:
-        batching.refuse(node, "picks from a list by the data of each sample")
+        batching.refuse(node, "indexes a list by the data of each sample")
     if first is None:
         if batched:
             batching.refuse(node, "puts a tensor of each sample into a list that they share")

@@ -52,7 +52,7 @@ def _with_offsets(batching: Batching, node: Operation, axis: int) -> BatchDims:
     rows = build.apply("add", build.range(batching.batch, len(index_dims)), is_back)
     own = build.apply("add", own, build.apply("multiply", rows, build.size(dims[axis])))
     target = batching.output_shape(node)
-    # With a scalar index the samples come out on an axis in place of the one that was picked from.
+    # With a scalar index the samples come out on an axis in place of the gathered one.
     dim = BatchDim(axis) if index_dims else BatchDim(axis - 1, target[axis - 1]) if axis else FRONT
     batching.replace(
         node, build.reshape(build.gather(table, own, axis), layouts.shape(target, dim))

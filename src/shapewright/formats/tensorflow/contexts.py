@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from shapewright.formats.tensorflow.interface import is_gradient
 from shapewright.formats.tensorflow.operations import Op
-from shapewright.formats.tensorflow.placement import ARM, Place, is_loop_switch, is_switch
+from shapewright.formats.tensorflow.placement import ARM, FlowContext, is_loop_switch, is_switch
 from shapewright.formats.tensorflow.regions import Branch, Item, Loop, Tree
 from shapewright.messages.tensorflow import (
     CondContextDef,
@@ -64,7 +64,7 @@ class _Builder:
         if first.is_case:  # only TensorFlow 2 makes these, and it has no context for them
             yield from (context for arm in arms for context in self.contexts(arm))
             return
-        switches = [switch for part in parts for switch in part.switches] or [first.pick]
+        switches = [switch for part in parts for switch in part.switches] or [first.first_switch]
         switches.sort(key=self._tree.position.__getitem__)
         pivots = [switch for switch in switches if switch.inputs[0] == switch.inputs[1]][:1]
         scope = first.name if not pivots else pivots[0].name.rpartition("/")[0] or first.name
@@ -125,7 +125,7 @@ class _Builder:
         )
 
     def _values(
-        self, ops: Iterable[Op], place: Place, external: dict[str, str], *more: str
+        self, ops: Iterable[Op], place: FlowContext, external: dict[str, str], *more: str
     ) -> ValuesDef:
         """What a nested branch makes also counts as a context's own. What a loop makes does not."""
         values = {*more, *external, *external.values()}

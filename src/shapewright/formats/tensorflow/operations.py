@@ -15,7 +15,7 @@ from shapewright.graph.stages import staged
 from shapewright.schemas import Proto
 
 if TYPE_CHECKING:
-    from shapewright.formats.tensorflow.placement import Place
+    from shapewright.formats.tensorflow.placement import FlowContext
 
 _FLOW = ("Switch", "Merge", "Enter", "Exit", "NextIteration")
 _ROLES = {**{op: op for op in _FLOW}, **{f"Ref{op}": op for op in _FLOW}, "_SwitchN": "Switch"}
@@ -65,7 +65,7 @@ class Op:
         "sources",
     )
 
-    place: Place  # the region in which it runs
+    place: FlowContext  # the region in which it runs
 
     def __init__(self, proto: Proto, name: str, kind: Kind) -> None:
         self.proto, self.name, self.kind = proto, name, kind

@@ -13,37 +13,37 @@ from shapewright.graph.ordering import CycleError, in_order
 ARM, HEAD, BODY = "arm", "head", "body"
 
 
-class Place:
+class FlowContext:
     """The top level, one side of a predicate, the part of a loop before its test, or its body."""
 
     __slots__ = ("_inner", "chain", "key", "kind", "port")
 
     def __init__(
-        self, outer: Place | None = None, kind: str = "", key: str = "", port: int = 0
+        self, outer: FlowContext | None = None, kind: str = "", key: str = "", port: int = 0
     ) -> None:
         self.kind, self.port = kind, port
         self.key = key  # the predicate, or the name of the frame
-        self.chain: tuple[Place, ...] = (*outer.chain, self) if outer else (self,)
-        self._inner: dict[tuple[str, str, int], Place] = {}
+        self.chain: tuple[FlowContext, ...] = (*outer.chain, self) if outer else (self,)
+        self._inner: dict[tuple[str, str, int], FlowContext] = {}
 
     @property
-    def outer(self) -> Place:
+    def outer(self) -> FlowContext:
         return self.chain[max(len(self.chain) - 2, 0)]
 
-    def inner(self, kind: str, key: str = "", port: int = 0) -> Place:
+    def inner(self, kind: str, key: str = "", port: int = 0) -> FlowContext:
         if (kind, key, port) not in self._inner:
-            self._inner[kind, key, port] = Place(self, kind, key, port)
+            self._inner[kind, key, port] = FlowContext(self, kind, key, port)
         return self._inner[kind, key, port]
 
-    def is_within(self, other: Place) -> bool:
+    def is_within(self, other: FlowContext) -> bool:
         return len(self.chain) >= len(other.chain) and self.chain[len(other.chain) - 1] is other
 
-    def loop(self) -> Place | None:
+    def loop(self) -> FlowContext | None:
         """The head of the innermost loop around it."""
         return next((place for place in reversed(self.chain) if place.kind == HEAD), None)
 
 
-def _common(a: Place, b: Place) -> Place:
+def _common(a: FlowContext, b: FlowContext) -> FlowContext:
     return next(place for place in reversed(a.chain) if b.is_within(place))
 
 
@@ -69,7 +69,7 @@ def forward_needs(op: Op) -> list[Op]:
 
 class Placement:
     def __init__(self, body: Body) -> None:
-        self.top = Place()
+        self.top = FlowContext()
         self.tangled: set[Op] = set()  # they depend on regions that do not nest
         self.leaving: dict[
             Op, Op
@@ -80,8 +80,10 @@ class Placement:
         for op in body.values():
             if op.kind.role == "Enter":
                 self._enters[frame_of(op)].append(op)
-        self._heads: dict[str, Place] = {}
-        self._output_places: dict[Op, list[Place]] = {}  # where they differ from the operation's
+        self._heads: dict[str, FlowContext] = {}
+        self._output_places: dict[
+            Op, list[FlowContext]
+        ] = {}  # where they differ from the operation's
         self.ops = self._sorted()
         for op in self.ops:
             self._place(op)
@@ -99,11 +101,11 @@ class Placement:
             name = next(item.name for item in error.cycle if isinstance(item, Op))
             raise self._body.refusal(f"has a cycle through the node {name!r}") from None
 
-    def place_of(self, source: Op, tensor: str) -> Place:
+    def place_of(self, source: Op, tensor: str) -> FlowContext:
         places = self._output_places.get(source)
         return source.place if places is None else places[port_of(tensor) if len(places) > 1 else 0]
 
-    def _input_places(self, op: Op) -> list[Place]:
+    def _input_places(self, op: Op) -> list[FlowContext]:
         pairs = zip(op.sources, op.inputs, strict=True)
         places = [
             self.place_of(*pair)
@@ -116,7 +118,7 @@ class Placement:
             for source in op.controls
         ]
 
-    def _deepest(self, op: Op, places: list[Place]) -> Place:
+    def _deepest(self, op: Op, places: list[FlowContext]) -> FlowContext:
         deepest = max(places, key=lambda place: len(place.chain), default=self.top)
         if deepest is not self.top and not all(map(deepest.is_within, places)):
             self.tangled.add(op)

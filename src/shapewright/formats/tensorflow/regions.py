@@ -14,7 +14,7 @@ from shapewright.formats.tensorflow.placement import (
     ARM,
     BODY,
     HEAD,
-    Place,
+    FlowContext,
     Placement,
     forward_needs,
     is_loop_switch,
@@ -31,14 +31,16 @@ class Branch:
     several parts, which share their `whole`.
     """
 
-    def __init__(self, ops: list[Op], whole: Hashable, tree: Tree, place: Place) -> None:
+    def __init__(self, ops: list[Op], whole: Hashable, tree: Tree, place: FlowContext) -> None:
         self.ops, self.whole, self.place = ops, whole, place
         self.switches = [op for op in ops if op.place is place and is_switch(op)]
         self.merges = [op for op in ops if op.place is place and not is_switch(op)]
         self.key = tree.predicate_of(ops[0], place)
-        self.pick: Op = tree.first_switch[place, self.key]  # reads the predicate
-        self.is_case = self.pick.kind.op == "_SwitchN"
-        self.sides = [place.inner(ARM, self.key, port) for port in range(len(self.pick.outputs))]
+        self.first_switch: Op = tree.first_switch[place, self.key]  # reads the predicate
+        self.is_case = self.first_switch.kind.op == "_SwitchN"
+        self.sides = [
+            place.inner(ARM, self.key, port) for port in range(len(self.first_switch.outputs))
+        ]
         self.arms = [tree.nest([op for op in ops if op.place.is_within(s)], s) for s in self.sides]
 
     @property
@@ -60,7 +62,7 @@ class Variable(NamedTuple):
 
 
 class Loop:
-    def __init__(self, ops: list[Op], tree: Tree, place: Place) -> None:
+    def __init__(self, ops: list[Op], tree: Tree, place: FlowContext) -> None:
         self.ops, self.place = ops, place
         self.enters = [op for op in ops if op.place is place.outer]
         self.tests = [op for op in ops if op.place is place and op.kind.op == "LoopCond"]
@@ -104,7 +106,7 @@ class Tree:
         self.body, self.placement = body, Placement(body)
         ops = self.placement.ops
         self.items: list[Item] = [*ops]
-        self.first_switch: dict[tuple[Place, str], Op] = {}
+        self.first_switch: dict[tuple[FlowContext, str], Op] = {}
         self.exits: dict[Op | None, Op] = {}  # by their Switch
         if any(op.kind.role for op in ops):
             self.position = {op: at for at, op in enumerate(body.values())}
@@ -115,7 +117,7 @@ class Tree:
                     self.exits[self.placement.leaving[op]] = op
             self.items = self.nest(ops, self.placement.top)
 
-    def predicate_of(self, op: Op, place: Place) -> str:
+    def predicate_of(self, op: Op, place: FlowContext) -> str:
         """The predicate of the branch directly in `place` that `op` belongs to, or ""."""
         if op.place is not place:
             inner = op.place.chain[len(place.chain)]
@@ -124,12 +126,12 @@ class Tree:
             return origin(op, 1)[1]
         return self.placement.joins.get(op, "")
 
-    def loop_of(self, op: Op, place: Place) -> Place | None:
+    def loop_of(self, op: Op, place: FlowContext) -> FlowContext | None:
         """The outermost loop in `place` that `op` belongs to."""
         own = self.placement.place_of(op, "") if op.kind.role == "Enter" else op.place
         return next((inner for inner in own.chain[len(place.chain) :] if inner.kind == HEAD), None)
 
-    def nest(self, ops: list[Op], place: Place) -> list[Item]:
+    def nest(self, ops: list[Op], place: FlowContext) -> list[Item]:
         """Groups operations, which are in order and lie within `place`, into its items."""
         if all(op.place is place and not op.kind.role for op in ops):
             return [*ops]
@@ -148,12 +150,12 @@ class Tree:
             unit
             if isinstance(unit, Op)
             else Loop(members[unit], self, unit)
-            if isinstance(unit, Place)
+            if isinstance(unit, FlowContext)
             else Branch(members[unit], unit[0], self, place)  # type: ignore[index]
             for unit in order
         ]
 
-    def _units(self, ops: list[Op], place: Place) -> dict[Op, Hashable]:
+    def _units(self, ops: list[Op], place: FlowContext) -> dict[Op, Hashable]:
         """For each operation: itself, its loop, or a tuple that stands for its branch."""
         keys = {op: key for op in ops if (key := self.predicate_of(op, place))}
         leaders: dict[Hashable, Hashable] = {}
@@ -186,7 +188,11 @@ class Tree:
         return f"{switch.name.rpartition('/')[0]}/pred_id:0"
 
     def _split(
-        self, cycle: Sequence[Hashable], units: dict[Op, Hashable], ends: set[Op], place: Place
+        self,
+        cycle: Sequence[Hashable],
+        units: dict[Op, Hashable],
+        ends: set[Op],
+        place: FlowContext,
     ) -> None:
         """Cuts branches into parts, at the points where a path comes back to one."""
         atoms: dict[Op, Hashable] = {op: self.loop_of(op, place) or op for op in units}

@@ -21,7 +21,7 @@ from shapewright.formats.tensorflow.lowering import needed_by
 from shapewright.formats.tensorflow.operations import Library, Op, port_of
 from shapewright.formats.tensorflow.placement import (
     ARM,
-    Place,
+    FlowContext,
     Placement,
     is_loop_switch,
     is_switch,
@@ -40,7 +40,7 @@ class Folder:
         self._placement: Placement
         self._ports: dict[Op, int] = {}  # the live output of each Switch that is decided
         self._dead: set[Op] = set()
-        self._decided: set[tuple[Place, str]] = set()  # the predicates, where they are tested
+        self._decided: set[tuple[FlowContext, str]] = set()  # the predicates, where they are tested
         self._renamed: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
 

@@ -13,13 +13,13 @@ from shapewright.graph.registry import Call
 RESULT = f"{HIDDEN}+"  # starts the name under which a side of a branch gives a tensor
 
 
-def _graphs(graph: Graph, seen: set[Graph]) -> Iterator[Graph]:
-    if graph not in seen:
-        seen.add(graph)
+def _graphs(graph: Graph, visited: set[Graph]) -> Iterator[Graph]:
+    if graph not in visited:
+        visited.add(graph)
         yield graph
         for node in graph.nodes:
             for inner in node.call.graphs:
-                yield from _graphs(inner, seen)
+                yield from _graphs(inner, visited)
 
 
 def _pass_results_on(side: Graph) -> None:

@@ -46,14 +46,17 @@ def raise_branch(builder: Builder, branch: Branch, scope: Scope) -> bool:
     for at, arm in enumerate(arms):
         builder.arguments[arm] = arguments
         builder.items(branch.arms[at], arm)
-        picked = {merge: _input_from(builder, branch, at, merge) for merge in merges}
-        texts.append(_texts(builder, arm, picked, results))
+        chosen = {merge: _input_from(builder, branch, at, merge) for merge in merges}
+        texts.append(_texts(builder, arm, chosen, results))
     labels = [f"case{at}" for at in range(len(arms))] if branch.is_case else ["else", "then"]
     names = [
         builder.function(arm, f"{branch.name}_{label}", [*zip(own, codes, strict=True)], effects)
         for arm, label, own in zip(arms, labels, texts, strict=True)
     ]
-    op, test = "Case" if branch.is_case else "If", builder.text(scope, branch.pick.inputs[1])
+    op, test = (
+        "Case" if branch.is_case else "If",
+        builder.text(scope, branch.first_switch.inputs[1]),
+    )
     outside = [control for control in waited if control not in inner]
     node = builder.holder_node(scope, branch.name, op, [test], arms, outside)
     _write_attributes(node, names, arguments.codes, codes, is_case=branch.is_case)
@@ -76,11 +79,11 @@ def _input_from(builder: Builder, branch: Branch, side: int, merge: Op) -> int:
     return refuse([merge], "get nothing from one side of their branch")
 
 
-def _texts(builder: Builder, arm: Scope, picked: Mapping[Op, int], results: _Results) -> list[str]:
-    """How one side names the results. `picked` is the input of each Merge that it gives."""
-    indices = (picked[builder.body[node_of(tensor)]] for tensor in results.indices)
+def _texts(builder: Builder, arm: Scope, chosen: Mapping[Op, int], results: _Results) -> list[str]:
+    """How one side names the results. `chosen` is the input of each Merge that it gives."""
+    indices = (chosen[builder.body[node_of(tensor)]] for tensor in results.indices)
     return [
-        *(builder.text(arm, merge.inputs[at]) for merge, at in picked.items()),
+        *(builder.text(arm, merge.inputs[at]) for merge, at in chosen.items()),
         *(builder.constant(arm, np.array(at, np.int32)) for at in indices),
         *(arm.texts.get(tensor) or _filler(builder, arm, tensor) for tensor in results.shared),
     ]

@@ -93,7 +93,9 @@ class Arm(Inner):
         self.branch, self._port = branch, port
         # The copy of the predicate that the branch's own Switches read holds it together.
         own = [switch for switch in branch.switches if switch.inputs[0] != switch.inputs[1]]
-        self._test = self.holder.text((own or branch.switches or [branch.pick])[0].inputs[1])
+        self._test = self.holder.text(
+            (own or branch.switches or [branch.first_switch])[0].inputs[1]
+        )
 
     def take(self, text: str, dtype: str) -> str:
         count = {"num_outs": len(self.branch.sides)} if self.branch.is_case else {}

@@ -40,7 +40,7 @@ def _window(node: NodeContext) -> Description:
 
     def spatial(entries: Any) -> Any:
         if len(entries) != rank or (entries[0], entries[channels]) != (1, 1):
-            raise UnknowableError  # it slides over the batch or the channels
+            raise UnknowableError  # the window spans the batch or the channels
         return tuple(entries[axis] for axis in axes)
 
     if node.op in _FILTERED:
