@@ -19,5 +19,6 @@ CONVENTIONS = {
     "count": "A number that divides a sum is the number of its terms",
     "coordinates": "Coordinates that are divided by a size, or one less, go on being so",
     "table": "A table is made anew by the simplest formula that gives its values",
+    "shorter": "A learned table that no formula gives is cut, so the size can only shrink",
     "nothing-folded": "A size of 1, or a side that did not run, hid nothing from the export",
 }

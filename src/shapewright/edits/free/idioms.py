@@ -23,6 +23,7 @@ IDIOMS = {
     "upsampling": "A resize by a factor that is doubled before a convolution, or that meets a skip",
     "ends": "The first and the last element of an axis, and the seam of parts that were joined",
     "interleaving": "Slices with one step that between them take every element",
+    "skew": "The pad and the two reshapes that shift relative positions into place",
     "activation": "The numbers of GELU, hard swish, ReLU6 and their kin, however they are spelled",
     "normalisation": "A square that is summed, a root of a sum, and the epsilon beside it",
     "attention": "`1/sqrt(d)` beside a product over a fixed `d`, and `sqrt(d)` on an embedding",
@@ -65,6 +66,38 @@ def is_interleaved(model: DescribedModel, node: Operation, at: int) -> bool:
         0 if b.start is None else b.start for b in peers if (b.step, b.end) == (own.step, None)
     }
     return starts == {*range(own.step)}
+
+
+def skewed_axis(model: DescribedModel, node: Operation) -> int | None:
+    """Of a reshape in a relative shift: the first of the two axes that swap their lengths.
+
+    The shift reshapes [a, b] to [b, a], drops the first row, and reshapes that to [a, b - 1].
+    """
+    if not isinstance(node.kind, kinds.Reshape) or node.input(node.data[0]).dims is None:
+        return None
+    old, new = node.input(node.data[0]).shape, node.outputs[0].dims or ()
+    moved = [at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]]
+    if len(old) != len(new) or len(moved) != 2 or moved[1] != moved[0] + 1:
+        return None
+    at = moved[0]
+    nearby = (*model.before(node, node.data[0], _never), *(n for n, _ in model.after(node, _never)))
+    is_shift = any(_drops_first_row(other, at) for other in nearby)
+    return at if is_shift and (old[at], old[at + 1]) == (new[at + 1], new[at]) else None
+
+
+def _never(node: Operation) -> bool:
+    return False
+
+
+def _drops_first_row(node: Operation, at: int) -> bool:
+    if not isinstance(node.kind, kinds.Slice) or len(node.kind.bounds) <= at:
+        return False
+    start, end, step = node.kind.bounds[at]
+    return (start, step) == (1, 1) and end in (None, node.input(node.data[0]).shape[at])
+
+
+def is_before_skew(model: DescribedModel, node: Operation) -> bool:
+    return any(skewed_axis(model, other) is not None for other, _ in model.after(node, _never))
 
 
 def padded_window(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shapewright.algebra import Size, Symbol, symbol
@@ -123,7 +123,9 @@ class System:
         self.excess: dict[
             int, Size
         ] = {}  # by axis: what the last SpaceToBatch added for whole blocks
-        self.pasts: dict[Size, None] = {}  # the freed sizes of caches that steps are appended to
+        self.pasts: dict[Size, Size] = {}  # the freed sizes of caches, with the steps appended
+        # The readings of each table in each layout, and the one that an idiom settles.
+        self.fitted: dict[Hashable, tuple[tuple[Reading, ...], Reading | None]] = {}
 
     @property
     def is_batch_only(self) -> bool:

@@ -10,7 +10,7 @@ from itertools import count
 from shapewright.algebra import Size, ceil_div, product, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
-from shapewright.edits.free import readings
+from shapewright.edits.free import idioms, readings
 from shapewright.edits.free.factors import (
     Axis,
     Factor,
@@ -48,8 +48,10 @@ def reshape(walk: Propagation, node: Operation, kind: kinds.Reshape) -> Outputs:
     )
     if is_kept(merged(x.shape)) and present == kind:
         return [x.with_axes([*map(kept, dims)])]
+    if (at := idioms.skewed_axis(walk.model, node)) is not None:
+        axes = _skewed(walk, node, x.shape, at)
     # A first try shows whether the factors line up, before any variable is made.
-    if regroup(x.shape, dims, _trial_split) is None:
+    elif regroup(x.shape, dims, _trial_split) is None:
         axes = _unaligned(walk, node, x.shape, dims)
     else:
         grouped = regroup(x.shape, dims, partial(_split, walk, node, count()))
@@ -63,6 +65,16 @@ def reshape(walk: Propagation, node: Operation, kind: kinds.Reshape) -> Outputs:
             walk.system.equate(new_of(axis), entry, node)
     walk.rewrite(node, kinds.Reshape(tuple(map(new_of, axes))), present)
     return [x.with_axes(axes)]
+
+
+def _skewed(walk: Propagation, node: Operation, axes: Sequence[Axis], at: int) -> list[Axis]:
+    """Two axes swap their lengths. For n rows, a row of 2*n has each distance and one pad."""
+    rows, columns = axes[at : at + 2]
+    if old_of(columns) == 2 * old_of(rows):
+        walk.system.equate(new_of(columns), 2 * new_of(rows), node)
+    walk.mixes(node, rows + columns)
+    swapped = (axis_of(old_of(axis), new_of(axis)) for axis in (columns, rows))
+    return [*axes[:at], *swapped, *axes[at + 2 :]]
 
 
 def _trial_split(whole: Factor, outer: Size, inner: Size) -> tuple[Factor, Factor]:
@@ -156,7 +168,7 @@ def concat(walk: Propagation, node: Operation, kind: kinds.Concat) -> Outputs:
     past, source = new_of(parts[0]), walk.model.source(node.frame, node.node.inputs[node.data[0]])
     is_cache = past in plan.resized and source[1] in walk.model.inference.inputs
     if is_cache and inputs[-1].is_data and past not in symbols_of(new_of(parts[-1])):
-        walk.system.pasts[past] = None
+        walk.system.pasts[past] = old_of(parts[-1])
     return [y.with_axis(kind.axis, (Factor(old_of(joined), new_of(joined), parts),))]
 
 

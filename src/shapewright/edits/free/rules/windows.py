@@ -70,13 +70,14 @@ def pad(walk: Propagation, node: Operation, kind: kinds.Pad) -> Outputs:
     is_computed = any(pair != (0, 0) for pair in moving) or not any(
         p != (0, 0) for p in kind.padding
     )
-    axes, padding = [], []
+    axes, padding, is_skew = [], [], idioms.is_before_skew(walk.model, node)
     for at, (axis, old, new) in enumerate(zip(x.shape, kind.padding, present.padding, strict=True)):
         window, is_for_filter = idioms.padded_window(walk.model, node, at)
         is_batch = symbols_of(new_of(axis)) == {walk.system.plan.batch}
         is_settled = (
             is_kept(axis) or is_for_filter or (old == (0, 0) and (is_batch or not is_computed))
         )
+        is_settled |= is_skew and old in ((0, 0), (1, 0))
         given = Factor(old[0], new[0]), Factor(old[1], new[1])
         padding.append(amounts := _amounts(walk, node, at, axis, given, window, is_settled))
         size = node.outputs[0].shape[at]

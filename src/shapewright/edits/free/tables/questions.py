@@ -4,77 +4,128 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from shapewright.algebra import Size, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.builder import Builder
 from shapewright.edits.described import Operation
 from shapewright.edits.free import constants, idioms
-from shapewright.edits.free.factors import Axis, merged, new_of
+from shapewright.edits.free.factors import Axis, Factor, merged, new_of
 from shapewright.edits.free.questions import Program, Question, Reading, stays
 from shapewright.edits.free.rules.slices import picked_axes
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Table
-from shapewright.edits.free.tables.grid import Grid, grid_of
-from shapewright.edits.free.tables.masks import triangles
-from shapewright.edits.free.tables.ramps import ramps
+from shapewright.edits.free.tables.grammar import Grammar
+from shapewright.edits.free.tables.grid import Fit, Grid, Surroundings, length_of
+from shapewright.edits.free.tables.waves import are_partners
+from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 
 _HEADS_RANK = 4  # of queries and keys, which meet no bias
+_MOST_STEPS = 1 << 18  # elements of a table for the positions that are added to a cache
+_NEIGHBOURS = 4  # tables among which the cosines of a table of sines are looked for
+_HIGHEST_WAVE = 64
 
 
 def question_of(solution: Solution, table: Table) -> tuple[Question, Reading | None] | None:
     """None if the constant stays. Also gives the reading that an idiom settles, if one does."""
-    node, at, model = table.node, table.operand, solution.system.model
-    axes = [solution.layout(axis) for axis in table.axes]
-    indexed = [solution.layout(axis) for axis in _indexed(solution, node, at)]
+    node, at, system = table.node, table.operand, solution.system
+    axes = tuple(solution.layout(axis) for axis in table.axes)
+    indexed = tuple(solution.layout(axis) for axis in _indexed(solution, node, at))
     is_moving = any(solution.changes(size.new) for size in merged(axes))
     if not is_moving and not _may_depend(solution, table, indexed):
         return None
-    found: list[Reading] = [] if is_moving else [stays()]
-    array = model.array(node, at) if is_moving else None
-    idiom = None
-    if array is not None:
-        grid = grid_of(array, axes, solution.changes, node.input(at).dtype)._replace(
-            indexed=indexed
-        )
-        dims = [solution.value(new_of(axis)) for axis in table.axes]
-        found = [r._replace(value=partial(_spread, grid, dims, r.value)) for r in _readings(grid)]  # type: ignore[arg-type]
-        found, idiom = _with_idiom(solution, grid, found)
+    # Every layer reads the same table.
+    key = (_source(solution, table), axes, indexed, constants.is_lookup(node, at))
+    if key not in system.fitted:
+        system.fitted[key] = _readings(solution, table, axes, indexed, is_moving)
+    found, idiom = system.fitted[key]
     subject = f"the constant {list(node.input(at).shape)}"
-    return Question(table.address, node.op, "table", subject, None, tuple(found)), idiom
+    return Question(table.address, node.op, "table", subject, None, found), idiom
 
 
-def _readings(grid: Grid) -> Iterator[Reading]:
-    if not grid.moving:
-        yield Reading(lambda build: build.constant(grid.array, grid.dtype), "uniform")
-    else:
-        yield from ramps(grid)
-        yield from triangles(grid)
+def _source(solution: Solution, table: Table) -> str:
+    frame, name = solution.system.model.source(
+        table.node.frame, table.node.node.inputs[table.operand]
+    )
+    return frame.scope.prefix + name
 
 
-def _with_idiom(
-    solution: Solution, grid: Grid, found: list[Reading]
-) -> tuple[list[Reading], Reading | None]:
+def _readings(
+    solution: Solution, table: Table, axes: Sequence[Axis], indexed: Sequence[Axis], is_moving: bool
+) -> tuple[tuple[Reading, ...], Reading | None]:
+    system, node, x = solution.system, table.node, table.node.input(table.operand)
+    is_small = isinstance(x.size, int) and x.size <= _MOST_STEPS
+    is_read = is_moving or (bool(system.pasts) and is_small)
+    array = system.model.array(node, table.operand) if is_read else None
+    if array is None:
+        return () if is_moving else (stays(),), None
+    sizes = [n if solution.changes(n.new) else Factor(n.old, n.old) for n in merged(axes)]
+    whole = Grid(array, (), x.dtype, _around(solution, indexed), _partner(solution, table, array))
+    grid = whole.changed(lambda own: own.reshape([*map(length_of, sizes)]), sizes)
+    grammar = Grammar(node.frame, {size.name: old for size, old in system.plan.resized.items()})
+    fits = grammar.fits(grid) if is_moving else grammar.after_cache(grid, system.pasts.values())
+    fits, is_settled = _with_idiom(solution, grid, fits)
+    dims = [solution.value(new_of(axis)) for axis in table.axes]
+    found = [Reading(partial(_spread, grid, dims, f.program), f.text, f.convention) for f in fits]
+    if not is_moving:
+        return (*found, stays()), None
+    is_rows = isinstance(node.kind, kinds.Gather) and node.kind.form == "slices"
+    if is_rows and table.operand == node.data[0] and all(f.convention != "table" for f in fits):
+        return (stays(),), None  # the indices say how much of it is used
+    return tuple(found), found[0]._replace(convention="") if is_settled else None
+
+
+def _around(solution: Solution, indexed: Sequence[Axis]) -> Surroundings:
+    system, resized = solution.system, solution.system.plan.resized
+    pasts = [Factor(old, size) for size, old in resized.items() if size in system.pasts]
+    others = {
+        Factor(old, solution.value(new_of(sighting.axis))): None
+        for old in system.sightings
+        for sighting in solution.sightings(old)
+        if len(sighting.axis) == 1
+    }
+    return Surroundings(indexed, pasts, [*others])
+
+
+def _partner(solution: Solution, table: Table, array: Array) -> Array | None:
+    """A table nearby that has the cosines of this one's sines, or the reverse."""
+    if array.dtype.kind != "f" or not 0 < max(array.max(), -array.min()) <= _HIGHEST_WAVE:
+        return None
+    for other in islice(_neighbours(solution, table), _NEIGHBOURS):
+        found = solution.system.model.array(other.node, other.operand)
+        if found is not None and are_partners(array, found):
+            return found
+    return None
+
+
+def _neighbours(solution: Solution, table: Table) -> Iterator[Table]:
+    """The other constants of its shape, the nearest first."""
+    x, seen = table.node.input(table.operand), {_source(solution, table)}
+    alike = [t for t in solution.system.tables if t.node.input(t.operand).dims == x.dims]
+    here = alike.index(table)
+    for _, other in sorted(enumerate(alike), key=lambda pair: abs(pair[0] - here)):
+        if (key := _source(solution, other)) not in seen:
+            seen.add(key)
+            yield other
+
+
+def _with_idiom(solution: Solution, grid: Grid, fits: list[Fit]) -> tuple[list[Fit], bool]:
     batch = solution.system.plan.batch
     changing = {at: symbols_of(size.new) for at, size in enumerate(grid.sizes) if not size.is_kept}
     if any(batch in changing[at] for at in grid.moving):
         # A sample must not depend on its place in the batch, unless that is how it is found.
-        is_found = batch in symbols_of(*map(new_of, grid.indexed))
-        found = [reading for reading in found if not reading.convention and is_found]
+        is_found = batch in symbols_of(*map(new_of, grid.around.indexed))
+        fits = [fit for fit in fits if fit.is_idiom and is_found]
     sizes = [symbols for symbols in changing.values() if symbols != {batch}]
     # A mask that hides nothing may be a band that is wider than the traced length.
-    is_pairwise = len(sizes) > len({*sizes}) or (solution.system.pasts and sizes)
-    if found and not found[0].convention and not is_pairwise:
-        return found, found[0]
-    return [reading._replace(convention="table") for reading in found], None
+    is_pairwise = len(sizes) > len({*sizes}) or bool(solution.system.pasts and sizes)
+    return fits, bool(fits) and fits[0].is_idiom and not is_pairwise
 
 
 def _spread(grid: Grid, dims: Sequence[Size], program: Program, build: Builder) -> Value:
-    """Repeats a table along the sizes on which it does not depend, and joins its factors."""
-    pairs = zip(grid.sizes, grid.array.shape, strict=True)
-    made = build.tile(program(build), [size.new if n == 1 else 1 for size, n in pairs])
-    return made if [size.new for size in grid.sizes] == dims else build.reshape(made, dims)
+    return grid.spread(build, program(build), dims)
 
 
 def _indexed(solution: Solution, node: Operation, at: int) -> list[Axis]:

@@ -1,0 +1,175 @@
+"""Sines and cosines of positions times frequencies: sinusoidal and rotary tables, and windows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from shapewright.edits.builder import Builder
+from shapewright.edits.free.factors import Factor
+from shapewright.edits.free.tables import coordinates
+from shapewright.edits.free.tables.coordinates import AFTER_CACHE, Affine, Lines
+from shapewright.edits.free.tables.grid import ROUNDING, SINGLE, Fit, Grid, length_of, times
+from shapewright.edits.functions import Array
+from shapewright.edits.patch import Value
+
+_FASTEST = 3.1  # radians for each position; half a turn could be in either direction
+_FEWEST = 6  # values that show a wave whose level, height, phase and frequency are all unknown
+
+
+class _Wave(NamedTuple):
+    """`level + height*sin(angles)`"""
+
+    angles: Lines
+    height: Array
+    level: Array | float = 0.0
+
+
+def are_partners(a: Array, b: Array) -> bool:
+    """Whether they are the sines and the cosines of the same angles, at one height."""
+    radii = np.hypot(a.astype(np.float64), b)
+    return bool(radii.max() > 0 and np.ptp(radii) <= 2 * _rounding(a) * radii.max())
+
+
+def _rounding(array: Array) -> float:
+    """A table may have been rounded to 16 bits, whatever its dtype is now."""
+    single = array.astype(np.float32)
+    if not (single.view(np.uint32) & 0xFFFF).any():
+        return ROUNDING["bfloat16"]
+    return ROUNDING["float16"] if (single.astype(np.float16) == single).all() else 2 * SINGLE
+
+
+def _partners(grid: Grid) -> Iterator[Array]:
+    """A slow cosine is 1 to rounding, so its frequency shows only in the sine that goes with it."""
+    if grid.partner is not None:
+        yield grid.partner
+    array = grid.array
+    for at, length in enumerate(array.shape):
+        for run in range(1, length // 2 + 1) if at not in grid.moving else ():
+            if length % (2 * run) == 0:
+                swap = np.arange(length).reshape(-1, 2, run)[:, ::-1].ravel()
+                corner = array[
+                    tuple(slice(3 if n in grid.moving else None) for n in range(array.ndim))
+                ]
+                if are_partners(corner, corner.take(swap, at)):
+                    yield array.take(swap, at)
+
+
+def waves(grid: Grid) -> Iterator[Fit]:
+    if not grid.is_real or not np.isfinite(grid.array).all():
+        return
+    rounding = _rounding(grid.array)
+    for wave in (*(_paired(grid, own, rounding) for own in _partners(grid)), *_lone(grid)):
+        if wave and all(np.abs(step).max() < _FASTEST for step in wave.angles.steps.values()):
+            error = rounding + coordinates.angle_error(grid, wave.angles)
+            bound = 2 * error * (np.abs(wave.height) + np.abs(wave.level))
+            for affine in coordinates.affines(grid, wave.angles, error / 4, is_angle=True):
+                text = f"sinusoids of positions {affine.text}".strip()
+                yield Fit(text, partial(_build, grid, wave, affine), bound)
+
+
+def _paired(grid: Grid, partner: Array, rounding: float) -> _Wave | None:
+    def angles(at: int) -> Array:
+        sines, cosines = (grid.line(own, at).astype(np.float64) for own in (grid.array, partner))
+        return np.unwrap(np.arctan2(sines, cosines), axis=at)
+
+    longest = max(grid.array.shape[at] for at in grid.moving)
+    start = sum(map(length_of, grid.around.pasts))
+    lines = coordinates.lines_of(grid, angles, rounding + 8 * SINGLE * (longest + start + 4))
+    radii = np.hypot(grid.line(grid.array, None).astype(np.float64), grid.line(partner, None))
+    return lines and _Wave(lines, coordinates.snapped(radii, rounding))
+
+
+def _lone(grid: Grid) -> Iterator[_Wave]:
+    """Without a partner: a plain sine, or waves that turn far enough to show their frequency."""
+    [at, *others] = grid.moving
+    if others or (length := grid.array.shape[at]) < 3:
+        return
+    array = grid.array.astype(np.float64)
+    first, second = array.take([0], at), array.take([1], at)
+    if not first.any() and np.abs(array).max() <= 1:
+        yield _Wave(Lines(first, {at: np.arcsin(second)}), np.ones_like(first))
+    if length < _FEWEST:
+        return
+    # The rises of any wave obey r[i - 1] + r[i + 1] = 2*cos(step)*r[i].
+    values = np.moveaxis(array, at, -1)
+    rises = np.diff(values)
+    middle, beside = rises[..., 1:-1], rises[..., :-2] + rises[..., 2:]
+    step = np.arccos((middle * beside).sum(-1) / (2 * (middle**2).sum(-1)))
+    misses = np.abs(beside - 2 * np.cos(step)[..., None] * middle)
+    if not ((step * length > 1).all() and misses.max() <= 1e-2 * np.abs(rises).max()):
+        return
+    counts = np.arange(length)
+    weights = np.zeros((*step.shape, 4))
+    for turn in range(4):  # Gauss-Newton, as the recurrence magnifies the rounding
+        sines, cosines = np.sin(step[..., None] * counts), np.cos(step[..., None] * counts)
+        slope = counts * (weights[..., :1] * cosines - weights[..., 1:2] * sines) * bool(turn)
+        basis = np.stack([sines, cosines, np.ones_like(sines), slope], -1)
+        weights = (np.linalg.pinv(basis) @ values[..., None])[..., 0]
+        step = step + weights[..., 3]
+    sine, cosine, level = (np.expand_dims(weights[..., n], at) for n in range(3))
+    angles = Lines(np.arctan2(cosine, sine), {at: np.expand_dims(step, at)})
+    yield _Wave(angles, np.hypot(sine, cosine), coordinates.snapped(level, 1e-6))
+
+
+def _build(grid: Grid, wave: _Wave, affine: Affine, build: Builder) -> Value:
+    angles = coordinates.varying_part(grid, affine, "float32", build)
+    x = _sines(build, angles, affine.offset, wave.height)
+    x = build.apply("add", x, wave.level) if np.any(wave.level) else x
+    return build.cast(x, grid.dtype)
+
+
+def _sines(build: Builder, angles: Value, phases: Array, height: Array) -> Value:
+    """The phase stays out of the angle, which a sum would round once more."""
+    shares = {"sin": np.cos(phases), "cos": np.sin(phases)}
+    terms = [
+        times(build, build.apply(function, angles), height * weights)
+        for function, share in shares.items()
+        if (weights := coordinates.snapped(share, 1e-12)).any()
+    ]
+    return reduce(partial(build.apply, "add"), terms)
+
+
+def after_cache(grid: Grid) -> Iterator[Fit]:
+    """One position, which is the length of a cache. Its frequencies fall evenly from 1."""
+    if not grid.is_real or grid.array.size != max(grid.array.shape, default=0):
+        return
+    values, rounding = grid.array.ravel().astype(np.float64), _rounding(grid.array)
+    for partner in _partners(grid):
+        others = partner.ravel().astype(np.float64)
+        # The slowest angle is small. It is that of the last channel, whose cosine is the larger.
+        slowest = np.arctan2(*sorted(np.abs([values[-1], others[-1]])))
+        height = coordinates.snapped(np.hypot(values[-1], others[-1]), rounding)
+        for past, ranks in product(grid.around.pasts, _frequency_ranks(len(values))):
+            position, shape = length_of(past), grid.array.shape
+            steps = (slowest / position) ** (ranks / ranks.max())
+            phases = _phases(values / height, others / height, steps * position).reshape(shape)
+            program = partial(_at_position, grid, past, height, steps.reshape(shape), phases)
+            error = 4 * height * (rounding + SINGLE * (position + 4))
+            yield Fit(f"sinusoids of positions {AFTER_CACHE}", program, error)
+
+
+def _frequency_ranks(count: int) -> Iterator[Array]:
+    """A channel has its own frequency, or shares it with its neighbour or the other half."""
+    channels = np.arange(count)
+    orders = (channels, channels // 2, channels % max(count // 2, 1))
+    return (ranks for ranks in orders if ranks.max() > 1)
+
+
+def _phases(sines: Array, cosines: Array, angles: Array) -> Array:
+    """The quarter turn that makes each channel a sine or a cosine, of either sign."""
+    turns = np.arange(4)[:, None] * np.pi / 2
+    misses = np.abs(np.sin(angles + turns) - sines)
+    misses += np.abs(np.abs(np.cos(angles + turns)) - np.abs(cosines))
+    return np.asarray(misses.argmin(0) * np.pi / 2)
+
+
+def _at_position(
+    grid: Grid, past: Factor, height: Array, steps: Array, phases: Array, build: Builder
+) -> Value:
+    angles = build.apply("multiply", build.scalar(past.new, "float32"), steps)
+    return build.cast(_sines(build, angles, phases, height), grid.dtype)
