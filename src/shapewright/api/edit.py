@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, cast
 
 from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
@@ -19,6 +19,7 @@ from shapewright.views.text import counted
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from shapewright.edits.editor import ModelEditor
     from shapewright.verify.feeds import Data
 
 
@@ -30,6 +31,7 @@ def set_shapes(
     starts: Names | None = None,
     assume: bool = False,
     answers: Mapping[str, object] | None = None,
+    like: Source | Iterable[Source] | None = None,
     run: bool = False,
     data: Data | None = None,
     atol: float = 1e-4,
@@ -45,8 +47,10 @@ def set_shapes(
         starts: Tensors that become inputs.
         assume: Settle by convention what the file does not show. The result lists each one.
         answers: Your own answers to such questions, by their ids: `{"q1": "length//4"}`.
+        like: One or more other exports of the same source, at other sizes, which answer them too.
         run: Hold the result against the original in the real runtime, before it is written.
-        data: The inputs for that run: arrays by name, or the path of an `.npz` file.
+        data: The inputs for that run: arrays by name, or the path of an `.npz` file. If it
+            also holds the source's outputs, they answer questions, and the result must give them.
         atol: With `rtol`, how far an output may differ: `atol + rtol * its largest magnitude`.
 
     Raises:
@@ -59,6 +63,14 @@ def set_shapes(
     editor = opened.editor()
     stages = Stages(editor, require_runs)
     evidence = Evidence({name: str(text) for name, text in (answers or {}).items()}, assume)
+    evidence = evidence._replace(like=[*_exports(like, opened, as_list(starts), options)])
+    if data is not None:
+        from shapewright.verify.feeds import read_arrays
+        from shapewright.verify.settling import Settler
+
+        data = read_arrays(data)
+        settler = Settler(opened.format.runtime(), data, atol, rtol, assume=assume)
+        evidence = evidence._replace(settle=settler)
     stages.set(stages.cut(as_list(starts), opened.request), evidence, batch=batch)
     editor.declare()
     if stages.assumptions:
@@ -69,6 +81,25 @@ def set_shapes(
 
         comparisons += Comparer(opened.format.runtime(), data, atol, rtol).edit(stages)
     return _finished(stages, output, comparisons)
+
+
+def _exports(
+    like: Source | Iterable[Source] | None, opened: Opened, starts: Sequence[str], options: Options
+) -> Iterator[tuple[str, ModelEditor]]:
+    """Each is cut as the model is."""
+    is_many = isinstance(like, Iterable) and not isinstance(
+        like, str | bytes | bytearray | memoryview
+    )
+    for source in cast("Iterable[Source]", like if is_many else () if like is None else [like]):
+        other = Opened(source, **options)
+        if type(other.format) is not type(opened.format):
+            raise ReadError(
+                f"{other.document.name} is {other.model.format}, and the model is "
+                f"{opened.model.format}. --like takes an export in the same format."
+            )
+        stages = Stages(other.editor(), require_runs)
+        stages.cut(starts, other.request)
+        yield other.document.name, stages.editor
 
 
 def make_functional(

@@ -21,6 +21,7 @@ _EXAMPLES = """\b
 Examples:
   shapewright set model.onnx --batch -o out.onnx --run
   shapewright set model.onnx --input x=batch,3,height,width -o out.onnx
+  shapewright set short.onnx --input ids=1,length --like long.onnx -o out.onnx
   shapewright set model.onnx --dim batch=1 --dim length=128 -o out.onnx
   shapewright set model.onnx --outputs /head/Conv_output_0 -o out.onnx
   shapewright set frozen.pb --value is_training=false -o out.pb
@@ -45,6 +46,13 @@ def _parse_answer(text: str) -> list[tuple[str, str]]:
 @click.option("--batch", is_flag=True, help="Free the batch of every input that has one.")
 @size_options
 @names_option("--from", "starts", metavar="TENSOR", help_text="Tensors that become inputs.")
+@click.option(
+    "--like",
+    metavar="OTHER",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="Another export of the same source, at other sizes.",
+)
 @mapping_option(
     "--answer", "ID=FORMULA", _parse_answer, "The answer to a question: q1=length//4, or q1=stays."
 )

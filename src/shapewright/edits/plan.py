@@ -35,6 +35,17 @@ class Plan(NamedTuple):
     batch_axes: dict[str, int]
 
 
+def spelled(sizes: Mapping[str, int], plan: Plan) -> str:
+    """Numbers for the freed sizes, in the user's names. Without names, as the inputs' shapes."""
+    if not any(size.name in sizes for size in plan.numbers):
+        return ", ".join(f"{name}={number}" for name, number in sizes.items())
+    return " and ".join(
+        f"{name}={','.join(str(sizes.get(str(size), size)) for size in dims)}"
+        for name, dims in plan.sample.items()
+        if dims and any(str(size) in sizes for size in dims)
+    )
+
+
 def plan_of(
     base: Inference, request: Request, batch_axes: Mapping[str, int], held: Mapping[Size, int]
 ) -> Plan:

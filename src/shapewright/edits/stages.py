@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from shapewright.algebra import Size, Symbol, symbols_of
 from shapewright.analysis.accepted import constraints_of
@@ -19,16 +20,20 @@ from shapewright.edits.constant_folding import fold_constants
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.fold import fold
-from shapewright.edits.free.driver import Evidence, free_sizes
-from shapewright.edits.free.messages import assumption, refusal
+from shapewright.edits.free.answers import Choices
+from shapewright.edits.free.driver import Attempt, Evidence, Freed, Settled, free_sizes
+from shapewright.edits.free.messages import AFTER_MIXING, after_obstacle, assumption, refusal
 from shapewright.edits.patch import Feed, Replace, Rewrite
-from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of
+from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of, spelled
 from shapewright.edits.premises import solve_without_premises
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, Value, bind, listed, resolve_input
 from shapewright.errors import ExplainedError, ModelError, ReadError
 from shapewright.graph.records import Requirement, Site
 from shapewright.result.edit import OpenQuestionsError, Question
+
+if TYPE_CHECKING:
+    from shapewright.edits.free.like.export import Export
 
 
 class Stages:
@@ -78,9 +83,11 @@ class Stages:
             editor.pin({name: base.bound.tensors[name] for name in pinned})
         editor.set_inputs(plan.start)
         if plan.resized:
-            self._free(plan, evidence)
+            self._free(plan, evidence, base)
         elif evidence.answers:
             raise ReadError("No size is freed here, so there is no question to answer.")
+        elif evidence.like:
+            self.changes.append("Left --like aside: this edit raises no question")
         is_batched = plan.general != plan.sample
         fold(editor, arithmetic=bool(pinned) or is_batched or _fixes_sizes(base, plan))
         if is_batched:
@@ -153,27 +160,71 @@ class Stages:
             self.changes.append(f"Left {listed(left)} free, as before: no constant shape holds it")
         return held
 
-    def _free(self, plan: Plan, evidence: Evidence) -> None:
+    def _free(self, plan: Plan, evidence: Evidence, base: Inference) -> None:
         editor = self.editor
         names = listed(size.name for size in plan.resized if size not in plan.numbers)
-        with _refusing(f"free {names}" if names else "change the sizes") as action:
-            (patch, self.questions, self.batch_dims), inference = solve_without_premises(
-                editor, plan, (), lambda model, own: free_sizes(model, own, evidence)
+        action = f"free {names}" if names else "change the sizes"
+        exports = self._exports(plan, evidence)
+        with _refusing(action, after_obstacle(plan, has_answers=bool(evidence.answers))):
+            attempts = partial(self._attempt, plan, evidence, exports)
+            settled = evidence.settle(attempts, plan, base) if evidence.settle else Settled()
+            freed, inference = solve_without_premises(
+                editor, plan, (), partial(_freed, evidence, exports, settled, is_attempt=False)
             )
-            if patch is not None:
+            if (patch := freed.patch) is not None:
                 editor.apply(patch, inference)
+        self.questions, self.batch_dims = freed.questions, freed.batch_dims
         if patch is None:
             unanswered = [question for question in self.questions if question.answer is None]
-            raise OpenQuestionsError(refusal(action, unanswered, plan), unanswered)
+            lines = refusal(action, unanswered, plan, freed.doubts, settled.note)
+            raise OpenQuestionsError(lines, unanswered)
         editor.set_inputs(plan.sample)
         editor.counts["Rewrote the sizes in {}", "node"] += patch.count(Rewrite, Replace)
         editor.counts["Made the constants of {} anew from the sizes", "node"] += patch.count(Feed)
+        self.changes += [
+            f"Held the result against {own.name}, at {spelled(own.sizes, plan)}" for own in exports
+        ]
         self.assumptions += map(assumption, self.questions)
+
+    def _exports(self, plan: Plan, evidence: Evidence) -> list[Export]:
+        if not evidence.like:
+            return []
+        from shapewright.edits.free.like.opening import export_of
+        from shapewright.edits.free.like.solving import using
+
+        found = []
+        for name, editor in evidence.like:
+            with using(name):
+                found.append(export_of(name, editor, plan, self.values))
+        return found
+
+    def _attempt(
+        self, plan: Plan, evidence: Evidence, exports: Sequence[Export], choices: Choices
+    ) -> Attempt:
+        """On a copy, and only as far as a run needs."""
+        stages = Stages(editor := self.editor.copy(), self._require_runs)
+        freed, inference = solve_without_premises(
+            editor, plan, (), partial(_freed, evidence, exports, Settled(choices), is_attempt=True)
+        )
+        if freed.patch is None:
+            return Attempt(freed.resolution, None)
+        try:
+            editor.apply(freed.patch, inference)
+            editor.set_inputs(plan.sample)
+            if plan.general != plan.sample:
+                fold(editor, arithmetic=True)
+                stages._add_batch(plan)
+            editor.declare()
+        except ModelError:
+            if not choices:
+                raise
+            return Attempt(freed.resolution, None)
+        return Attempt(freed.resolution, editor)
 
     def _add_batch(self, plan: Plan) -> None:
         editor, batch, axes = self.editor, plan.batch, plan.batch_axes
         assert batch is not None
-        with _refusing("free the batch"):
+        with _refusing("free the batch", AFTER_MIXING):
             (patch, self.batch_dims), inference = solve_without_premises(
                 editor, plan, axes, lambda model, _: add_batch(model, batch, axes)
             )
@@ -193,12 +244,13 @@ class Stages:
         if failure := failure_of(inference) or next(
             (constraint.source for constraint in limits), None
         ):
-            raise ModelError(f"Cannot free the sizes: {failure.site.name} then {failure.text}.")
+            text = f"Cannot free the sizes: {failure.site.name} then {failure.text}."
+            raise ExplainedError([text, after_obstacle(plan, has_answers=bool(self.questions))])
         # An old batch above 1 was freed as a size, which does not show that samples stay apart.
         if plan.batch in plan.resized and isinstance(batch, Symbol):
             operators = self.editor.batch_operators()
             if mixing := first_mixing(inference, batch, operators):
-                raise ModelError(f"Cannot free the batch: {mixing}.")
+                raise ExplainedError([f"Cannot free the batch: {mixing}.", AFTER_MIXING])
 
     def _require_loads(self, base: Inference, request: Request) -> None:
         """Runtimes check a branch when they load the model, whether it is taken or not."""
@@ -262,9 +314,24 @@ def _as_request(plan: Plan, request: Request) -> Request:
     return Request({}, shapes, request.values)
 
 
+def _freed(
+    evidence: Evidence,
+    exports: Sequence[Export],
+    settled: Settled,
+    model: DescribedModel,
+    plan: Plan,
+    *,
+    is_attempt: bool,
+) -> Freed:
+    return free_sizes(model, plan, evidence, exports, settled, is_attempt=is_attempt)
+
+
 @contextmanager
-def _refusing(action: str) -> Iterator[str]:
+def _refusing(action: str, step: str) -> Iterator[None]:
+    """A refusal that explains itself has its own next step."""
     try:
-        yield action
+        yield
+    except ExplainedError:
+        raise
     except ModelError as error:
-        raise ModelError(f"Cannot {action}: {str(error).rstrip('.')}.") from None
+        raise ExplainedError([f"Cannot {action}: {str(error).rstrip('.')}.", step]) from None

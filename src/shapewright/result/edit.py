@@ -31,7 +31,7 @@ class Question(Record):
     by_convention: str | None  # the reading that `assume` takes
     convention: str | None  # and its name
     answer: str | None
-    source: str | None  # of the answer: "answer" or "convention"
+    source: str | None  # of the answer: "answer", "like", "data" or "convention"
 
 
 class OpenQuestionsError(ExplainedError):

@@ -20,6 +20,7 @@ from shapewright.errors import ModelError, ReadError, RuntimeRefusedError
 from shapewright.result.edit import Comparison
 from shapewright.verify.feeds import Data, Feeds, made_up, read_arrays, read_feeds, sizes_fed
 from shapewright.verify.outputs import difference, form_of
+from shapewright.verify.reference import as_found, outputs_in
 from shapewright.verify.runnable import Outputs, Runnable, Runtime
 from shapewright.verify.trials import first_that_runs, wrong_shapes
 
@@ -46,6 +47,7 @@ class Comparer:
             found = self._rerun(after, feeds)
             yield self._compared("the original", sizes, found, wanted)
             self._require_as_user(after, feeds, found, before, feeds)
+        yield from self._as_source(after)
         self._require_data_used()
 
     def edit(self, stages: Stages) -> Iterator[Comparison]:
@@ -79,7 +81,18 @@ class Comparer:
                 difference=None,
                 random=(),
             )
+        yield from self._as_source(result, general)
         self._require_data_used()
+
+    def _as_source(self, *models: Runnable) -> Iterator[Comparison]:
+        """Against the outputs in the data, on the first of these models that takes its inputs."""
+        wanted = outputs_in(self._data or {}, models[0].inference)
+        for model in models if wanted else ():
+            if _fits(model.inference, feeds := self._feeds(model.inference)):
+                self._is_data_used, found = True, self._rerun(model, feeds)
+                sizes = sizes_fed(models[0].inference, feeds)
+                yield self._compared("the source's outputs", sizes, found, as_found(wanted, found))
+                return
 
     def _by_sample(
         self, original: Runnable, general: Runnable, stages: Stages, old_feeds: Feeds

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
+from typing import TypeAlias
 
 from shapewright.algebra import Expr, Symbol
 from shapewright.edits.free.formulas import is_near, parse_formula, value_of
 from shapewright.edits.free.questions import Address, Question, Reading, stays
 from shapewright.engine.inputs import listed
 from shapewright.errors import ReadError
+
+# By the text of a reading, or as a reading that is not among the question's.
+Choices: TypeAlias = Mapping[Address, str | Reading]
 
 
 class Ids:
@@ -33,6 +37,15 @@ class Ids:
 
     def __len__(self) -> int:
         return len(self._groups)
+
+
+def chosen_answer(choices: Choices, question: Question) -> Iterator[Reading]:
+    """The resolver for answers that a run has found, or is to try."""
+    choice = choices.get(question.address)
+    found = [choice] if isinstance(choice, Reading) else question.readings
+    for reading in found:
+        if reading is choice or reading.text == choice:
+            yield reading._replace(convention="")
 
 
 def given_answer(

@@ -2,25 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shapewright.algebra import product
 from shapewright.edits.batch.dims import BatchDim
 from shapewright.edits.described import DescribedModel
-from shapewright.edits.free.answers import Ids, given_answer
+from shapewright.edits.editor import ModelEditor
+from shapewright.edits.free.answers import Choices, Ids, chosen_answer, given_answer
 from shapewright.edits.free.patches import patch_of
 from shapewright.edits.free.propagation import Propagation
-from shapewright.edits.free.questions import Answer
-from shapewright.edits.free.resolution import IDIOM, Resolution, Resolver, conventional, resolve
+from shapewright.edits.free.questions import Address, Answer
+from shapewright.edits.free.resolution import (
+    ANSWER,
+    IDIOM,
+    Resolution,
+    Resolver,
+    conventional,
+    resolve,
+)
 from shapewright.edits.free.rules import flow, shapes, slices, windows
+from shapewright.edits.free.system import System
 from shapewright.edits.patch import Patch
 from shapewright.edits.plan import Plan
+from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError, ReadError
 from shapewright.result.edit import Question
 
+if TYPE_CHECKING:
+    from shapewright.edits.free.like.export import Export
+
 RULES = {**shapes.RULES, **slices.RULES, **windows.RULES, **flow.RULES}
+
+
+class Attempt(NamedTuple):
+    """The edit with some answers, and the likeliest readings for the rest."""
+
+    resolution: Resolution
+    editor: ModelEditor | None  # None if these answers give no model
+
+
+class Settled(NamedTuple):
+    """What runs on the user's data have shown."""
+
+    choices: Choices = {}
+    doubts: Mapping[Address, str] = {}  # why a question stays open; its id ends the sentence
+    note: str = ""  # why they all do
+
+
+Attempts: TypeAlias = Callable[[Choices], Attempt]
 
 
 class Evidence(NamedTuple):
@@ -28,24 +59,40 @@ class Evidence(NamedTuple):
 
     answers: Mapping[str, str] = {}
     assume: bool = False
+    like: Sequence[tuple[str, ModelEditor]] = ()  # other exports, with the names of their files
+    settle: Callable[[Attempts, Plan, Inference], Settled] | None = None
 
 
 class Freed(NamedTuple):
-    patch: Patch | None  # None while questions are open
+    patch: Patch | None  # None while questions are open, or the resolution has an obstacle
+    resolution: Resolution
     questions: list[Question]  # those that no equation or idiom settles
+    doubts: dict[str, str]  # by the id of an open question
     batch_dims: dict[str, BatchDim]  # in the outputs, if a batch was among the sizes
 
 
-def free_sizes(model: DescribedModel, plan: Plan, evidence: Evidence) -> Freed:
-    system, ids = Propagation(model, plan, RULES).run(), Ids()
+def free_sizes(
+    model: DescribedModel,
+    plan: Plan,
+    evidence: Evidence,
+    exports: Sequence[Export],
+    settled: Settled,
+    *,
+    is_attempt: bool = False,
+) -> Freed:
+    """An attempt makes do with the likeliest reading of each open question."""
+    solve, ids = _solver(model, plan, exports), Ids()
     resolvers: dict[str, Resolver] = {"convention": conventional} if evidence.assume else {}
-    resolution = resolve(system, resolvers)
-    # The ids come from a run without the user's answers, so that no answer moves them.
-    questions = _records(resolution, ids)
+    given: dict[str, Resolver] = {}
     if evidence.answers:
-        user = partial(given_answer, ids, evidence.answers, plan.resized)
-        resolution = resolve(system, {"answer": user, **resolvers})
-        questions = _records(resolution, ids)
+        given[ANSWER] = partial(given_answer, ids, evidence.answers, plan.resized)
+    if settled.choices:
+        given["data"] = partial(chosen_answer, settled.choices)
+    if evidence.answers or (given and not is_attempt):
+        # The ids come from a run without the user's answers, so that no answer moves them.
+        _records(solve(resolvers), ids)
+    resolution = solve(given | resolvers)
+    questions = _records(resolution, ids)
     for name in evidence.answers:
         if name not in ids:
             known = (
@@ -54,11 +101,33 @@ def free_sizes(model: DescribedModel, plan: Plan, evidence: Evidence) -> Freed:
                 else f"There is {'only q1' if ids else 'none'}"
             )
             raise ReadError(f"There is no question {name}. {known}.")
-    if resolution.open:
-        return Freed(None, questions, {})
-    if resolution.obstacle:
-        raise ModelError(resolution.obstacle)
-    return Freed(patch_of(resolution), questions, _batch_dims(resolution))
+    blocking = [own for own in resolution.open if not (is_attempt and own.question.readings)]
+    if blocking:
+        found = ((own, settled.doubts.get(own.question.address) or own.doubt) for own in blocking)
+        doubts = {ids.of(own.question)[0]: doubt for own, doubt in found if doubt}
+        return Freed(None, resolution, questions, doubts, {})
+    try:
+        if resolution.obstacle:
+            raise ModelError(resolution.obstacle)
+        patch = patch_of(resolution)
+    except ModelError:
+        if is_attempt:
+            return Freed(None, resolution, questions, {}, {})
+        raise
+    return Freed(patch, resolution, questions, {}, _batch_dims(resolution))
+
+
+def _solver(
+    model: DescribedModel, plan: Plan, exports: Sequence[Export]
+) -> Callable[[Mapping[str, Resolver]], Resolution]:
+    def propagate(loose: Collection[Address]) -> System:
+        return Propagation(model, plan, RULES, loose).run()
+
+    if not exports:
+        return partial(resolve, propagate(()))
+    from shapewright.edits.free.like.solving import LikeSolver
+
+    return LikeSolver(model, exports, propagate)
 
 
 def _records(resolution: Resolution, ids: Ids) -> list[Question]:
@@ -73,7 +142,7 @@ def _records(resolution: Resolution, ids: Ids) -> list[Question]:
 
 
 def _record(name: str, alike: list[Answer]) -> Question:
-    question, reading, source = alike[0]
+    question, reading, source, _ = alike[0]
     return Question(
         id=name,
         nodes=tuple(answer.question.address.node for answer in alike),

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from shapewright.edits.plan import Plan
+from shapewright.engine.inputs import listed
 from shapewright.result.edit import Question
 
 _MOST_LINES = 12
 _MOST_READINGS = 3
+_MOST_REASONS = 4
 _LONGEST_NAME = 48
+AFTER_MIXING = "Cut the model before that node (--outputs), or export it again with the batch free."
 
 
 def _where(question: Question) -> str:
@@ -27,7 +30,18 @@ def assumption(question: Question) -> str:
     )
 
 
-def refusal(action: str, questions: Sequence[Question], plan: Plan) -> list[str]:
+def after_obstacle(plan: Plan, *, has_answers: bool) -> str:
+    """The next step where no question is open."""
+    is_named = plan.resized.keys() - plan.numbers.keys()
+    export = f"export the model again {'with that size free' if is_named else 'at the new size'}"
+    first = "Try other answers" if has_answers else "Leave that size as it is"
+    return f"{first}, cut the model before that node (--outputs), or {export}."
+
+
+def refusal(
+    action: str, questions: Sequence[Question], plan: Plan, doubts: Mapping[str, str], note: str
+) -> list[str]:
+    """`doubts` and the `note` say why the evidence that was given falls short."""
     # No answer to the others would help with one that has no reading.
     questions = [question for question in questions if not question.readings] or questions
     count = sum(len(question.nodes) for question in questions)
@@ -44,7 +58,11 @@ def refusal(action: str, questions: Sequence[Question], plan: Plan) -> list[str]
         for size, new in plan.numbers.items()
         if size in plan.resized and any(size.name in row[-1] for row in rows)
     ]
-    return [*lines, *_next_steps(questions)]
+    reasons: dict[str, dict[str, None]] = {}
+    for question in (question for question in shown if question.id in doubts):
+        reasons.setdefault(doubts[question.id], {})[question.id] = None
+    lines += [f"{reason} {listed(ids)}." for reason, ids in reasons.items()][:_MOST_REASONS]
+    return [*lines, *filter(None, [note]), *_next_steps(questions)]
 
 
 def _options(question: Question) -> str:
@@ -59,7 +77,12 @@ def _options(question: Question) -> str:
 def _next_steps(questions: Sequence[Question]) -> list[str]:
     examples = (f"{q.id}={text}" for q in questions for text in q.readings)
     example = min(examples, key=lambda text: text.endswith("=stays"), default=None)
-    steps = [f"Give your own answers, as in --answer '{example}'."] if example else []
+    if example is None:
+        return ["Give an export at other sizes (--like), or export the model with this size free."]
+    steps = [
+        "Give an export at other sizes (--like), the source's outputs at another size (--data),",
+        f"or your own answers, as in --answer '{example}'.",
+    ]
     if any(question.by_convention for question in questions):
-        steps.append("--assume takes the readings that are marked *.")
-    return [" ".join(steps) or "Export the model again with this size free."]
+        steps[-1] += " --assume takes the readings marked *."
+    return steps

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
+from shapewright.algebra import Size
 from shapewright.edits.builder import Builder
 from shapewright.edits.free.formulas import Formula
 from shapewright.edits.patch import Value
@@ -24,6 +25,11 @@ class Reading(NamedTuple):
     value: Formula | Program | None  # None if it stays as it is
     text: str
     convention: str = ""  # the one by which `--assume` takes it
+
+    @property
+    def keeps_numbers(self) -> bool:
+        """Of a table: whether the few numbers that it holds are still questions of their own."""
+        return self.value is None or self.text == "uniform"
 
 
 def stays(convention: str = "stays") -> Reading:
@@ -50,9 +56,19 @@ class Question(NamedTuple):
     subject: str  # for a reader, with the traced value
     traced: float | None
     readings: tuple[Reading, ...]  # that fit the traced value, the likeliest first
+    along: Size = 1  # the new length of the axis on which it acts, if there is one
+
+
+class Verdict(NamedTuple):
+    """What other exports say of a question."""
+
+    question: Question  # with the readings that fit them too
+    reading: Reading | None = None
+    doubt: str = ""  # why it stays open; the question's id ends the sentence
 
 
 class Answer(NamedTuple):
     question: Question
     reading: Reading
     source: str  # the name of the resolver that gave it; "" while the question is open
+    doubt: str = ""

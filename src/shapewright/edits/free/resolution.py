@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Expr, Symbol, symbols_of
+from shapewright.algebra import Expr, Size, Symbol, substitute, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free import numbers
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.idioms import NumberIdioms
-from shapewright.edits.free.questions import Address, Answer, Question, Reading, formula, stays
+from shapewright.edits.free.questions import (
+    Address,
+    Answer,
+    Question,
+    Reading,
+    Verdict,
+    formula,
+    stays,
+)
 from shapewright.edits.free.rules.slices import picked_axes
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Equation, Parameter, System
@@ -20,7 +28,8 @@ from shapewright.errors import ModelError
 
 # Gives the readings that it would take, the best first. The first that the equations allow counts.
 Resolver: TypeAlias = Callable[[Question], Iterable[Reading]]
-IDIOM = "idiom"
+Witness: TypeAlias = Callable[[Question, Solution], Verdict]
+IDIOM, ANSWER, LIKE = "idiom", "answer", "like"
 
 
 class Resolution(NamedTuple):
@@ -38,20 +47,31 @@ def conventional(question: Question) -> Iterator[Reading]:
 
 
 def resolve(
-    system: System, resolvers: Mapping[str, Resolver], loose: Collection[Address] = ()
+    system: System,
+    resolvers: Mapping[str, Resolver],
+    loose: Collection[Address] = (),
+    witness: Witness | None = None,
 ) -> Resolution:
     """An open question gets its likeliest reading for now, so that the later ones can be asked.
+
+    No idiom settles an address that is `loose`. The `witness` narrows each question first, and only
+    the user's own answer comes before its verdict.
 
     Raises:
         ModelError: No answers could free the sizes.
     """
-    return _Resolving(system, resolvers, loose).run()
+    return _Resolving(system, resolvers, loose, witness).run()
 
 
 class _Resolving:
     def __init__(
-        self, system: System, resolvers: Mapping[str, Resolver], loose: Collection[Address]
+        self,
+        system: System,
+        resolvers: Mapping[str, Resolver],
+        loose: Collection[Address],
+        witness: Witness | None,
     ) -> None:
+        self._witness = witness
         self._system, self._resolvers, self._loose = system, resolvers, loose
         self._solution = Solution(system)
         self._answers: dict[Address, Answer] = {}
@@ -73,7 +93,7 @@ class _Resolving:
                 self._ask(*found)
         for number in system.numbers:
             whole = self._answers.get(number.address._replace(element=-1))
-            is_made = whole and whole.reading.value and whole.reading.text != "uniform"
+            is_made = whole and not whole.reading.keeps_numbers
             if not is_made and (number.address in self._loose or not idioms.of(number)):
                 self._ask(numbers.question_of(solution, number))
         for question in self._caveats():
@@ -86,10 +106,15 @@ class _Resolving:
         idiom: Reading | None = None,
         is_allowed: Callable[[Reading], bool] = lambda _: True,
     ) -> Reading:
+        doubt = ""
         if idiom is not None and question.address not in self._loose:
             options: Iterable[tuple[str, Reading]] = [(IDIOM, idiom)]
         else:
-            resolvers = (*self._resolvers.items(), ("", conventional), ("", lambda q: q.readings))
+            resolvers = [*self._resolvers.items(), ("", conventional), ("", lambda q: q.readings)]
+            if self._witness:
+                question, found, doubt = self._witness(question, self._solution)
+                verdict = [found._replace(convention="")] if found else []
+                resolvers.insert(ANSWER in self._resolvers, (LIKE, lambda _: verdict))
             options = ((name, own) for name, resolver in resolvers for own in resolver(question))
         first = None
         for name, reading in options:
@@ -99,7 +124,7 @@ class _Resolving:
                 first = name, reading
                 break
         name, reading = first or ("", stays(""))
-        self._answers[question.address] = Answer(question, reading, name)
+        self._answers[question.address] = Answer(question, reading, name, doubt)
         return reading
 
     def _size(self, parameter: Parameter) -> None:
@@ -124,6 +149,8 @@ class _Resolving:
         question = Question(
             address, node.op, "size", parameter.subject, parameter.traced, (*by_size.values(),)
         )
+        if parameter.along is not None:
+            question = question._replace(along=solution.value(parameter.along))
         idiom = self._size_idiom(parameter, question)
         chosen = self._ask(question, idiom, lambda own: solution.attempt(variable, size_of(own)))
         if solution.open(variable):
@@ -198,7 +225,7 @@ class _Resolving:
         solution, batch = self._solution, self._system.plan.batch
         for node, size, reason in self._system.limits:
             if not solution.open(size) and solution.changes(size):
-                return f"{node} {reason.replace('{new}', str(solution.value(size)))}"
+                return f"{node} {reason.replace('{new}', self._shown(size))}"
         for node, size in self._system.mixed:
             if not solution.open(size) and batch in symbols_of(solution.value(size)):
                 return f"{node} works across the batch, so it mixes samples"
@@ -213,4 +240,12 @@ class _Resolving:
         }
         fixed = (at for at, value in values.items() if not (value and value.is_data))
         cause = next((f", because of the constant {node.described(at)}" for at in fixed), "")
-        return f"{node} needs {left} to be {right}{cause}"
+        if symbols_of(left) <= self._system.plan.numbers.keys():
+            return f"{node} needs a size of {self._shown(right)}, not {self._shown(left)}{cause}"
+        return f"{node} needs {self._shown(left)} to be {self._shown(right)}{cause}"
+
+    def _shown(self, size: Size) -> str:
+        """In the sizes that the user gave."""
+        size = substitute(self._solution.value(size), self._system.plan.numbers)
+        is_named = all(found.is_input for found in symbols_of(size))
+        return str(size) if is_named else "a computed length"

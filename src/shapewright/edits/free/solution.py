@@ -32,7 +32,7 @@ class Solution:
         self._verdicts: dict[tuple[Size, Size], bool] = {}
         self._waiting: dict[Symbol, list[Equation | Definition | Parameter]] = defaultdict(list)
         self._pending = deque[Equation | Definition]([*system.equations, *system.definitions])
-        self._idle = deque(p for p in system.parameters if p.along is not None)
+        self._idle = deque(p for p in system.parameters if p.along is not None and not p.is_loose)
         for item in (*self._pending, *self._idle):
             for variable in self.open(*_sizes_of(item)):
                 self._waiting[variable].append(item)

@@ -31,6 +31,7 @@ class Parameter(NamedTuple):
     readings: Readings
     along: Size | None  # the axis on which it acts; if that turns out fixed, the number stays
     is_learned: Callable[[], bool] | None = None  # only for the length of a constant or a fill
+    is_loose: bool = False  # it is known to change, even if its axis does not
 
 
 class Number(NamedTuple):

@@ -1,0 +1,1 @@
+"""Settles questions by other exports of the same source, at other sizes."""

@@ -1,0 +1,282 @@
+"""The resolver for `--like`: keeps the readings that fit every export, and takes the simplest."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import PurePath
+
+import numpy as np
+
+from shapewright.algebra import Expr, Size, Symbol, product, symbols_of
+from shapewright.edits.builder import Builder
+from shapewright.edits.described import Operation
+from shapewright.edits.free import fitting
+from shapewright.edits.free.factors import new_of
+from shapewright.edits.free.fitting import ONE_CONSTANT, ROUNDED, Fit, Seen, Sizes, fits
+from shapewright.edits.free.formulas import Formula, Real, is_near
+from shapewright.edits.free.like.checking import same_results
+from shapewright.edits.free.like.export import Matched
+from shapewright.edits.free.like.tables import cuts
+from shapewright.edits.free.questions import Address, Question, Reading, Verdict, formula, stays
+from shapewright.edits.free.rivals import deciding, distinct, probes
+from shapewright.edits.free.solution import Solution
+from shapewright.edits.free.system import Parameter, System, Table
+from shapewright.edits.free.tabulation import is_same, table_at, with_numbers
+from shapewright.edits.functions import Array
+from shapewright.edits.patch import Value
+from shapewright.edits.plan import spelled
+
+# What it costs to compute a number from a size other than that of the axis on which it acts.
+_INPUT, _OTHER = 0.25, 0.75
+_FEW = 8  # integers in a constant that get a formula each
+_MOST_TIED = 6
+
+
+class Witness:
+    def __init__(self, system: System, others: Sequence[Matched]) -> None:
+        self._system, self._others = system, others
+        self._traced = {size.name: old for size, old in system.plan.resized.items()}
+        self._known: list[Sizes] = [self._traced, *(other.sizes for other in others)]
+        self._parameters = {own.address: own for own in system.parameters}
+        self._siblings: dict[Operation, list[Parameter]] = defaultdict(list)
+        for parameter in system.parameters:
+            self._siblings[parameter.node].append(parameter)
+        self._numbers = {own.address: own for own in system.numbers}
+        self._tables = {own.address: own for own in system.tables}
+
+    def __call__(self, question: Question, solution: Solution) -> Verdict:
+        address = question.address
+        if question.kind == "table" and address in self._tables:
+            return self._table(question, solution, self._tables[address])
+        if question.kind == "size":
+            parameter = self._parameters[address]
+            found: Sequence[float | None] = [o.size(solution, parameter) for o in self._others]
+            return self._number(question, solution, parameter.node, found, None)
+        if question.kind == "number":
+            number = self._numbers[address]
+            node, at = number.node, number.operand
+            dtype = node.input(at).dtype if isinstance(at, int) else "float32"
+            found = [other.number(number) for other in self._others]
+            return self._number(question, solution, node, found, dtype)
+        # A side that runs in neither file is still unseen.
+        is_result = address.parameter in ("output", "value")
+        is_seen = address.parameter != "side" and (
+            not is_result or all(map(same_results, self._others))
+        )
+        return self._staying(question) if is_seen else Verdict(question)
+
+    def _staying(self, question: Question, along: Size | None = None) -> Verdict:
+        """Something that is equal in all files stays, if the sizes moved."""
+        batch = self._system.plan.batch
+        sizes = symbols_of(along) or self._system.plan.resized.keys() - {batch}
+        if unmoved := self._unmoved(sizes):
+            return Verdict(question, doubt=f"One more export, at another {unmoved}, would decide")
+        return Verdict(question, question.readings[0] if question.readings else None)
+
+    def _unmoved(self, sizes: Iterable[Symbol]) -> str:
+        names = sorted(size.name for size in sizes)
+        return " and ".join(n for n in names if len({own.get(n) for own in self._known}) == 1)
+
+    def _number(
+        self,
+        question: Question,
+        solution: Solution,
+        node: Operation,
+        found: Sequence[float | None],
+        dtype: str | None,
+    ) -> Verdict:
+        numbers = [n for n in (question.traced, *found) if n is not None]
+        if len(numbers) < len(self._known):
+            return Verdict(question)
+        seen = [*map(Seen, self._known, numbers)]
+        is_equal = all(n == numbers[0] or (dtype and is_near(n, numbers[0])) for n in numbers)
+        own = {
+            reading.value: reading
+            for reading in question.readings
+            if isinstance(reading.value, int | float | Expr | Real)
+            if fits(reading.value, seen, dtype)
+        }
+        best = (self._rivals_of_staying if is_equal else self._simplest)(
+            question, solution, node, seen, dtype, own
+        )
+        at = probes(solution, self._known) if len(best) > 1 else []
+        best = distinct(best[: 4 * _MOST_TIED], at)[:_MOST_TIED] if at else best[:_MOST_TIED]
+        tied = [own.get(value) or formula(value) for value in best]
+        if is_equal:
+            tied[0] = next((r for r in question.readings if r.value is None), stays())
+        # A size such as floor(sqrt(n)) may be the right one, though no patch can compute it.
+        usable = [r for r in tied if question.kind != "size" or not isinstance(r.value, Real)]
+        question = question._replace(readings=tuple(usable))
+        if len(tied) == len(usable) == 1:
+            return Verdict(question, tied[0])
+        if len(tied) > 1 and (sizes := deciding(best, at)):
+            return Verdict(
+                question,
+                doubt=f"One more export, at {spelled(sizes, self._system.plan)}, would decide",
+            )
+        values = " and ".join(
+            f"{n:.6g} at {spelled(sizes, self._system.plan)}" for sizes, n in seen
+        )
+        return Verdict(question, doubt=f"No formula gives {values}, for")
+
+    def _bases(self, question: Question, solution: Solution, node: Operation) -> dict[Size, float]:
+        """The sizes that a number may have been computed from, each with its cost."""
+        system = self._system
+        found: dict[Size, float] = {}
+
+        def add(size: Size, cost: float) -> None:
+            size = solution.value(size)
+            if symbols_of(size) and symbols_of(size) <= system.plan.resized.keys():
+                found[size] = min(cost, found.get(size, cost))
+
+        add(question.along, 0)
+        is_anchored = bool(found)
+        for parameter in self._siblings[node]:  # as the end of a crop follows its start
+            if parameter.address.element == question.address.element:
+                add(parameter.variable, 0)
+        keys = [*map(node.key, node.data), node.output_key(0)]
+        for value in filter(None, map(system.values.get, keys)):
+            for axis in (*(value.axes or ()), *((size,) for size in value.summed)):
+                for size in (new_of(axis), *(factor.new for factor in axis)):
+                    add(size, _OTHER if is_anchored else 0)
+        inputs = [size for size in system.plan.resized if size is not system.plan.batch]
+        wanted = symbols_of(question.along) & {*inputs}
+        for size in system.plan.resized:
+            add(size, _INPUT if size in (wanted or inputs) else _OTHER)
+        add(product(inputs), _INPUT if not is_anchored else _OTHER)
+        for sightings in system.sightings.values():
+            for size in {new_of(sighting.axis) for sighting in sightings}:
+                add(size, _OTHER)
+        return dict(sorted(found.items(), key=lambda item: (item[1], str(item[0]))))
+
+    def _simplest(
+        self,
+        question: Question,
+        solution: Solution,
+        node: Operation,
+        seen: Sequence[Seen],
+        dtype: str | None,
+        own: dict[Formula, Reading],
+    ) -> list[Formula]:
+        """All that fit and that are equally simple."""
+        if usual := [value for value, reading in own.items() if reading.convention]:
+            return usual[:1]
+        found = [Fit(ROUNDED + _INPUT, value) for value in own]
+        found += [Fit(ONE_CONSTANT, size) for size in self._margins(question, solution, seen)]
+        for base, cost in self._bases(question, solution, node).items():
+            if cost <= min((fit.cost for fit in found), default=cost):
+                # The graph has many sizes, so a formula of one of them may well fit by chance.
+                extra = ONE_CONSTANT if cost == _OTHER else cost
+                made = fitting.formulas(base, seen, dtype)
+                found += [Fit(c + extra if c else cost, f) for c, f in made]
+        least = min((fit.cost for fit in found), default=0)
+        return [*dict.fromkeys(fit.formula for fit in found if fit.cost == least)]
+
+    def _rivals_of_staying(
+        self,
+        question: Question,
+        solution: Solution,
+        node: Operation,
+        seen: Sequence[Seen],
+        dtype: str | None,
+        own: dict[Formula, Reading],
+    ) -> list[Formula]:
+        """The number itself, and the formulas that these sizes would not have moved."""
+        plan, number = self._system.plan, seen[0].number
+        found: list[Formula] = [number, *(f for f, reading in own.items() if reading.convention)]
+        found += self._margins(question, solution, seen)
+        along = question.along if symbols_of(question.along) <= plan.resized.keys() else 1
+        inputs = [size for size in plan.resized if size is not plan.batch]
+        bases = [along] if symbols_of(along) else []
+        bases += [size for size in inputs if size in symbols_of(along) or not symbols_of(along)]
+        for base in bases:
+            found += fitting.shares(base, seen, is_size=question.kind == "size")
+        return [*dict.fromkeys(found)]
+
+    def _margins(
+        self, question: Question, solution: Solution, seen: Sequence[Seen]
+    ) -> Iterator[Size]:
+        """A side of a pad that fills an axis up to a multiple, or up to another size."""
+        side, along = question.address.parameter, question.along
+        other = question.address._replace(parameter="after" if side == "before" else "before")
+        pairs = [matched.numbers.get(other) for matched in self._others]
+        if side not in ("before", "after") or not symbols_of(along) or None in pairs:
+            return
+        rest = [pairs[0][0], *(pair[1] for pair in pairs)]  # type: ignore[index]
+        totals = [Seen(sizes, n + more) for (sizes, n), more in zip(seen, rest, strict=True)]
+        if not any(total.number for total in totals):
+            return
+        node = self._parameters[question.address].node
+        wholes = [base - along for base in self._bases(question, solution, node)]
+        wholes += [-along % (1 << bits) for bits in range(1, 8)]
+        for total in (total for total in wholes if symbols_of(total) and fits(total, totals)):
+            ways = [total // 2 if side == "before" else total - total // 2, total]
+            yield from (size for size in ways if fits(size, seen))
+
+    def _table(self, question: Question, solution: Solution, table: Table) -> Verdict:
+        node, at, model = table.node, table.operand, self._system.model
+        arrays = [model.array(node, at), *(other.array(node, at) for other in self._others)]
+        known = [array for array in arrays if array is not None]
+        if len(known) < len(arrays):
+            return Verdict(question)
+        fit = [r for r in question.readings if self._gives(table, r, known)]
+        fit = fit or [*self._cut(solution, table, known)]
+        dims = [solution.value(new_of(axis)) for axis in table.axes]
+        is_small = known[0].size <= _FEW and known[0].dtype.kind == "i" and not symbols_of(*dims)
+        if is_small and len({array.shape for array in known}) == 1:
+            return self._elements(question, solution, table, known)
+        question = question._replace(readings=tuple(fit))
+        if not fit:
+            return Verdict(question, doubt="No reading gives the constant that each file has, for")
+        return self._staying(question, product(dims))
+
+    def _gives(self, table: Table, reading: Reading, arrays: Sequence[Array]) -> bool:
+        """Whether a reading gives what the other files hold, once its numbers are theirs too."""
+        node, at = table.node, table.operand
+        numbers = [n for n in self._system.numbers if n.node is node and n.operand == at]
+        for other, wanted in zip(self._others, arrays[1:], strict=True):
+            found = table_at(self._system.model, node, at, reading.value, other.sizes)
+            if found is not None and reading.keeps_numbers:
+                found = with_numbers(found, [(n.traced, other.number(n)) for n in numbers])
+            dtype, is_stored = node.input(at).dtype, reading.value is None
+            if found is None or not is_same(found, wanted, dtype, is_stored=is_stored):
+                return False
+        return True
+
+    def _cut(self, solution: Solution, table: Table, arrays: Sequence[Array]) -> Iterator[Reading]:
+        """A table that is a part of the longest one in every file."""
+        node, at = table.node, table.operand
+        longest = max(range(len(arrays)), key=lambda n: arrays[n].size)
+        name = PurePath(self._others[longest - 1].name).name if longest else "the model"
+        for program, is_centred in cuts(solution, table, arrays[longest], self._known[longest]):
+            made = (table_at(self._system.model, node, at, program, own) for own in self._known)
+            pairs = zip(made, arrays, strict=True)
+            if all(a is not None and is_same(a, b, node.input(at).dtype) for a, b in pairs):
+                part = "middle" if is_centred else "start"
+                yield Reading(program, f"the {part} of the {list(arrays[longest].shape)} in {name}")
+
+    def _elements(
+        self, question: Question, solution: Solution, table: Table, arrays: Sequence[Array]
+    ) -> Verdict:
+        """A few indices are each a number of their own."""
+        node, formulas = table.node, list[Formula]()
+        for ours, *theirs in np.stack([array.ravel() for array in arrays], 1).tolist():
+            address = Address(node.name, "element")
+            part = Question(address, node.op, "size", question.subject, ours, ())
+            _, reading, doubt = self._number(part, solution, node, theirs, None)
+            if reading is None:
+                return Verdict(question, doubt=doubt)
+            formulas.append(ours if reading.value is None else reading.value)  # type: ignore[arg-type]
+        reading = stays()
+        if symbols_of(*formulas):
+            x = node.input(table.operand)
+            reading = Reading(partial(_listed, formulas, x.shape, x.dtype), str(formulas))
+        return Verdict(question._replace(readings=(reading,)), reading)
+
+
+def _listed(
+    sizes: Sequence[Size], dims: Sequence[Size], dtype: str | None, build: Builder
+) -> Value:
+    return build.cast(build.reshape(build.vector(sizes), dims), dtype)

@@ -1,0 +1,186 @@
+"""The resolver for `--data`: tries readings in the runtime until the source's outputs come out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import heappop, heappush
+from itertools import count, product
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from shapewright.algebra import Symbol
+from shapewright.edits.free.alternatives import Alternatives
+from shapewright.edits.free.answers import Choices, Ids
+from shapewright.edits.free.driver import Attempt, Attempts, Settled
+from shapewright.edits.free.questions import Address, Answer, Reading
+from shapewright.edits.plan import Plan
+from shapewright.engine.inference import Inference
+from shapewright.errors import RuntimeRefusedError
+from shapewright.verify.feeds import read_feeds
+from shapewright.verify.outputs import difference
+from shapewright.verify.reference import as_found, outputs_in
+from shapewright.verify.runnable import Runnable, Runtime
+
+Group: TypeAlias = Sequence[Answer]  # the alike questions of one id
+
+_MOST_RUNS = 48  # in search of answers that reproduce the outputs
+_MOST_JOINT = 16  # ways to answer the numbers that act on values, up to which all are tried
+_CLEARLY = 16  # times the error of the best answers, which is rounding
+_ROUNDING = 2e-4  # of the error that is allowed: the least that two runtimes differ by
+
+
+class _Run(NamedTuple):
+    attempt: Attempt
+    choices: Choices
+    error: float  # 1 is as much as the user allows
+
+
+class Settler:
+    """Gives the answers that the run bears out: with them it reproduces the outputs, and with any
+    rival reading it does not."""
+
+    def __init__(
+        self, runtime: Runtime, data: Mapping[str, Any], atol: float, rtol: float, *, assume: bool
+    ) -> None:
+        self._runtime, self._data, self._atol, self._rtol = runtime, data, atol, rtol
+        self._assume = assume
+
+    def __call__(self, attempts: Attempts, plan: Plan, base: Inference) -> Settled:
+        self._attempts, self._wanted = attempts, outputs_in(self._data, base)
+        if not self._wanted:
+            return Settled()
+        self._feeds = read_feeds(self._data, base, is_strict=False)
+        self._sizes = _sizes_of(plan, self._feeds)
+        self._first: Runnable | None = None
+        first = attempts({})
+        if not _groups(first) or not all(group[0].question.readings for group in _groups(first)):
+            return Settled()
+        if self._sizes is None:
+            return Settled(note="The data has other shapes than the result would take.")
+        if all(self._sizes[size.name] == old for size, old in plan.resized.items()):
+            return Settled(note="The data has the model's own sizes, so it shows nothing new.")
+        best = self._search(self._run({}, first))
+        if best.error > 1:
+            return Settled(note="No readings that were tried reproduce the outputs in the data.")
+        if self._assume and not best.choices:
+            return Settled()
+        return self._confirmed(best)
+
+    def _run(self, choices: Choices, attempt: Attempt | None = None) -> _Run:
+        attempt = attempt or self._attempts(choices)
+        if attempt.editor is None:
+            return _Run(attempt, choices, math.inf)
+        model = Runnable(self._runtime, attempt.editor, self._first)
+        try:
+            found = model.run(self._feeds)
+        except RuntimeRefusedError:
+            return _Run(attempt, choices, math.inf)
+        self._first = self._first or model
+        errors = []
+        for name, wanted in as_found(self._wanted, found).items():
+            largest, scale = difference(found[name], wanted)
+            limit = self._atol + self._rtol * scale
+            errors.append(largest and (largest / limit if limit else math.inf))
+        # A run with other shapes is still nearer than one that fails.
+        return _Run(attempt, choices, min(max(errors), 1e30))
+
+    def _search(self, first: _Run) -> _Run:
+        """Changes one answer at a time, and goes on from the run that came nearest."""
+        order, seen = count(), {_key({})}
+        pending, best = [(first.error, next(order), first)], first
+        while pending and best.error > 1 and len(seen) < _MOST_RUNS:
+            run = heappop(pending)[2]
+            for choices in _neighbours(run):
+                if _key(choices) in seen or len(seen) >= _MOST_RUNS:
+                    continue
+                seen.add(_key(choices))
+                other = self._run(choices)
+                heappush(pending, (other.error, next(order), other))
+                best = min(best, other, key=lambda own: own.error)
+                if other.error <= 1 or other.error < run.error / 2:
+                    heappush(pending, (run.error, next(order), run))
+                    break
+        return best
+
+    def _confirmed(self, best: _Run) -> Settled:
+        assert self._sizes is not None
+        groups = _groups(best.attempt)
+        kept: dict[Address, str | Reading] = {**best.choices}
+        alternatives = Alternatives(best.attempt.resolution.solution, self._sizes)
+        doubts: dict[Address, str] = {}
+        limit = min(1.0, _CLEARLY * max(best.error, _ROUNDING))
+        for group in groups:
+            rivals = alternatives.rivals(group[0])
+            doubt = alternatives.doubt(group[0])
+            if not doubt and not rivals:
+                upset = {own.question.address: alternatives.upset(own) for own in group}
+                changed = {address: own for address, own in upset.items() if own}
+                if changed and self._run(kept | changed).error <= limit:
+                    doubt = "The outputs in the data do not depend on"
+            for rival in rivals if not doubt else ():
+                other = self._run(kept | _choice(group, rival))
+                if other.error * _CLEARLY < best.error > _ROUNDING * _CLEARLY:
+                    return self._confirmed(other)
+                if other.error <= limit:
+                    doubt = alternatives.tie(group[0], rival)
+                    break
+            doubts.update({own.question.address: doubt for own in group if doubt})
+        # Two numbers may make up for each other, as a product and a quotient do.
+        numbers = [
+            g for g in groups if g[0].question.kind == "number" and alternatives.rivals(g[0])
+        ]
+        ways = [[None, *alternatives.rivals(group[0])] for group in numbers]
+        for way in product(*ways) if math.prod(map(len, ways)) <= _MOST_JOINT else ():
+            changes = [(g, rival) for g, rival in zip(numbers, way, strict=True) if rival]
+            joint = {k: v for group, rival in changes for k, v in _choice(group, rival).items()}
+            is_new = len(changes) > 1 and not joint.keys() <= doubts.keys()
+            if is_new and self._run(kept | joint).error <= limit:
+                doubts = dict.fromkeys(joint, "Other readings reproduce the data too, of") | doubts
+        answers = (own for group in groups for own in group if own.question.address not in doubts)
+        return Settled({own.question.address: own.reading.text for own in answers}, doubts)
+
+
+def _groups(attempt: Attempt) -> list[Group]:
+    """The questions that only a convention or the run has answered."""
+    ids, groups = Ids(), dict[tuple[str, str], list[Answer]]()
+    for answer in attempt.resolution.answers.values():
+        if answer.source in ("", "convention", "data"):
+            groups.setdefault((ids.of(answer.question)[0], answer.reading.text), []).append(answer)
+    return [*groups.values()]
+
+
+def _choice(group: Group, reading: Reading) -> dict[Address, str | Reading]:
+    return {answer.question.address: reading.text for answer in group}
+
+
+def _neighbours(run: _Run) -> Iterator[Choices]:
+    """Each question's likeliest other reading comes before any question's next."""
+    found = [
+        (rank, at, {**run.choices, **_choice(group, reading)})
+        for at, group in enumerate(_groups(run.attempt))
+        if group[0].question.address not in run.choices
+        for rank, reading in enumerate(
+            own for own in group[0].question.readings if own.text != group[0].reading.text
+        )
+    ]
+    return (choices for *_, choices in sorted(found, key=lambda item: item[:2]))
+
+
+def _key(choices: Choices) -> frozenset[object]:
+    return frozenset(choices.items())
+
+
+def _sizes_of(plan: Plan, feeds: Mapping[str, Any]) -> dict[str, int] | None:
+    """None if the feeds do not have the shapes that the edit gives the inputs."""
+    sizes: dict[str, int] = {}
+    for name, dims in plan.general.items():
+        shape = np.shape(feeds[name])
+        if dims is not None and len(dims) != len(shape):
+            return None
+        for size, number in zip(dims or (), shape, strict=False):
+            wanted = sizes.setdefault(size.name, number) if isinstance(size, Symbol) else size
+            if wanted != number:
+                return None
+    return sizes
