@@ -128,6 +128,8 @@ def write_all(folder: Path) -> None:
     for build in (unet, decoder, spotter, static):
         build().save(folder / f"{build.__name__}.onnx")
     sampler().save(folder / "sampler.onnx")
+    for length in (14, 22):
+        sampler(length).save(folder / f"sampler_{length}.onnx")
     (folder / "frozen.pb").write_bytes(frozen_graph().to_byte_array())
 
 

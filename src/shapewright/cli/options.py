@@ -53,7 +53,10 @@ _range_option = mapping_option(
     "--dim", "NAME=SIZE", parse_ranges, "A number or a range for a free size: height=32..1024."
 )
 data_option = click.option(
-    "--data", metavar="FEEDS.npz", type=click.Path(readable=False), help="The inputs for --run."
+    "--data",
+    metavar="FEEDS.npz",
+    type=click.Path(readable=False),
+    help="The inputs for --run. For an edit, also the outputs that it must give.",
 )
 _input_option = mapping_option(
     "--input",

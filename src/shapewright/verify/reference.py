@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapewright.engine.inference import Inference
+from shapewright.engine.inputs import listed
 from shapewright.verify.runnable import Outputs
 
 
@@ -21,6 +22,14 @@ def outputs_in(data: Mapping[str, Any], inference: Inference) -> Outputs:
         if name := next((name for name in names if name in data), None):
             found[key] = data[name]
     return found
+
+
+def without_outputs(data: Mapping[str, Any], inference: Inference) -> str:
+    """Why data that has only inputs settles nothing."""
+    model = inference.model
+    unknown = data.keys() - {*model.inputs, *model.defaults, *model.aliases}
+    stray = f"{min(unknown)}, which is no input or output" if unknown else "only inputs"
+    return f"The data holds {stray}. Save the source's outputs as {listed(inference.outputs)}."
 
 
 def as_found(wanted: Outputs, found: Outputs) -> Outputs:

@@ -20,7 +20,7 @@ from shapewright.engine.inference import Inference
 from shapewright.errors import RuntimeRefusedError
 from shapewright.verify.feeds import read_feeds
 from shapewright.verify.outputs import difference
-from shapewright.verify.reference import as_found, outputs_in
+from shapewright.verify.reference import as_found, outputs_in, without_outputs
 from shapewright.verify.runnable import Runnable, Runtime
 
 Group: TypeAlias = Sequence[Answer]  # the alike questions of one id
@@ -50,7 +50,7 @@ class Settler:
     def __call__(self, attempts: Attempts, plan: Plan, base: Inference) -> Settled:
         self._attempts, self._wanted = attempts, outputs_in(self._data, base)
         if not self._wanted:
-            return Settled()
+            return Settled(note=without_outputs(self._data, base))
         self._feeds = read_feeds(self._data, base, is_strict=False)
         self._sizes = _sizes_of(plan, self._feeds)
         self._first: Runnable | None = None

@@ -128,7 +128,7 @@ def _formula(answer: Answer, reading: Reading) -> Formula:
 def _upset(array: Array) -> Array:
     """Indices stay in range, and no softmax or norm takes the change out again."""
     if array.dtype.kind == "f":
-        return array + np.random.default_rng(0).normal(size=array.shape).astype(array.dtype)
+        return np.asarray(array + np.random.default_rng(0).normal(size=array.shape), array.dtype)
     return (
         np.where(array == array.min(), array.max(), array.min())
         if array.dtype.kind != "b"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shapewright.algebra import product
@@ -46,7 +47,7 @@ class Attempt(NamedTuple):
 class Settled(NamedTuple):
     """What runs on the user's data have shown."""
 
-    choices: Choices = {}
+    choices: Choices = MappingProxyType({})
     doubts: Mapping[Address, str] = {}  # why a question stays open; its id ends the sentence
     note: str = ""  # why they all do
 

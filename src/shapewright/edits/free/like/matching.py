@@ -144,25 +144,24 @@ class Matching:
         """The place of each node's twin. `~n` says that it is absent, and would come before n."""
 
         @cache
-        def rest(a: int, b: int, is_strict: bool) -> tuple[int, ...] | None:
+        def rest(a: int, b: int) -> tuple[int, ...] | None:
             has_ours, has_theirs = a < len(ours), b < len(theirs)
             if not has_ours and not has_theirs:
                 return ()
             is_pair = has_ours and has_theirs and _is_alike(ours[a], theirs[b])
-            if is_pair and is_strict:
+            if is_pair:  # two slices in a row may cut two axes
                 own, other = _touched(ours[a]), _touched(theirs[b])
                 is_pair = bool(own & other) or not (own and other)
-            if is_pair and (found := rest(a + 1, b + 1, is_strict)) is not None:
+            if is_pair and (found := rest(a + 1, b + 1)) is not None:
                 return (b, *found)
             is_idle = has_theirs and _does_nothing(self._theirs, theirs[b])
-            if is_idle and (found := rest(a, b + 1, is_strict)) is not None:
+            if is_idle and (found := rest(a, b + 1)) is not None:
                 return found
-            if has_ours and (found := rest(a + 1, b, is_strict)) is not None:
+            if has_ours and (found := rest(a + 1, b)) is not None:
                 return (~b, *found)
             return None
 
-        found = rest(0, 0, True)  # noqa: FBT003
-        return rest(0, 0, False) if found is None else found  # noqa: FBT003
+        return rest(0, 0)
 
     def _difference(self, mine: End, other: End) -> DifferenceError:
         ours, theirs = _maker(self._ours, mine), _maker(self._theirs, other)

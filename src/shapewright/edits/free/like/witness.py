@@ -261,7 +261,7 @@ class Witness:
         self, question: Question, solution: Solution, table: Table, arrays: Sequence[Array]
     ) -> Verdict:
         """A few indices are each a number of their own."""
-        node, formulas = table.node, list[Formula]()
+        node, formulas = table.node, list[Size]()
         for ours, *theirs in np.stack([array.ravel() for array in arrays], 1).tolist():
             address = Address(node.name, "element")
             part = Question(address, node.op, "size", question.subject, ours, ())
