@@ -208,7 +208,7 @@ def test_from_one_fixed_size_to_another(form):
     result, edit = freed(form, form.export(skip, OLD), (1, 22, C), run=True)
     assert [list(y.shape) for y in edit.outputs.values()] == [[1, 22, 2 * C]]
     assert_is_source(form, result, skip, 22)
-    with pytest.raises(shapewright.ModelError, match=r"needs .* to be"):
+    with pytest.raises(shapewright.ModelError, match="needs a size of 21, not 20"):
         freed(form, form.export(windows, OLD), (1, 21, C))
 
 
