@@ -124,3 +124,36 @@ def test_pickling_is_not_held_to_the_parsers_depth():
     parsed = tensorflow.FullTypeDef.parse_from(nested(100).to_byte_array())
     for message in (parsed, tensorflow.FullTypeDef(args=[parsed]), nested(150)):
         assert pickle.loads(pickle.dumps(message)) == message
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_long_parsed_list_is_edited_as_a_built_one(seed):
+    built = Shape(dim=[Shape.Dimension(dim_value=size) for size in range(100)])
+    results = []
+    for start in (built, Shape.parse_from(built.to_byte_array())):
+        choose, builder, states = random.Random(seed), start.to_builder(), [start]
+        odd = Shape.Dimension.new_builder().set_unknown_fields(b"\x08\x01").set_denotation("d")
+        for _ in range(8):
+            at = choose.randrange(90)
+            match choose.randrange(8):
+                case 0:
+                    builder.remove_dim(at)
+                case 1:
+                    builder.add_dim(at, Shape.Dimension(dim_param="new"))
+                case 2:
+                    builder.set_dim(at, odd.build())
+                case _:
+                    builder.get_dim_builder(at).set_dim_value(-at)
+            states.append(builder.build())
+        assert [pickle.loads(pickle.dumps(state)) for state in states] == states
+        results.append([(state, hash(state), state.to_byte_array()) for state in states])
+    assert results[0] == results[1]
+
+
+def test_changing_one_of_many_dims_writes_only_that_one(encoded):
+    data = Shape(dim=[Shape.Dimension(dim_value=size) for size in range(100)]).to_byte_array()
+    builder = Shape.parse_from(data).to_builder()
+    builder.get_dim_builder(3).set_dim_value(7)
+    encoded.clear()
+    assert Shape.parse_from(builder.build().to_byte_array()).dim[3].dim_value == 7
+    assert len(encoded) <= 3

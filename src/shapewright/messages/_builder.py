@@ -7,6 +7,7 @@ from typing import IO, Any, TypeVar
 
 from shapewright.messages import _classes, _values, _wire
 from shapewright.messages._descriptors import FieldDescriptor, OneofDescriptor
+from shapewright.messages._lists import ParsedList
 from shapewright.messages._message import Message
 from shapewright.messages._reading import Readable
 from shapewright.messages._wire import Data
@@ -148,10 +149,7 @@ class Builder(Readable):
 
     def _load(self: _B, message: Message) -> _B:
         fields, self._unknown = message._contents()
-        self._fields = {
-            field: dict(stored) if field._is_map else list(stored) if field._is_repeated else stored
-            for field, stored in fields.items()
-        }
+        self._fields = {field: _thawed(field, stored) for field, stored in fields.items()}
         return self
 
     def _live(self, field: FieldDescriptor, stored: Any) -> Builder:
@@ -193,18 +191,24 @@ class Builder(Readable):
                 self._extend(field, stored)
         return self.merge_unknown_fields(unknown) if unknown else self
 
+    def _list(self, field: FieldDescriptor) -> list[Any]:
+        """A repeated field as a plain list, whose length may change."""
+        if not isinstance(items := self._fields.get(field, ()), list):
+            items = self._fields[field] = list(items)
+        return items
+
     def _extend(self: _B, field: FieldDescriptor, stored: Any) -> _B:
         if stored and field._is_map:
             self._fields.setdefault(field, {}).update(stored)
         elif stored:
-            self._fields.setdefault(field, []).extend(stored)
+            self._list(field).extend(stored)
         return self
 
     def _insert(self: _B, field: FieldDescriptor, index: int, stored: Any) -> _B:
         if index is _values.ABSENT:
             return self._extend(field, (stored,))
         at = _values.checked_index(index, len(self._stored(field)), inserting=True)
-        self._fields.setdefault(field, []).insert(at, stored)
+        self._list(field).insert(at, stored)
         return self
 
     def _add(self: _B, field: FieldDescriptor, first: Any, second: Any = _values.ABSENT, /) -> _B:
@@ -225,7 +229,7 @@ class Builder(Readable):
 
     def _remove(self: _B, field: FieldDescriptor, index: int) -> _B:
         self._stored_at(field, index)
-        del self._fields[field][index]
+        del self._list(field)[index]
         return self._put(field, self._fields[field])
 
     def _set_bytes(self: _B, field: FieldDescriptor, value: bytes) -> _B:
@@ -258,7 +262,15 @@ def _pair(entry: Message) -> tuple[Any, Any]:
     return key, value
 
 
+def _thawed(field: FieldDescriptor, stored: Any) -> Any:
+    if isinstance(stored, ParsedList):
+        return stored.snapshot()
+    return dict(stored) if field._is_map else list(stored) if field._is_repeated else stored
+
+
 def _frozen(field: FieldDescriptor, stored: Any) -> Any:
+    if isinstance(stored, ParsedList):
+        return stored.snapshot()
     if field._is_map:
         return dict(stored)
     if field._type != "MESSAGE":

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from shapewright import schemas
 from shapewright.messages._descriptors import Descriptor, FieldDescriptor
+from shapewright.messages._lists import ParsedList
 from shapewright.messages._storage import storage_class
 from shapewright.messages._wire import delimited
 from shapewright.schemas import wire
@@ -27,6 +28,8 @@ def encode(fields: Mapping[FieldDescriptor, Any], unknown: bytes) -> bytes:
             key, value = field._entry
             for k, v in stored.items():
                 pieces += tag, delimited(encode({key: k, value: v}, b""))
+        elif isinstance(stored, ParsedList) and (whole := stored.encoded()) is not None:
+            pieces.append(whole)
         elif field._type == "MESSAGE":
             items = stored if field._is_repeated else (stored,)
             pieces += tag, tag.join([item._delimited or item._delimit() for item in items])

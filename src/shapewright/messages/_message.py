@@ -11,6 +11,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from shapewright.messages import _classes, _encoding, _values, _wire
 from shapewright.messages._descriptors import FieldDescriptor
+from shapewright.messages._lists import SHORTEST, ParsedList
 from shapewright.messages._reading import Readable
 from shapewright.messages._storage import storage_class
 from shapewright.messages._wire import Data, DecodeError
@@ -244,8 +245,10 @@ class Message(Readable):
         if self._decoded is None:
             parsed: Proto = self._parsed
             pairs = ((self._descriptor._fields[raw.number], v) for raw, v in parsed.ListFields())
-            fields = {field: _decoded(field, value) for field, value in pairs}
-            _store(self, "_decoded", (fields, _unknown_in(parsed)))
+            unknown = _unknown_in(parsed)
+            holder = None if unknown or self._descriptor._holds_map else parsed
+            fields = {field: _decoded(field, value, holder) for field, value in pairs}
+            _store(self, "_decoded", (fields, unknown))
         return self._decoded  # type: ignore[return-value]
 
 
@@ -262,12 +265,15 @@ def _shown(value: Any) -> str:
     return repr(dict(value) if isinstance(value, Mapping) else value)
 
 
-def _decoded(field: FieldDescriptor, value: Any) -> Any:
+def _decoded(field: FieldDescriptor, value: Any, holder: Proto | None = None) -> Any:
+    """With a `holder`, which protobuf writes faithfully, a long list is left in it."""
     if field._is_map:
         return {entry.key: _decoded(field._entry[1], entry.value) for entry in value}
     if field._type != "MESSAGE":
         return tuple(value) if field._is_repeated else value
     wrap = _classes.class_of(field._raw.message_type)._of
+    if field._is_repeated and holder is not None and len(value) >= SHORTEST:
+        return ParsedList(holder, field._name, wrap)
     return tuple(map(wrap, value)) if field._is_repeated else wrap(value)
 
 

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from shapewright import schemas
+from shapewright.formats.protobuf.literals import short_literal_lines
 
 # A string that is left open ends with its line, or each quote in it would start a new search.
 _STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*"""
@@ -16,6 +17,7 @@ def strip_text(text: str) -> tuple[str, list[str]]:
     """The text without such contents, on the same lines, and the types that were left out."""
     if not re.search(_TYPE_URL, text):
         return text, []
+    text = "\n".join(short_literal_lines(text))
     pieces: list[str] = []
     urls: list[str] = []
     copied = start = depth = 0

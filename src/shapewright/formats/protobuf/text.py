@@ -11,6 +11,7 @@ from shapewright.errors import ReadError
 from shapewright.files.refusals import TOO_DEEP
 from shapewright.formats.protobuf import diagnosis, foreign
 from shapewright.formats.protobuf.document import Encoding
+from shapewright.formats.protobuf.literals import short_literal_lines
 from shapewright.formats.protobuf.roots import ROOTS
 from shapewright.schemas.wire import read_at
 
@@ -63,7 +64,8 @@ def parse_into(message: schemas.Proto, text: str, encoding: Encoding) -> schemas
     if encoding == "json":
         json_format.Parse(text, message, descriptor_pool=schemas.POOL)
     else:
-        text_format.Parse(text, message, descriptor_pool=schemas.POOL)
+        lines = short_literal_lines(text)
+        text_format.ParseLines(lines, message, descriptor_pool=schemas.POOL)  # type: ignore[attr-defined]
     try:
         # The text parser has no limit on depth; a binary file's must hold for every document.
         return message.FromString(message.SerializeToString())
