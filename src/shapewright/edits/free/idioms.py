@@ -68,6 +68,17 @@ def is_interleaved(model: DescribedModel, node: Operation, at: int) -> bool:
     return starts == {*range(own.step)}
 
 
+def is_rolled(model: DescribedModel, node: Operation, at: int) -> bool:
+    """Whether the head that a slice takes of an axis is put behind the rest of it."""
+    for join, operand in model.after(node, _never):
+        if isinstance(join.kind, kinds.Concat) and join.data[1:] == (operand,):
+            for rest in model.before(join, join.data[0], _never):
+                if isinstance(rest.kind, kinds.Slice) and isinstance(node.kind, kinds.Slice):
+                    is_same = rest.key(rest.data[0]) == node.key(node.data[0])
+                    return is_same and rest.kind.bounds[at].start == node.kind.bounds[at].end
+    return False
+
+
 def skewed_axis(model: DescribedModel, node: Operation) -> int | None:
     """Of a reshape in a relative shift: the first of the two axes that swap their lengths.
 

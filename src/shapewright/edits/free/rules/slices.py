@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -11,7 +11,16 @@ from shapewright.algebra import Size, Symbol, ceil_div, minimum, symbols_of, tot
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free import idioms, readings
-from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
+from shapewright.edits.free.factors import (
+    Axis,
+    Factor,
+    axis_of,
+    is_kept,
+    kept,
+    merged,
+    new_of,
+    old_of,
+)
 from shapewright.edits.free.propagation import Outputs, Propagation, Rule
 from shapewright.edits.free.questions import Reading, formula
 from shapewright.edits.free.solution import Solution
@@ -88,6 +97,19 @@ def _start(traced: Size, axis: Axis, span: list[Symbol], solution: Solution) -> 
         yield formula((new - length) // 2)
 
 
+def _end(
+    traced: Size, axis: Axis, is_end: bool, first: Size, span: list[Symbol], solution: Solution
+) -> Iterator[Reading]:
+    """A crop whose start moves may keep its length, and does so by convention if it is centred."""
+    found = [*readings.position(traced, axis, is_end, solution)]
+    if span and not solution.open(first) and solution.changes(first):
+        length = solution.system.traced[span[0]]
+        is_centred = solution.value(first) == (solution.value(new_of(axis)) - length) // 2
+        keeping = formula(solution.value(first) + length, "centred" * is_centred)
+        found.insert(0 if is_centred else len(found), keeping)
+    yield from found
+
+
 def _cut(
     walk: Propagation,
     node: Operation,
@@ -117,7 +139,10 @@ def _cut(
                 walk, node, "start", at, x, given, partial(_start, old.start, axis, span)
             )
     if old.end is not None and new.end is not None:
-        end, last = _position(walk, node, "end", at, x, Factor(old.end, new.end))
+        # The seam of a roll is one number, so its end is read as its start is.
+        is_seam = idioms.is_rolled(walk.model, node, at)
+        ending = partial(_end, old.end, axis, not is_seam, first, span)
+        end, last = _position(walk, node, "end", at, x, Factor(old.end, new.end), ending)
         if isinstance(old.end, int) and isinstance(size := old_of(axis), int) and old.end > size:
             last = minimum(last, whole)
     distance = first - last if is_backward else last - first
@@ -218,7 +243,11 @@ def gather(walk: Propagation, node: Operation, kind: kinds.Gather) -> Outputs:
         if indices.size == 1 and (stored.is_data or not is_kept(x.shape[kind.axis])):
             walk.settle(node, at)
             return walk.mapped(node, picks=True)
-    own = walk.operand(node, at, [indices.rank - 1] if kind.form == "coordinates" else [])
+    fixed: Sequence[int] = [indices.rank - 1] if kind.form == "coordinates" else []
+    source = merged(x.shape[axis] for axis in picked)
+    if x.is_data and is_kept(source) and indices.size == old_of(source):
+        fixed = range(indices.rank)  # they reorder an axis that stays
+    own = walk.operand(node, at, fixed)
     batch = walk.system.plan.batch
     for axis in (x.shape[axis] for axis in picked):
         # Only indices that count through the batch keep its samples apart.

@@ -13,7 +13,7 @@ from shapewright.algebra import Size, ceil_div
 from shapewright.edits.builder import Builder
 from shapewright.edits.free.factors import Axis, Factor, is_kept, new_of
 from shapewright.edits.free.tables.distances import distances
-from shapewright.edits.free.tables.grid import Fit, Fitter, Grid, is_masking, length_of
+from shapewright.edits.free.tables.grid import Fit, Fitter, Grid, error_of, is_masking, length_of
 from shapewright.edits.patch import Value
 
 _MOST_GROUPS = 6
@@ -154,3 +154,18 @@ def masked(grid: Grid, fit: Fitter) -> Iterator[Fit]:
             convention = outer.convention and inner.convention
             text = f"{inner.text} under {outer.text}"
             yield Fit(text, partial(program, outer, inner), inner.error, convention)
+
+
+def decays(grid: Grid) -> Iterator[Fit]:
+    """Falls by the same factor with each step of distance, and may be 0 on one side."""
+    if not grid.is_real or len(grid.moving) != 2 or grid.array.min() < 0:
+        return
+    logs = grid._replace(array=np.log(grid.array.astype(np.float64)), dtype="float32")
+
+    def program(inner: Fit, build: Builder) -> Value:
+        return build.cast(build.apply("exp", inner.program(build)), grid.dtype)
+
+    for own in distances(logs):
+        if own.convention == "table":
+            error = 4 * error_of(grid, grid.array)
+            yield Fit(f"exponentials of {own.text}", partial(program, own), error)

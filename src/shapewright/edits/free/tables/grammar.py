@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -36,10 +36,10 @@ class Grammar:
             if not grid.moving:
                 program = lambda build: build.constant(grid.array, grid.dtype)  # noqa: E731
                 return [Fit("uniform", program, is_idiom=True)]
-            found = []
-            for family in self._families(grid):
+            found = list[Fit]()
+            for family in self._families(grid, found):
                 found += self._checked(grid, family)
-                if any(own.convention for own in found):
+                if any(own.convention == "table" for own in found):
                     break
         found.sort(key=lambda own: ("table", "shorter", "").index(own.convention))
         if found and found[0].convention == "table":
@@ -56,7 +56,8 @@ class Grammar:
                     found += self._checked(own, chain(ramps.ramps(own), waves.waves(own)))
         return [own for own in found if own.text.endswith(AFTER_CACHE)][:1]
 
-    def _families(self, grid: Grid) -> Iterator[Iterable[Fit]]:
+    def _families(self, grid: Grid, found: Sequence[Fit]) -> Iterator[Iterable[Fit]]:
+        """From the simplest on. `found` grows with the fits of those that were tried."""
         sizes = [grid.sizes[at] for at in grid.moving]
         # An axis of height*width cells whose factors are not known has no positions to speak of.
         is_flat = any(isinstance(n.new, Expr) and any(m[1:] for m in n.new.terms) for n in sizes)
@@ -70,10 +71,12 @@ class Grammar:
             yield composites.blocks(grid)
             yield composites.masked(grid, self.fits)
             yield () if is_pyramid and not grid.around.pasts else sequences(grid)
+            yield waves.lone_waves(grid)
             yield ramps.curves(grid)
+            yield composites.decays(grid)
             yield ramps.rotations(grid)
             yield composites.channels(grid, self.fits if sizes[1:] else self._formulas)
-            yield cuts(grid)
+            yield () if any(own.convention for own in found) else cuts(grid)
 
     def _formulas(self, grid: Grid) -> list[Fit]:
         return [own for own in self.fits(grid) if own.convention == "table"]

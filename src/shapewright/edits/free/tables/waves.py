@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
@@ -60,10 +60,18 @@ def _partners(grid: Grid) -> Iterator[Array]:
 
 
 def waves(grid: Grid) -> Iterator[Fit]:
+    return _fits(grid, (_paired(grid, own, _rounding(grid.array)) for own in _partners(grid)))
+
+
+def lone_waves(grid: Grid) -> Iterator[Fit]:
+    return _fits(grid, _lone(grid))
+
+
+def _fits(grid: Grid, found: Iterable[_Wave | None]) -> Iterator[Fit]:
     if not grid.is_real or not np.isfinite(grid.array).all():
         return
     rounding = _rounding(grid.array)
-    for wave in (*(_paired(grid, own, rounding) for own in _partners(grid)), *_lone(grid)):
+    for wave in found:
         if wave and all(np.abs(step).max() < _FASTEST for step in wave.angles.steps.values()):
             error = rounding + coordinates.angle_error(grid, wave.angles)
             bound = 2 * error * (np.abs(wave.height) + np.abs(wave.level))
