@@ -56,6 +56,7 @@ def test_the_batch_may_be_freed_too():
     ("source", "n", "message"),
     [
         (lambda o, x, n: o.slice(x, None, None, 9), 38, "Data at n=40 would decide q1"),
+        (lambda o, x, n: o.top(x, n // 8), 30, "would decide q1"),  # n//9 gives 4 and 3 too
         (lambda o, x, n: o.mul(x, 0.7), 36, "the model's own sizes"),
         (lambda o, x, n: o.mul(x, math.log(n)), 59, "No readings that were tried"),
         (lambda o, x, n: o.maximum(o.tanh(x), -1.7), 59, "do not depend on q1"),
@@ -69,8 +70,13 @@ def test_a_question_on_which_the_run_has_no_bearing_stays_open(source, n, messag
 
 
 def test_a_shorter_run_does_not_accept_the_end_of_a_table():
-    with pytest.raises(shapewright.OpenQuestionsError):
-        by_data(lambda o, x, n: o.add(x, weights(36, C)[:n]), 20)
+    def source(o, x, n):  # the table's length does not move with every step of the size
+        return o.add(o.conv(x, 4, 4), weights(9, C)[: n // 4])
+
+    with pytest.raises(shapewright.OpenQuestionsError, match="beyond the end of the table"):
+        by_data(source, 20)
+    assert_is_source(ONNX, by_data(source, 20, assume=True)[0], source, 8, 36)
+    assert_is_source(ONNX, by_data(source, 20, shape=(1, 20, C))[0], source, 20)
 
 
 def test_the_data_overrules_a_convention():

@@ -189,3 +189,14 @@ def test_an_edit_by_two_more_exports_is_right_or_refused(form, seed):
         assert not is_plain
     else:
         assert_is_source(form, result, source, twin)
+
+
+def test_the_longer_export_shows_the_width_of_a_band():
+    def source(o, x, n):
+        distances = np.subtract.outer(np.arange(n), np.arange(n))
+        mask = floats(np.where((distances >= 0) & (distances < 16), 0, -1e9))
+        return o.softmax(o.add(o.matmul(x, o.transpose(x, [0, 2, 1])), mask))
+
+    result, edit = like(ONNX, source, 13, 29)
+    assert not edit.requires
+    assert_is_source(ONNX, result, source, 5, 70)

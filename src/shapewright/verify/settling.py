@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from shapewright.algebra import Symbol
-from shapewright.edits.free.alternatives import Alternatives
+from shapewright.edits.free.alternatives import UNDECIDED, Alternatives
 from shapewright.edits.free.answers import Choices, Ids
 from shapewright.edits.free.driver import Attempt, Attempts, Settled
 from shapewright.edits.free.questions import Address, Answer, Reading
@@ -52,21 +52,21 @@ class Settler:
         if not self._wanted:
             return Settled(note=without_outputs(self._data, base))
         self._feeds = read_feeds(self._data, base, is_strict=False)
-        self._sizes = _sizes_of(plan, self._feeds)
+        sizes = _sizes_of(plan, self._feeds)
         self._first: Runnable | None = None
         first = attempts({})
         if not _groups(first) or not all(group[0].question.readings for group in _groups(first)):
             return Settled()
-        if self._sizes is None:
+        if sizes is None:
             return Settled(note="The data has other shapes than the result would take.")
-        if all(self._sizes[size.name] == old for size, old in plan.resized.items()):
+        if all(sizes[size.name] == old for size, old in plan.resized.items()):
             return Settled(note="The data has the model's own sizes, so it shows nothing new.")
         best = self._search(self._run({}, first))
         if best.error > 1:
             return Settled(note="No readings that were tried reproduce the outputs in the data.")
         if self._assume and not best.choices:
             return Settled()
-        return self._confirmed(best)
+        return self._confirmed(best, sizes)
 
     def _run(self, choices: Choices, attempt: Attempt | None = None) -> _Run:
         attempt = attempt or self._attempts(choices)
@@ -104,42 +104,55 @@ class Settler:
                     break
         return best
 
-    def _confirmed(self, best: _Run) -> Settled:
-        assert self._sizes is not None
+    def _confirmed(self, best: _Run, sizes: Mapping[str, int]) -> Settled:
         groups = _groups(best.attempt)
-        kept: dict[Address, str | Reading] = {**best.choices}
-        alternatives = Alternatives(best.attempt.resolution.solution, self._sizes)
-        doubts: dict[Address, str] = {}
+        alternatives = Alternatives(best.attempt.resolution.solution, sizes)
+        rivals = [alternatives.rivals(group[0]) for group in groups]
+        doubts = [alternatives.doubt(group[0]) for group in groups]
+        # Where this data cannot do anyway, long tries would only put off the refusal.
+        if any(doubts) and not self._assume and sum(len(own) or 1 for own in rivals) > _MOST_JOINT:
+            return Settled(doubts=_by_address(groups, doubts))
         limit = min(1.0, _CLEARLY * max(best.error, _ROUNDING))
-        for group in groups:
-            rivals = alternatives.rivals(group[0])
-            doubt = alternatives.doubt(group[0])
-            if not doubt and not rivals:
+        for at, group in ((at, group) for at, group in enumerate(groups) if not doubts[at]):
+            if not rivals[at]:
                 upset = {own.question.address: alternatives.upset(own) for own in group}
                 changed = {address: own for address, own in upset.items() if own}
-                if changed and self._run(kept | changed).error <= limit:
-                    doubt = "The outputs in the data do not depend on"
-            for rival in rivals if not doubt else ():
-                other = self._run(kept | _choice(group, rival))
-                if other.error * _CLEARLY < best.error > _ROUNDING * _CLEARLY:
-                    return self._confirmed(other)
+                if changed and self._run({**best.choices, **changed}).error <= limit:
+                    doubts[at] = "The outputs in the data do not depend on"
+            for rival in rivals[at]:
+                other = self._run({**best.choices, **_choice(group, rival)})
+                if _CLEARLY * max(other.error, _ROUNDING) < best.error:
+                    return self._confirmed(other, sizes)
                 if other.error <= limit:
-                    doubt = alternatives.tie(group[0], rival)
+                    doubts[at] = alternatives.tie(group[0], rival)
                     break
-            doubts.update({own.question.address: doubt for own in group if doubt})
-        # Two numbers may make up for each other, as a product and a quotient do.
-        numbers = [
-            g for g in groups if g[0].question.kind == "number" and alternatives.rivals(g[0])
+        for changes in _joint_changes(groups, rivals):
+            joint = {
+                k: v for at, own in changes.items() for k, v in _choice(groups[at], own).items()
+            }
+            is_needed = not all(doubts[at] for at in changes)
+            if is_needed and self._run({**best.choices, **joint}).error <= limit:
+                doubts = [doubt or UNDECIDED * (at in changes) for at, doubt in enumerate(doubts)]
+        texts = [
+            "" if doubt else g[0].reading.text for g, doubt in zip(groups, doubts, strict=True)
         ]
-        ways = [[None, *alternatives.rivals(group[0])] for group in numbers]
-        for way in product(*ways) if math.prod(map(len, ways)) <= _MOST_JOINT else ():
-            changes = [(g, rival) for g, rival in zip(numbers, way, strict=True) if rival]
-            joint = {k: v for group, rival in changes for k, v in _choice(group, rival).items()}
-            is_new = len(changes) > 1 and not joint.keys() <= doubts.keys()
-            if is_new and self._run(kept | joint).error <= limit:
-                doubts = dict.fromkeys(joint, "Other readings reproduce the data too, of") | doubts
-        answers = (own for group in groups for own in group if own.question.address not in doubts)
-        return Settled({own.question.address: own.reading.text for own in answers}, doubts)
+        return Settled(_by_address(groups, texts), _by_address(groups, doubts))
+
+
+def _joint_changes(
+    groups: Sequence[Group], rivals: Sequence[Sequence[Reading]]
+) -> Iterator[dict[int, Reading]]:
+    """Numbers that act on values may make up for each other, as a product and a quotient do."""
+    places = [at for at, group in enumerate(groups) if group[0].question.kind == "number"]
+    ways = [[None, *rivals[at]] for at in places]
+    for way in product(*ways) if math.prod(map(len, ways)) <= _MOST_JOINT else ():
+        if len(changes := {at: own for at, own in zip(places, way, strict=True) if own}) > 1:
+            yield changes
+
+
+def _by_address(groups: Sequence[Group], texts: Sequence[str]) -> dict[Address, str]:
+    pairs = zip(groups, texts, strict=True)
+    return {own.question.address: text for group, text in pairs if text for own in group}
 
 
 def _groups(attempt: Attempt) -> list[Group]:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from shapewright.algebra import Expr, symbols_of
-from shapewright.edits.free.fitting import Seen, Sizes, shares
+from shapewright.algebra import Expr, Size, symbols_of
+from shapewright.edits.free.fitting import ONE_CONSTANT, Seen, Sizes, formulas, shares
 from shapewright.edits.free.formulas import Formula, Real, value_of
 from shapewright.edits.free.questions import Answer, Reading
 from shapewright.edits.free.rivals import deciding, distinct, probes
 from shapewright.edits.free.solution import Solution
-from shapewright.edits.free.tabulation import is_same, table_at
+from shapewright.edits.free.tabulation import cuts, is_same, table_at
 from shapewright.edits.functions import Array
 from shapewright.edits.plan import spelled
 
 _TABLE_PROBES = 3
+UNDECIDED = "Other readings reproduce the data too, so it cannot decide"
 
 
 class Alternatives:
@@ -53,18 +55,26 @@ class Alternatives:
         if unmoved := [s.name for s in own if self._sizes[s.name] == self._traced[s.name]]:
             return f"Data at another {' and '.join(unmoved)} would decide"
         if question.address.parameter == "side":
-            return "No run shows that every side has run, for"
-        if question.kind == "table" and self._is_limited(answer):
-            return (
-                "The file holds no longer table, so only --assume or --answer accepts the limit of"
-            )
-        if question.traced is None or chosen.value is not None:
-            return ""
-        seen = [Seen(sizes, question.traced) for sizes in (self._traced, self._sizes)]
-        bases = [along, *own] if symbols_of(along) else own
-        found = [f for base in bases for f in shares(base, seen, is_size=question.kind == "size")]
-        sizes = found and deciding([question.traced, *found], self._probes)
+            return "A run does not show which side it took, so it cannot decide"
+        if question.kind == "table" and self._is_only_shorter(answer):
+            return "A shorter run shows nothing beyond the end of the table, so it cannot decide"
+        found = self._unlisted(answer, [along, *own] if symbols_of(along) else own)
+        sizes = found and deciding([_formula(answer, chosen), *found], self._probes)
         return f"Data at {spelled(sizes, self._plan)} would decide" if sizes else ""
+
+    def _unlisted(self, answer: Answer, bases: Sequence[Size]) -> list[Formula]:
+        """The formulas that are as simple as the answer and agree with it, though no readings."""
+        question, chosen, *_ = answer
+        if question.traced is None or not self._is_computable(formula := _formula(answer, chosen)):
+            return []
+        number, is_size = value_of(formula, self._sizes), question.kind == "size"
+        seen = [Seen(self._traced, question.traced), Seen(self._sizes, number)]
+        if number == question.traced:
+            return [own for base in bases for own in shares(base, seen, is_size=is_size)]
+        if any(own.convention for own in question.readings if own.text == chosen.text):
+            return []
+        fits = (fit for base in bases[:1] for fit in formulas(base, seen, None))
+        return [fit.formula for fit in fits if fit.cost <= ONE_CONSTANT]
 
     def tie(self, answer: Answer, rival: Reading) -> str:
         """For a rival that reproduces the outputs too."""
@@ -73,7 +83,7 @@ class Alternatives:
             is_equal = self._is_computable(*pair) and not deciding(pair, [self._sizes])
             if is_equal and (sizes := deciding(pair, self._probes)):
                 return f"Data at {spelled(sizes, self._plan)} would decide"
-        return "Other readings reproduce the data too, of"
+        return UNDECIDED
 
     def upset(self, answer: Answer) -> Reading | None:
         """A wrong answer, which shows whether the outputs depend on the question at all."""
@@ -91,9 +101,9 @@ class Alternatives:
         number = value_of(formula, self._sizes)
         return Reading(int(number) + 1 if number % 1 == 0 else 1.5 * number, "upset")
 
-    def _is_computable(self, *formulas: Formula) -> bool:
+    def _is_computable(self, *given: Formula) -> bool:
         try:
-            for formula in formulas:
+            for formula in given:
                 value_of(formula, self._sizes)
         except KeyError:
             return False
@@ -104,11 +114,26 @@ class Alternatives:
         model = self._solution.system.model
         return table and table_at(model, table.node, table.operand, reading.value, sizes)
 
-    def _is_limited(self, answer: Answer) -> bool:
-        """Whether a table ends at some size. A shorter run says nothing of what lay beyond."""
-        farther = [{name: 2 * old for name, old in self._traced.items()}, *self._probes[:1]]
-        is_made = answer.reading.value is not None
-        return is_made and all(self._table(answer, answer.reading, s) is None for s in farther)
+    def _is_only_shorter(self, answer: Answer) -> bool:
+        """Whether the run uses just a part of a table whose values do not show how it goes on."""
+        question, chosen, *_ = answer
+        is_fixed = self._plan.resized.keys() <= self._plan.numbers.keys()
+        if is_fixed and all(
+            self._sizes[s.name] == self._plan.numbers[s] for s in self._plan.resized
+        ):
+            return False  # no other size is asked for
+        chosen = next((own for own in question.readings if own.text == chosen.text), chosen)
+        if chosen.is_borne_out:
+            return False
+        table, made = self._tables[question.address], self._table(answer, chosen, self._sizes)
+        stored = self._solution.system.model.array(table.node, table.operand)
+        if made is None or stored is None:
+            return False
+        programs = (program for program, _ in cuts(self._solution, table, stored, self._traced))
+        parts = (self._table(answer, Reading(program, ""), self._sizes) for program in programs)
+        dtype = table.node.input(table.operand).dtype
+        is_cut = chosen.convention == "shorter"
+        return is_cut or any(part is not None and is_same(part, made, dtype) for part in parts)
 
     def _differs(self, answer: Answer, rival: Reading) -> bool:
         table = self._tables[answer.question.address]

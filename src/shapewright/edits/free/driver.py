@@ -121,14 +121,15 @@ def free_sizes(
 def _solver(
     model: DescribedModel, plan: Plan, exports: Sequence[Export]
 ) -> Callable[[Mapping[str, Resolver]], Resolution]:
-    def propagate(loose: Collection[Address]) -> System:
-        return Propagation(model, plan, RULES, loose).run()
-
     if not exports:
-        return partial(resolve, propagate(()))
+        return partial(resolve, _propagate(model, plan, ()))
     from shapewright.edits.free.like.solving import LikeSolver
 
-    return LikeSolver(model, exports, propagate)
+    return LikeSolver(model, plan, exports, _propagate)
+
+
+def _propagate(model: DescribedModel, plan: Plan, loose: Collection[Address]) -> System:
+    return Propagation(model, plan, RULES, loose).run()
 
 
 def _records(resolution: Resolution, ids: Ids) -> list[Question]:

@@ -134,10 +134,10 @@ def _counting(base: Size, points: list[int], counts: list[int]) -> Iterator[Fit]
         for times in range(2, 3 * divisor):
             if math.gcd(times, divisor) == 1 and times * point // divisor == count:
                 yield Fit(TWO_CONSTANTS, times * base // divisor)
-    yield Fit(ROUNDED, Real("floor", (Real("sqrt", (base,)),)))
+    yield Fit(ONE_CONSTANT, Real("floor", (Real("sqrt", (base,)),)))
     # Half a step up keeps a power of two clear of rounding.
     bits = Real("floor", (_logarithm(Real("add", (base, 0.5)), 2),))
-    yield from (Fit(ROUNDED, bits), Fit(ROUNDED, Real("add", (bits, 1))))
+    yield from (Fit(ONE_CONSTANT, bits), Fit(ONE_CONSTANT, Real("add", (bits, 1))))
 
 
 def _logarithm(x: Formula, base: int) -> Real:

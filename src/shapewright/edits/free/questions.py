@@ -27,6 +27,11 @@ class Reading(NamedTuple):
     convention: str = ""  # the one by which `--assume` takes it
 
     @property
+    def is_borne_out(self) -> bool:
+        """Of a table: whether its stored values show enough to go on to any size."""
+        return self.convention not in ("", "shorter")
+
+    @property
     def keeps_numbers(self) -> bool:
         """Of a table: whether the few numbers that it holds are still questions of their own."""
         return self.value is None or self.text == "uniform"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,10 +16,12 @@ from shapewright.edits.free import constants
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.like.held import POSITIONS, Place, held
 from shapewright.edits.free.like.matching import NEUTRAL, Matching, Twin
-from shapewright.edits.free.questions import Address
+from shapewright.edits.free.questions import Address, Answer, Reading
+from shapewright.edits.free.resolution import Resolution
 from shapewright.edits.free.solution import Solution
-from shapewright.edits.free.system import Number, Parameter
+from shapewright.edits.free.system import Number, Parameter, Table
 from shapewright.edits.functions import Array
+from shapewright.errors import ModelError
 
 
 class Export(NamedTuple):
@@ -29,9 +31,15 @@ class Export(NamedTuple):
 
 
 class Matched:
-    """An export whose nodes are paired with the model's. Each method takes the model's nodes."""
+    """An export whose nodes are paired with the model's. Each method takes the model's nodes.
 
-    def __init__(self, ours: DescribedModel, export: Export) -> None:
+    `alone` solves it as if it were the model.
+    """
+
+    def __init__(
+        self, ours: DescribedModel, export: Export, alone: Callable[[], Resolution]
+    ) -> None:
+        self._alone = alone
         self.ours, (self.name, self.model, self.sizes) = ours, export
         matching = Matching(ours, self.model)
         self.twins, self.results = dict(matching.twins), matching.results
@@ -118,6 +126,21 @@ class Matched:
         if ours is None or node.function not in NEUTRAL:
             return ours
         return np.full_like(ours, NEUTRAL[node.function])
+
+    def readings(self, table: Table) -> Sequence[Reading]:
+        """Those of its own constant in that place."""
+        if (twin := self.twin(table.node)) is None or twin.is_absent:
+            return ()
+        at = twin.node.data[table.node.data.index(table.operand)]
+        answer = self._answers.get(Address(twin.node.name, f"operand {at}", -1))
+        return answer.question.readings if answer else ()
+
+    @cached_property
+    def _answers(self) -> Mapping[Address, Answer]:
+        try:
+            return self._alone().answers
+        except ModelError:
+            return {}
 
     def changed(self) -> Iterator[Address]:
         """The numbers that differ. A position may be a seam, which is meant to."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import TypeAlias
 
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.free.formulas import is_near
@@ -14,8 +16,11 @@ from shapewright.edits.free.like.witness import Witness
 from shapewright.edits.free.questions import Address
 from shapewright.edits.free.resolution import Resolution, Resolver, resolve
 from shapewright.edits.free.system import System
+from shapewright.edits.plan import Plan
 from shapewright.errors import ExplainedError
 
+# Gives a model's system, in which no idiom has settled these addresses.
+Propagate: TypeAlias = Callable[[DescribedModel, Plan, Collection[Address]], System]
 _MOST_ROUNDS = 8  # in each of which a number that seemed settled becomes a question
 
 
@@ -36,19 +41,24 @@ def using(name: str) -> Iterator[None]:
         raise UnusableExportError(name, str(error), error.step or step) from None
 
 
-class LikeSolver:
-    """`propagate` gives the model's system, in which no idiom has settled these addresses."""
+def _alone(export: Export, plan: Plan, propagate: Propagate) -> Resolution:
+    own = plan._replace(resized={size: export.sizes[size.name] for size in plan.resized})
+    return resolve(propagate(export.model, own, ()), {})
 
+
+class LikeSolver:
     def __init__(
         self,
         model: DescribedModel,
+        plan: Plan,
         exports: Sequence[Export],
-        propagate: Callable[[Collection[Address]], System],
+        propagate: Propagate,
     ) -> None:
-        self._others, self._propagate = list[Matched](), propagate
+        self._others, self._propagate = list[Matched](), partial(propagate, model, plan)
         for export in exports:
             with using(export.name):
-                self._others.append(other := Matched(model, export))
+                alone = partial(_alone, export, plan, propagate)
+                self._others.append(other := Matched(model, export, alone))
                 if difference := next(other_weights(other), None):
                     raise DifferenceError(difference)
         self._loose = {address for other in self._others for address in other.changed()}

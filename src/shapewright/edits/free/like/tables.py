@@ -1,59 +1,59 @@
-"""Cuts a table that no formula gives from the export that has the longest."""
+"""Finds the readings of a folded table that give it as every export has it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from itertools import product
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
-from shapewright.algebra import Size, evaluate
-from shapewright.edits.builder import Builder
-from shapewright.edits.free.factors import new_of
-from shapewright.edits.free.questions import Program
+from shapewright.edits.free.like.export import Matched
+from shapewright.edits.free.questions import Question, Reading
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Table
+from shapewright.edits.free.tabulation import cuts, is_same, table_at, with_numbers
 from shapewright.edits.functions import Array
-from shapewright.edits.patch import Value
-
-_MOST_CENTRED = 2  # axes
 
 
-def cuts(
-    solution: Solution, table: Table, array: Array, sizes: Mapping[str, int]
-) -> Iterator[tuple[Program, bool]]:
-    """The ways to cut every shorter table from this one, which was exported at these sizes.
+class TableEvidence:
+    """`arrays` are the model's table, and then that of each other export."""
 
-    Positions start at the front. Distances have 0 in the middle, and such a cut comes with True.
-    """
-    axes = [solution.layout(axis) for axis in table.axes]
-    dims = [solution.value(new_of(axis)) for axis in table.axes]
-    factors = [size.new for axis in axes for size in axis]
-    try:
-        whole = array.reshape([evaluate(size, sizes) for size in factors])
-    except (KeyError, ValueError):
-        return
-    moving = [at for at, size in enumerate(factors) if solution.changes(size)]
-    dtype = table.node.input(table.operand).dtype
-    ways = product((False, True), repeat=len(moving)) if len(moving) <= _MOST_CENTRED else ()
-    for way in ways or [(False,) * len(moving)]:
-        centred = dict(zip(moving, way, strict=True))
-        yield partial(_cut, whole, dtype, factors, centred, dims), any(way)
+    def __init__(
+        self, solution: Solution, table: Table, others: Sequence[Matched], arrays: Sequence[Array]
+    ) -> None:
+        self._solution, self._table, self._others, self._arrays = solution, table, others, arrays
+        traced = {size.name: old for size, old in solution.system.plan.resized.items()}
+        self._sizes = [traced, *(other.sizes for other in others)]
+        self._longest = max(range(len(arrays)), key=lambda at: arrays[at].size)
 
+    def readings(self, question: Question) -> list[Reading]:
+        """A formula that the values bear out, or else a cut, which claims nothing beyond them."""
+        fit = [reading for reading in question.readings if self._gives(reading)]
+        if any(reading.is_borne_out for reading in fit):
+            return sorted(fit, key=lambda reading: not reading.is_borne_out)
+        if self._longest:  # which may show more, such as the width of a band
+            theirs = self._others[self._longest - 1].readings(self._table)
+            for reading in (own for own in theirs if own.is_borne_out and not own.keeps_numbers):
+                if self._gives(reading):
+                    return [reading]
+        return [*self._cuts()][:1] or fit
 
-def _cut(
-    whole: Array,
-    dtype: str | None,
-    factors: Sequence[Size],
-    centred: Mapping[int, bool],
-    dims: Sequence[Size],
-    build: Builder,
-) -> Value:
-    """A gather fails beyond the last row, where a slice would give too few."""
-    made = build.constant(whole, dtype)
-    for at, is_centred in centred.items():
-        rows = build.range(factors[at])
-        if is_centred:
-            margin = build.apply("absolute", build.size((whole.shape[at] - factors[at]) // 2))
-            rows = build.apply("add", rows, margin)
-        made = build.gather(made, rows, at)
-    return made if list(factors) == list(dims) else build.reshape(made, dims)
+    def _gives(self, reading: Reading) -> bool:
+        """Once the few numbers that it leaves to other questions are each file's own."""
+        system, node, at = self._solution.system, self._table.node, self._table.operand
+        numbers = [n for n in system.numbers if n.node is node and n.operand == at]
+        dtype, others = node.input(at).dtype, (None, *self._others)
+        for other, sizes, wanted in zip(others, self._sizes, self._arrays, strict=True):
+            found = table_at(system.model, node, at, reading.value, sizes)
+            if found is not None and other and reading.keeps_numbers:
+                found = with_numbers(found, [(n.traced, other.number(n)) for n in numbers])
+            if found is None or not is_same(found, wanted, dtype, is_stored=reading.value is None):
+                return False
+        return True
+
+    def _cuts(self) -> Iterator[Reading]:
+        at, longest = self._longest, self._arrays[self._longest]
+        name = PurePath(self._others[at - 1].name).name if at else "the model"
+        for program, is_centred in cuts(self._solution, self._table, longest, self._sizes[at]):
+            part = "middle" if is_centred else "start"
+            reading = Reading(program, f"the {part} of the {list(longest.shape)} in {name}")
+            if self._gives(reading):
+                yield reading

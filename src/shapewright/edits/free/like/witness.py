@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from pathlib import PurePath
 
 import numpy as np
 
@@ -18,12 +17,11 @@ from shapewright.edits.free.fitting import ONE_CONSTANT, ROUNDED, Fit, Seen, Siz
 from shapewright.edits.free.formulas import Formula, Real, is_near
 from shapewright.edits.free.like.checking import same_results
 from shapewright.edits.free.like.export import Matched
-from shapewright.edits.free.like.tables import cuts
+from shapewright.edits.free.like.tables import TableEvidence
 from shapewright.edits.free.questions import Address, Question, Reading, Verdict, formula, stays
 from shapewright.edits.free.rivals import deciding, distinct, probes
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Parameter, System, Table
-from shapewright.edits.free.tabulation import is_same, table_at, with_numbers
 from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 from shapewright.edits.plan import spelled
@@ -221,41 +219,17 @@ class Witness:
         known = [array for array in arrays if array is not None]
         if len(known) < len(arrays):
             return Verdict(question)
-        fit = [r for r in question.readings if self._gives(table, r, known)]
-        fit = fit or [*self._cut(solution, table, known)]
         dims = [solution.value(new_of(axis)) for axis in table.axes]
         is_small = known[0].size <= _FEW and known[0].dtype.kind == "i" and not symbols_of(*dims)
         if is_small and len({array.shape for array in known}) == 1:
             return self._elements(question, solution, table, known)
+        fit = TableEvidence(solution, table, self._others, known).readings(question)
         question = question._replace(readings=tuple(fit))
         if not fit:
             return Verdict(question, doubt="No reading gives the constant that each file has, for")
+        if fit[1:] and not fit[0].convention:
+            return Verdict(question, doubt="One more export, at larger sizes, may decide")
         return self._staying(question, product(dims))
-
-    def _gives(self, table: Table, reading: Reading, arrays: Sequence[Array]) -> bool:
-        """Whether a reading gives what the other files hold, once its numbers are theirs too."""
-        node, at = table.node, table.operand
-        numbers = [n for n in self._system.numbers if n.node is node and n.operand == at]
-        for other, wanted in zip(self._others, arrays[1:], strict=True):
-            found = table_at(self._system.model, node, at, reading.value, other.sizes)
-            if found is not None and reading.keeps_numbers:
-                found = with_numbers(found, [(n.traced, other.number(n)) for n in numbers])
-            dtype, is_stored = node.input(at).dtype, reading.value is None
-            if found is None or not is_same(found, wanted, dtype, is_stored=is_stored):
-                return False
-        return True
-
-    def _cut(self, solution: Solution, table: Table, arrays: Sequence[Array]) -> Iterator[Reading]:
-        """A table that is a part of the longest one in every file."""
-        node, at = table.node, table.operand
-        longest = max(range(len(arrays)), key=lambda n: arrays[n].size)
-        name = PurePath(self._others[longest - 1].name).name if longest else "the model"
-        for program, is_centred in cuts(solution, table, arrays[longest], self._known[longest]):
-            made = (table_at(self._system.model, node, at, program, own) for own in self._known)
-            pairs = zip(made, arrays, strict=True)
-            if all(a is not None and is_same(a, b, node.input(at).dtype) for a, b in pairs):
-                part = "middle" if is_centred else "start"
-                yield Reading(program, f"the {part} of the {list(arrays[longest].shape)} in {name}")
 
     def _elements(
         self, question: Question, solution: Solution, table: Table, arrays: Sequence[Array]
