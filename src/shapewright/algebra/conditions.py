@@ -65,7 +65,7 @@ Condition: TypeAlias = bool | Cond
 
 
 def equal(a: Size, b: Size) -> Condition:
-    return a == b or zero(a - b)
+    return a == b or zero(a if b == 0 else a - b)
 
 
 def unequal(a: Size, b: Size) -> Condition:
@@ -196,6 +196,8 @@ def nonnegative(size: Size) -> Condition:
 def zero(size: Size) -> Condition:
     if isinstance(size, int):
         return size == 0
+    if isinstance(size, Symbol):
+        return intern(Compare, "==", size)
     factors = factorize(size)[1]
     if len(factors) > 1:
         return junction("or", map(zero, factors))

@@ -68,6 +68,19 @@ class Facts:
             child.assume(condition)
         return child
 
+    def with_value(self, found: Symbol, value: int) -> Facts:
+        """As `given`, for a symbol that these facts ignore."""
+        child = Facts(self)
+        child._rewrites[found] = value
+        child._bounds.narrow(found, value, value)
+        return child
+
+    def ignores(self, found: Symbol) -> bool:
+        """Whether nothing here narrows the symbol, or ties it to another."""
+        return not (
+            found in self._related or found in self._rewrites or found in self._bounds.known
+        )
+
     def bounds(self, size: Size) -> Range:
         return self._bounds.of(self.simplify(size))
 

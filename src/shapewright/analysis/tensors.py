@@ -10,6 +10,7 @@ from shapewright.engine.inference import Inference
 from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import HIDDEN, Node
 from shapewright.graph.records import Site
+from shapewright.graph.scope import FlagSide
 from shapewright.graph.tensor import Collection, Either, Maybe, Tensor
 
 # The qualified name, the tensor, its frame, and the node that makes it unless it is given.
@@ -18,15 +19,19 @@ Row: TypeAlias = tuple[str, Tensor, Frame, Node | None]
 
 def rows(inference: Inference) -> Iterator[Row]:
     """Every tensor, in the order of the nodes, simplified by all that the model requires."""
-    return _rows(inference.frame, inference)
+    return _rows(inference.frame, inference, {})
 
 
-def _rows(frame: Frame, inference: Inference) -> Iterator[Row]:
-    prefix, graph = frame.scope.prefix, frame.graph
-    final: dict[Tensor, Tensor] = {}
+def _rows(frame: Frame, inference: Inference, shared: dict[Tensor, Tensor]) -> Iterator[Row]:
+    """`shared` remembers the results for frames that add no facts to those of the whole model."""
+    scope, graph = frame.scope, frame.graph
+    is_plain = frame.outer is None or (
+        frame.depth == 1 and isinstance(scope, FlagSide) and not scope.has_facts
+    )
+    prefix, final = scope.prefix, shared if is_plain else {}
 
     def finished(tensor: Tensor) -> Tensor:
-        own = tensor if frame.outer is None else simplified(tensor, frame.scope.facts)
+        own = tensor if is_plain else simplified(tensor, scope.facts)
         final[tensor] = simplified(own, inference.scope.facts)
         return final[tensor]
 
@@ -37,12 +42,17 @@ def _rows(frame: Frame, inference: Inference) -> Iterator[Row]:
         if name[:1] != HIDDEN and (
             tensor := frame[name]
         ):  # an input keeps its own names, so that they can be bound
-            yield prefix + name, tensor if is_root else finished(tensor), frame, None
+            yield (
+                prefix + name,
+                tensor if is_root else final.get(tensor) or finished(tensor),
+                frame,
+                None,
+            )
     regions = frame.regions
     for node in graph.nodes:
         if regions and node in regions:
             for inner in regions[node].frames:
-                yield from _rows(inner, inference)
+                yield from _rows(inner, inference, shared)
         for name in node.outputs:
             if name and name[0] != HIDDEN:
                 tensor = frame[name]

@@ -115,17 +115,18 @@ def join_cases(
     """The outputs of whichever case runs. The conditions exclude each other, and one holds."""
     for condition, inner, _ in cases:
         scope.remarks += inner.remarks
-        lift_requirements(scope, inner, condition, lambda requirement: (requirement.condition,))
-    _require_one_side(scope, cases)
+        if inner.requirements:
+            lift_requirements(scope, inner, condition, lambda own: (own.condition,))
+    if all(inner.requirements for _, inner, _ in cases):
+        _require_one_side(scope, cases)
     live = [case for case in cases if not case[1].failed]
     if not live:
         raise FailsError("no branch can run")
     _, last, outputs = live.pop()
-    facts = last.facts
     for condition, inner, results in reversed(live):
-        if isinstance(condition, Cond):
-            outputs = Joiner(scope, condition, inner.facts, facts).tensors(results, outputs)
-        facts = scope.facts
+        if isinstance(condition, Cond) and results != outputs:
+            outputs = Joiner(scope, condition, inner.facts, last.facts).tensors(results, outputs)
+        last = scope
     return outputs
 
 
@@ -154,7 +155,7 @@ def _require_one_side(
         return not found.is_input
 
     on_data = any(isinstance(c, Cond) and any(map(is_data, c.symbols)) for c, _, _ in cases)
-    if on_data and all(inner.requirements for _, inner, _ in cases):
+    if on_data:
         try:
             sides = [
                 all_of(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapewright.algebra import Condition
+from shapewright.algebra import Condition, Symbol
+from shapewright.algebra.conditions import Compare
 from shapewright.engine.frame import Frame, Region
 from shapewright.engine.joins import join_cases
 from shapewright.engine.walker import walk
 from shapewright.graph.nodes import MAX_NESTING, Graph
 from shapewright.graph.records import MAX_NESTED_NODES
-from shapewright.graph.scope import Scope, UnknowableError, current
+from shapewright.graph.scope import FlagSide, Scope, UnknowableError, current
 from shapewright.graph.tensor import Tensor
 
 _ENTRY_COST = 20  # in nodes
@@ -68,11 +69,28 @@ def branch(
 ) -> Sequence[Tensor]:
     """Each arm has a label, a condition and a graph. Exactly one of the conditions holds."""
     outer = current()
-    conditions = [outer.facts.reduce(condition) for _, condition, _ in arms]
-    frames = [
-        enter(graph, arguments, outer.child(label, condition), label, dead=condition is False)
-        for (label, _, graph), condition in zip(arms, conditions, strict=True)
-    ]
+    conditions = [condition for _, condition, _ in arms]
+    flag = _free_flag(conditions, outer)
+    if flag is None:
+        conditions = [outer.facts.reduce(condition) for condition in conditions]
+    frames = []
+    for (label, _, graph), condition in zip(arms, conditions, strict=True):
+        if flag is not None and isinstance(condition, Compare):
+            inner: Scope = FlagSide(outer, label, flag, int(condition.relation == "!="))
+        else:
+            inner = outer.child(label, condition)
+        frames.append(enter(graph, arguments, inner, label, dead=condition is False))
     outer.frame.regions[outer.node] = Region("branch", frames, conditions)
     cases = zip(conditions, frames, strict=True)
     return join_cases(outer, [(c, f.scope, f.results) for c, f in cases if c is not False])
+
+
+def _free_flag(conditions: Sequence[Condition], scope: Scope) -> Symbol | None:
+    """The flag of the data that alone picks one of two sides, if it may be either."""
+    first = conditions[0]
+    if len(conditions) != 2 or not isinstance(first, Compare) or first.relation == ">=":
+        return None
+    flag = first.size
+    if not isinstance(flag, Symbol) or flag.is_input or flag.compute:
+        return None
+    return flag if (flag.low, flag.high) == (0, 1) and scope.facts.ignores(flag) else None

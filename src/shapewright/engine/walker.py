@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
-from shapewright.algebra import TooLargeError, negate
+from shapewright.algebra import Symbol, TooLargeError, negate, symbols_of
 from shapewright.engine.dtype_search import dtypes_only
 from shapewright.engine.frame import Frame
 from shapewright.engine.joins import join_cases
@@ -13,7 +13,7 @@ from shapewright.engine.simplification import finish, settle
 from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement, Site
-from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError, current
+from shapewright.graph.scope import CURRENT, FailsError, FlagSide, Scope, UnknowableError, current
 from shapewright.graph.tensor import UNKNOWN, Collection, Either, Tensor
 
 
@@ -24,17 +24,21 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
     token = CURRENT.set(scope)
     # A network asks the same few questions in every layer, so most nodes are a look-up.
     results, read = scope.results, frame.__getitem__
-    learns = scope.learns
+    learns, side = scope.learns, scope if isinstance(scope, FlagSide) else None
     try:
         for node in nodes:
             key: tuple[Any, ...] = (node.call, *map(read, node.inputs))
             outputs = results.get(key)
+            if outputs is None:
+                outputs = side.shared.get(key) if side and side.shared else None
             if outputs is None:
                 scope.node, scope.is_pure, scope.made = node, True, 0
                 scope.learns = learns and not node.call.is_idle
                 outputs = _typed(_apply(scope, key[1:]), node.call.dtypes)
                 if scope.is_pure and learns:
                     results[key] = outputs
+                    if side and side.shared is not None and not _mentions(key[1:], side.flag):
+                        side.shared[key] = outputs
             if len(outputs) == 1:
                 frame[node.outputs[0]] = outputs[0]
             else:
@@ -47,6 +51,15 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
     finally:
         scope.learns = learns
         CURRENT.reset(token)
+
+
+def _mentions(arguments: Sequence[Tensor | None], flag: Symbol) -> bool:
+    """What a list or a handle holds is not searched, and so counts as a mention."""
+    return any(
+        x.held is not None or flag in symbols_of(*x.dims or (), *x.values or (), *x.span or ())
+        for x in arguments
+        if x is not None
+    )
 
 
 def reject(problem: str) -> NoReturn:

@@ -53,15 +53,22 @@ class Scope:
         "requirements",
         "results",
         "settled",
+        "side_results",
         "unlearned",
     )
 
     node: Node  # whose rule is running
+    facts: Facts
 
     def __init__(
         self, environment: ShapeEnvironment, facts: Facts, prefix: str = "", path: str = ""
     ) -> None:
-        self.environment, self.facts = environment, facts
+        self.facts = facts
+        self._start(environment, prefix, path)
+
+    def _start(self, environment: ShapeEnvironment, prefix: str, path: str) -> None:
+        self.environment = environment
+        self.side_results: dict[Hashable, Any] | None = None  # that its `FlagSide`s share
         self.prefix = prefix  # of the names of its tensors and nodes
         self.path = path  # like the prefix, but never shared with another scope
         self.requirements: list[Requirement] = []
@@ -133,6 +140,38 @@ class Scope:
         origin = Origin(self.path, self.site, reason)
         key = self.path, self.node, self.made
         return self.environment.unknown(key, stem, origin, (low, high))
+
+
+class FlagSide(Scope):
+    """A side of a branch on a flag that the data decides, and that says nothing about sizes.
+
+    A model may have thousands. They share the results of rules that do not see the flag, and
+    most of them never need facts of their own.
+    """
+
+    __slots__ = ("_outer", "_value", "flag", "has_facts", "shared")
+
+    def __init__(self, outer: Scope, label: str, flag: Symbol, value: int) -> None:
+        self._start(outer.environment, outer.prefix, outer.path_to(label))
+        self.node, self.frame, outer.is_pure = outer.node, outer.frame, False
+        self._outer, self._value, self.flag, self.has_facts = outer, value, flag, False
+        if outer.side_results is None:
+            outer.side_results = {}
+        self.shared: dict[Hashable, Any] | None = outer.side_results
+
+    def __getattr__(self, name: str) -> Facts:
+        if name != "facts":
+            raise AttributeError(name)
+        self.facts, self.has_facts = self._outer.facts.with_value(self.flag, self._value), True
+        return self.facts
+
+    def learn(self, condition: Condition) -> None:
+        self.shared = None  # what follows from here on holds on this side alone
+        super().learn(condition)
+
+    def inlined(self) -> Scope:
+        self.shared = None  # the function may learn
+        return super().inlined()
 
 
 CURRENT: ContextVar[Scope] = ContextVar("scope")

@@ -16,7 +16,9 @@ def body_problem(op: str, attributes: Mapping[str, Any], input_count: int) -> st
         sides = attributes["then_branch"], attributes["else_branch"]
         if problem := _misfit(sides[0], 0, outputs) or _misfit(sides[1], 0, outputs):
             return problem
-        for pair in zip(*(side.source.output for side in sides), strict=True):
+        for pair in zip(*(side.source.output[:] for side in sides), strict=True):
+            if pair[0].type == pair[1].type:
+                continue
             a, b = (read_declared(value.type).dtype for value in pair)
             if a and b and a != b:
                 return f"gives {a} on one side and {b} on the other"

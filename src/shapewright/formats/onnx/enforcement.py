@@ -41,10 +41,10 @@ class Enforcement:
     def _check(self, holder: str, frame: Frame) -> None:
         graph, source = frame.graph, frame.graph.source
         allocates = holder in ("If", "Scan")
-        inputs = source.input if holder else ()
-        for value in (*inputs, *source.value_info, *source.output):
+        inputs = source.input[:] if holder else ()
+        for value in (*inputs, *source.value_info[:], *source.output[:]):
             y = frame.get(name := value.name)
-            if y is None or y.dims is None:
+            if y is None or y.dims is None or not value.HasField("type"):
                 continue
             dtype = DTYPES.get(value.type.tensor_type.elem_type)
             if dtype and y.dtype and dtype != y.dtype and (site := _site(frame, name)):

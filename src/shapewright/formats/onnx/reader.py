@@ -81,7 +81,7 @@ class _Reader:
             (domain_of(f), f.name, f.overload): f for f in document.message.functions
         }
         self._bodies: dict[Any, Graph] = {}
-        self._operators: Counter[str] = Counter()
+        self._every_node: list[Node] = []
         self._parameters = 0
         self._budget = MAX_NESTED_NODES  # a function is read anew for each set of attributes
 
@@ -105,7 +105,7 @@ class _Reader:
         inputs = {name: d for name, d in declared.items() if name not in weights}
         defaults = weights if proto.ir_version >= 4 else {}
         outputs = {name: name for name in graph.outputs if name}
-        operators = dict(self._operators)
+        operators = self._count_operators()
         if any(op.startswith("com.microsoft.") for op in operators):
             from shapewright.formats.onnx.packed import LAYOUTS, hidden_parameters
 
@@ -125,13 +125,15 @@ class _Reader:
             self._refuse(f"has a dangling name: {user} {name!r}, which nothing makes")
 
     def _graph(self, proto: Proto, context: _Context) -> Graph:
-        constants = {t.name: read_constant(self._document, t) for t in proto.initializer}
-        constants.update(
-            (t.values.name, read_sparse(self._document, t)) for t in proto.sparse_initializer
+        constants = {t.name: read_constant(self._document, t) for t in proto.initializer[:]}
+        for sparse in proto.sparse_initializer[:]:
+            constants[sparse.values.name] = read_sparse(self._document, sparse)
+        for tensor in constants.values():
+            self._parameters += prod(tensor.fixed_shape)
+        inputs = [value.name for value in proto.input[:] if value.name not in constants]
+        return self._body(
+            proto, inputs, [value.name for value in proto.output[:]], constants, context
         )
-        self._parameters += sum(prod(tensor.fixed_shape) for tensor in constants.values())
-        inputs = [value.name for value in proto.input if value.name not in constants]
-        return self._body(proto, inputs, [value.name for value in proto.output], constants, context)
 
     def _body(
         self,
@@ -143,8 +145,8 @@ class _Reader:
     ) -> Graph:
         if context.depth > MAX_NESTING:
             raise ReadError(f"{self._document.name} nests graphs more than {MAX_NESTING} deep.")
-        protos = proto.node if context.depth else staged("Reading", proto.node[:])
-        nodes = self._nodes(protos, context._replace(depth=context.depth + 1))
+        protos = proto.node[:] if context.depth else staged("Reading", proto.node[:])
+        nodes = self._nodes(protos, _Context(*context[:-1], context.depth + 1))
         made = {"", *inputs, *constants}
         early: dict[str, None] = {}  # read before, or without, being made here
         for node in nodes:
@@ -177,31 +179,37 @@ class _Reader:
             inputs = proto.input[:]
             given = tuple(map(bool, inputs)) if "" in inputs else len(inputs)
             key = (proto.op_type, proto.domain, given, len(outputs))
-            if attributes := proto.attribute:
-                key += tuple([attribute.SerializeToString() for attribute in attributes])  # type: ignore[assignment]
+            # An If shares no call, and its graphs may be large.
+            if key[0] != "If" and (attributes := proto.attribute):
+                key += tuple([attribute.SerializeToString() for attribute in attributes[:]])  # type: ignore[assignment]
             found = calls.get(key)
             if found is None:
                 found = self._call(proto, context)
-                if not found.graphs:
+                if not found.graphs and key[0] != "If":
                     calls[key] = found
             name = str(proto.name or f"{proto.op_type}_{len(nodes)}")
             if found.graphs:  # its name qualifies those inside it
                 name = f"{name}_{len(nodes)}" if name in holders else name
                 holders.add(name)
             nodes.append(Node(name, found, inputs, outputs, proto))
-        for found, count in Counter(node.call for node in nodes).items():
-            self._operators[found.op] += count
+        self._every_node += nodes
+        return nodes
+
+    def _count_operators(self) -> dict[str, int]:
+        operators: Counter[str] = Counter()
+        for found, count in Counter(node.call for node in self._every_node).items():
+            operators[found.op] += count
             value = found.attributes.get("value") if found.op == "Constant" else None
             if isinstance(value, Tensor) and value.values is None:
                 self._parameters += count * prod(value.fixed_shape)
-        return nodes
+        return dict(operators)
 
     def _call(self, proto: Proto, context: _Context) -> Call:
         domain, op_type = domain_of(proto), str(proto.op_type)
         op = f"{domain}.{op_type}" if domain else op_type
         resolved = {
             a.name: context.arguments.get(a.ref_attr_name) if a.ref_attr_name else a
-            for a in proto.attribute
+            for a in proto.attribute[:]
         }
         given = {name: attribute for name, attribute in resolved.items() if attribute is not None}
         version = context.opsets.get(domain, LATEST_OPSETS.get(domain, 1))

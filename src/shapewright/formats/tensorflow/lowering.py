@@ -80,16 +80,16 @@ class Functions:
                 raise body.refusal(f"nests functions more than {MAX_NESTING} deep")
             results = [
                 body.resolve(proto.ret.get(a.name, a.name), name)
-                for a in proto.signature.output_arg
+                for a in proto.signature.output_arg[:]
             ]
             wanted = [result for at, result in enumerate(results) if ports is None or at in ports]
-            roots = [op for op, _ in wanted] + [
-                body[n] for n in proto.control_ret.values() if n in body
-            ]
+            roots = [op for op, _ in wanted]
+            if proto.control_ret:
+                roots += [body[n] for n in proto.control_ret.values() if n in body]
             self._open.append(name)
             nodes = Lowering(self, Tree(body), needed_by(roots), [t for _, t in wanted]).top()
             self._open.pop()
-            inputs = [f"{argument.name}:0" for argument in proto.signature.input_arg]
+            inputs = [f"{argument.name}:0" for argument in proto.signature.input_arg[:]]
             self._graphs[name, ports] = Graph(inputs, [t for _, t in results], nodes, {}, (), proto)
         return self._graphs[name, ports]
 

@@ -159,8 +159,8 @@ class Library:
         """Of the graph, or of a function. Arguments come first, as operations without a node."""
         if holder is self.graph:
             return self.main()
-        arguments = [Op(None, a.name, _ARGUMENT) for a in holder.signature.input_arg]
-        return Body(self, chain(arguments, self._ops(holder.node_def)), in_function=True)
+        arguments = [Op(None, a.name, _ARGUMENT) for a in holder.signature.input_arg[:]]
+        return Body(self, chain(arguments, self._ops(holder.node_def[:])), in_function=True)
 
     def _ops(self, protos: Iterable[Proto]) -> Iterable[Op]:
         for proto in protos:

@@ -108,7 +108,7 @@ def refusals(
         if name in bodies and name not in seen:
             seen.add(name)
             ops, own = bodies[name].values(), library.functions[name].signature
-            arguments = {f"{a.name}:0": DTYPES.get(a.type) for a in own.input_arg}
+            arguments = {f"{a.name}:0": DTYPES.get(a.type) for a in own.input_arg[:]}
             found = checker.first_problem(ops, arguments, f"{caller}/")
             pending += [(f"{caller}/{op.name}", f) for op in ops for f in checker.callees(op.kind)]
     if found is None:
@@ -176,7 +176,7 @@ class _Checker:
 
 
 def _misfits(what: str, arguments: Sequence[Proto], dtypes: Any) -> Iterator[str]:
-    own = [DTYPES.get(argument.type) for argument in arguments]
+    own = [DTYPES.get(argument.type) for argument in arguments[:]]
     if None not in own and isinstance(dtypes, tuple | list) and own != list(dtypes):
         has, wanted = (", ".join(map(str, each)) for each in (dtypes, own))
         yield f"has ({has}) where {what} ({wanted})"

@@ -35,6 +35,8 @@ def function_call(*arguments: Tensor, f: Graph) -> list[Tensor]:
 @op("ToBool")
 def to_bool(x: Tensor) -> Tensor:
     """A scalar is true if it is not 0, and any other tensor if it is not empty."""
+    if x.dims == () and x.dtype == "bool":
+        return x
     if x.dims:
         return scalar(flag(x.size >= 1), "bool")
     value = x.uniform if x.dims == () and x.dtype else None
@@ -99,6 +101,8 @@ def merge(*inputs: Tensor | None) -> list[Tensor]:
     scope = current()
 
     def either(a: Tensor, b: Tensor) -> Tensor:
+        if a == b:
+            return a
         picked = unknown("it says which input is live", 0, 1) >= 1
         assert not isinstance(picked, bool)
         return Joiner(scope, picked, scope.facts, scope.facts).tensor(a, b)
