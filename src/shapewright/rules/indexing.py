@@ -38,8 +38,10 @@ def require_within(
         require(any_of(unless, size >= 1), "reads from an empty axis")
         return
     for index in dict.fromkeys(reversed(span)):
-        for inside in (index < size, index >= first):
-            require(any_of(unless, inside), "reads index {} of an axis of {}", index, size)
+        # Most indices count from the front, which takes no work to show.
+        for inside in (index < size, proves(index >= 0) or index >= first):
+            if not proves(inside):
+                require(any_of(unless, inside), "reads index {} of an axis of {}", index, size)
 
 
 def is_empty(shape: Shape) -> Condition:
@@ -50,8 +52,12 @@ def require_coordinates(
     indices: Tensor, sizes: Shape, unless: Condition = False, *, from_back: bool = True
 ) -> None:
     """The last axis of `indices` holds one coordinate for each of these sizes."""
-    if len(sizes) > 1 and indices.span:  # whichever column holds an end, its axis is no longer
-        excused = any_of(unless, is_empty(indices.shape))
+    excused = any_of(unless, is_empty(indices.shape))
+    has_columns = isinstance(indices.held, Columns) and all(
+        span and all(isinstance(end, int | Expr) for end in span) for span in indices.held.spans
+    )
+    # Whichever column holds an end of the span, its axis is no longer than the longest.
+    if len(sizes) > 1 and indices.span and not has_columns:
         require_within(indices, larger(*sizes), excused, from_back=from_back)
     for at, size in enumerate(sizes):
         column = indices if len(sizes) == 1 else Tensor(indices.dtype)
@@ -59,7 +65,7 @@ def require_coordinates(
             column = vector(indices.values[at :: len(sizes)])
         elif isinstance(indices.held, Columns):
             column = Tensor(span=indices.held.spans[at])
-        require_within(column, size, any_of(unless, is_empty(indices.shape)), from_back=from_back)
+        require_within(column, size, excused, from_back=from_back)
 
 
 def gather(
