@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from shapewright.api.why import why
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
     from shapewright.result.check import Check, Failure, Finding, Operand, Trial
-    from shapewright.result.cost import Amount, Cost, Share
+    from shapewright.result.cost import Amount, Cache, Cost, Share
     from shapewright.result.edit import Comparison, Edit, OpenQuestionsError, Question
     from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Requirement, Summary, Unknown, Values
+    from shapewright.result.requests import Verdict
     from shapewright.result.shapes import Shapes
     from shapewright.result.sizes import Condition, Size
     from shapewright.result.tensors import Tensor
@@ -31,6 +32,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Amount",
+    "Cache",
     "Check",
     "Comparison",
     "Condition",
@@ -58,6 +60,7 @@ __all__ = [
     "Trial",
     "Unknown",
     "Values",
+    "Verdict",
     "Why",
     "check",
     "contexts",
@@ -81,7 +84,7 @@ _MODULES = {
     "api.edit": ("set_shapes",),
     "result.edit": ("Comparison", "Edit", "OpenQuestionsError", "Question"),
     "api.cost": ("cost",),
-    "result.cost": ("Amount", "Cost", "Share"),
+    "result.cost": ("Amount", "Cache", "Cost", "Share"),
     "api.report": ("report",),
     "api.export": ("export",),
     "api.why": ("why",),
@@ -94,6 +97,7 @@ _MODULES = {
     "api.shapes": ("infer",),
     "result.bridge": ("shape_from_proto", "shape_to_proto"),
     "result.records": ("Note", "Requirement", "Summary", "Unknown", "Values"),
+    "result.requests": ("Verdict",),
     "result.shapes": ("Shapes",),
     "result.sizes": ("Condition", "Size"),
     "result.tensors": ("Tensor",),

@@ -2,6 +2,8 @@ import json
 import re
 from pathlib import Path
 
+from support.decoders import decoder
+
 
 def test_cost(cli, model):
     printed = cli("cost", model).stdout
@@ -24,3 +26,14 @@ def test_a_report_names_no_folder_and_never_replaces_a_model(cli, model, tmp_pat
     before = Path(model).read_bytes()
     assert "a model's name" in cli("report", model, "-o", model, status=1).stderr
     assert Path(model).read_bytes() == before
+
+
+def test_a_budget(cli, save):
+    model = save(decoder())
+    sizes = "--dim", "total=past+sequence,sequence=1", "--input", "past_key_values.*=-1,2,27,8"
+    words = "cost", model, *sizes, "--dim", "batch=1..256", "--memory"
+    printed = cli(*words, "200kB").stdout
+    batch = json.loads(cli(*words, "200kB", "--json").stdout)["largest"]["batch"]
+    assert printed.startswith(f"Largest in 200 kB: batch={batch}, ")
+    assert re.search(r"Each token .* 128\*batch\n(.*\n){2} +Longest context +64", printed)
+    assert cli(*words, "1kB", status=1).stdout.startswith("No size in the range fits in 1 kB")

@@ -32,6 +32,7 @@ def test_other_shapes(text, expected):
 
 def test_dims_and_values():
     assert dict(parse_dims("height=224,width:8")) == {"height": 224, "width": 8}
+    assert dict(parse_dims("a=max(b, c),d=2*a,e=3")) == {"a": "max(b, c)", "d": "2*a", "e": 3}
     assert dict(parse_dims("past + 1=4")) == {"past + 1": 4}
     assert dict(parse_values("on:0=False")) == {"on:0": [False]}
     assert dict(parse_values(f"x=[0.5, {2**62 + 1}]")) == {"x": [0.5, 2**62 + 1]}
@@ -46,7 +47,7 @@ def test_dims_and_values():
         (parse_inputs, "x=1 3 8", "is no size"),
         (parse_inputs, "x=[1,3", "is no size"),
         (parse_dims, "224", "Give a name"),
-        (parse_dims, "height=big", "whole number"),
+        (parse_dims, "height=1.5", "whole number"),
         (parse_values, "sr=fast", "'fast' is not a number"),
     ],
 )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MEMO_SIZE = 1 << 15
 MAX_WEIGHT = 2000
 MAX_COEFFICIENT = 1 << 256
+_FEW = 4
 
 _T = TypeVar("_T")
 _interned: WeakValueDictionary[Any, Any] = WeakValueDictionary()
@@ -228,10 +229,15 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def total(sizes: Iterable[Size]) -> Size:
-    result: Size = 0
-    for size in sizes:
-        result = result + size
-    return result
+    parts = list(sizes)
+    if len(parts) <= _FEW:
+        return sum(parts)
+    _check_operands(*parts)
+    terms: dict[Monomial, int] = {}  # a formula for each partial sum would take quadratic time
+    for part in parts:
+        for monomial, factor in terms_of(part).items():
+            terms[monomial] = terms.get(monomial, 0) + factor
+    return from_terms(terms)
 
 
 @lru_cache(MEMO_SIZE)

@@ -6,35 +6,34 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from re import Pattern
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from shapewright.algebra import (
     Size,
-    Symbol,
     TooLargeError,
     choice,
-    equal,
     product,
-    substitute,
 )
 from shapewright.algebra.ceilings import at_most, is_plain
-from shapewright.algebra.polynomial import terms_of
+from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.node_context import final
+from shapewright.analysis.peaks import LiveBytes, Peaks, Spacing
 from shapewright.analysis.tensors import qualified
 from shapewright.analysis.verdict import taken_frames
-from shapewright.analysis.work import Bound, Counters, bound_of, over_trips, trip_index
+from shapewright.analysis.work import (
+    Bound,
+    Counters,
+    bound_of,
+    over_trips,
+    trip_index,
+    unbounded_names,
+)
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import HIDDEN, Node
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Collection, Tensor
-
-Peaks: TypeAlias = dict[Size, Site | None]  # sums of which the largest is the peak, and where
-
-_MOST_RIVALS = 64
-_STRIDES = (64, 32, 16, 8, 4, 2, 1)
 
 
 class Storage(Protocol):
@@ -75,11 +74,16 @@ def bytes_of(x: Tensor) -> Size | None:
 
 
 class Memory:
-    def __init__(self, inference: Inference, storage: Storage) -> None:
+    def __init__(
+        self, inference: Inference, storage: Storage, buffers: Mapping[str, str] = {}
+    ) -> None:
+        """`buffers` gives for an input the output that is written into the same buffer."""
         self._inference, self._storage = inference, storage
-        self._spacing = {size: _spaced(size, inference) for size in inference.bound.free}
+        self._spacing = Spacing(inference)
+        self._buffers, self._in_place = buffers, self._other_names(buffers.values())
         self.tensors: dict[str, Size] = {}  # the bytes of each that is no weight
         self.unknown: list[str] = []  # those left out: unbounded, or too many for one formula
+        self.wanted: dict[str, None] = {}  # the unknowns for which those need a number
         self.at_most: set[str] = set()  # the tensors whose bytes are a worst case
         self._is_worst_case = False
         self._weights: dict[tuple[int, str], Tensor] = {}  # once, however often a function runs
@@ -108,37 +112,59 @@ class Memory:
             self._add_weight(frame, name, x)
         nodes = [node for node in graph.nodes if not node.call.is_idle]
         last = self._last_reads(frame, nodes)
-        freed: dict[int, Size] = defaultdict(int)
+        alive = LiveBytes()
+        freed: dict[int, list[Size]] = defaultdict(list)
 
-        def with_more(alive: Size, names: Iterable[str], at: int) -> Size:
+        def allocate(names: Iterable[str], at: int, site: Site | None) -> None:
             for name in filter(None, names):
                 with self._leaving_out(prefix + name):
                     size = self._bytes(frame, name)
-                    alive += size
-                    freed[last.get(name, at)] += size
-            return alive
+                    if prefix + name in self._buffers:
+                        size = self._bytes(frame, self._buffers[name])
+                    elif prefix + name in self._in_place:
+                        size = 0
+                    alive.allocate(size, site)
+                    freed[last.get(name, at)].append(size)
 
-        alive = with_more(0, given, 0)
-        peaks: Peaks = {alive: None}
+        allocate(given, 0, None)
         for at, node in enumerate(nodes):
             site, source = Site(prefix, node), qualified(frame, next(iter(node.inputs), ""))
             if node in frame.regions:
                 with self._leaving_out(site.name):
                     for inner, where in self._inside(frame, site):
-                        peaks.setdefault(alive + inner, where or site)
+                        alive.allocate(inner, where or site)
+                        alive.free(inner)
             is_alias = node.op in self._storage.ALIASES
             if (weight := self._storage.stored(node, frame)) is not None:
                 self._add_weight(frame, node.outputs[0], weight)
             elif source in self._weight_names and (is_alias or node.op in self._storage.READERS):
                 self._weight_names.update(prefix + name for name in node.outputs)
             elif not is_alias:
-                alive = with_more(alive, node.outputs, at)
-                peaks.setdefault(alive, site)
+                allocate(node.outputs, at, site)
             elif HIDDEN in source and source in self.tensors:
                 self.tensors[prefix + node.outputs[0]] = self.tensors.pop(source)
                 self.at_most.update([prefix + node.outputs[0]] * (source in self.at_most))
-            alive -= freed.pop(at, 0)
-        return _undominated(peaks, self._spacing)
+            for size in freed.pop(at, ()):
+                alive.free(size)
+        return alive.peaks(self._spacing)
+
+    def _other_names(self, outputs: Iterable[str]) -> set[str]:
+        """The outputs, and the tensors that only become them."""
+        found: set[str] = set()
+        pending = [*outputs]
+        flow = Dataflow(self._inference) if pending else None
+        while pending and flow is not None:
+            if (
+                (name := pending.pop()) in found
+                or name not in flow
+                or not (made := flow[name]).site
+            ):
+                continue
+            found.add(name)
+            op = made.site.node.op
+            is_copy = op in self._storage.ALIASES or op in self._storage.READERS
+            pending += flow.reads(made.site)[:1] if is_copy else flow.passed_from(name)
+        return found
 
     @contextmanager
     def _leaving_out(self, name: str) -> Iterator[None]:
@@ -192,11 +218,20 @@ class Memory:
         size, is_exact = self._sizes[x]
         if size is None:
             self.unknown += [full] * (HIDDEN not in name)
+            self.wanted |= self._unknowns_to_give(bytes_of(x), frame)
             return 0
         self.tensors[full] = size
         if not is_exact:
             self.at_most.add(full)
         return size
+
+    def _unknowns_to_give(self, size: Size | None, frame: Frame) -> dict[str, None]:
+        """A loop's own unknowns take no number, but the count of its trips does."""
+        environment, names = self._inference.scope.environment, unbounded_names(size)
+        while frame.outer is not None:
+            region = frame.outer.regions.get(frame.scope.node)
+            names, frame = names | unbounded_names(region and region.trips), frame.outer
+        return {name: None for name in names if ":loop/" not in environment.origins[name].path}
 
     def _bounded(self, size: Size | None, frame: Frame) -> Size | None:
         """Inside loops, as on the trip on which it is largest."""
@@ -219,27 +254,3 @@ def _reads(node: Node) -> Iterator[str]:
         yield from graph.captures
         if graph.keeps_names:
             yield from (name for inner in graph.nodes for name in _reads(inner))
-
-
-def _spaced(size: Symbol, inference: Inference) -> Size:
-    """The sizes that run, as `size` goes through 0, 1, 2 and so on; perhaps also others."""
-    facts = inference.scope.facts
-    stride = next(stride for stride in _STRIDES if facts.proves(equal(size % stride, 0)))
-    return stride * (size + int(facts.bounds(size)[0]) // stride)
-
-
-def _undominated(peaks: Peaks, spacing: Mapping[Symbol, Size]) -> Peaks:
-    """Without the sums that another has at least as much of in every term."""
-    try:
-        terms = {size: terms_of(substitute(size, spacing)) for size in peaks}
-    except TooLargeError:
-        terms = {size: terms_of(size) for size in peaks}
-
-    def covers(a: Size, b: Size) -> bool:
-        return all(terms[a].get(m, 0) >= terms[b].get(m, 0) for m in {*terms[a], *terms[b]})
-
-    kept: Peaks = {}
-    for size in sorted(peaks, key=lambda size: -sum(terms[size].values())):
-        if not any(covers(rival, size) for rival in islice(kept, _MOST_RIVALS)):
-            kept[size] = peaks[size]
-    return kept

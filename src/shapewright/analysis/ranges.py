@@ -31,7 +31,7 @@ def predicates_of(inference: Inference) -> list[Predicate]:
         if isinstance(constraint.condition, Cond)
     )
     computed = (Predicate(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference))
-    return [*predicates(stated), *computed]
+    return [*predicates([*stated, *inference.bound.limits]), *computed]
 
 
 def search_in(inference: Inference, ranges: Mapping[Symbol, Ends]) -> Search:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
+from typing import TypeAlias
 
 from shapewright.algebra import Condition, Symbol, substitute_in, symbols_of
 from shapewright.algebra.evaluation import weaken
@@ -11,6 +12,8 @@ from shapewright.algebra.search import Predicate
 from shapewright.analysis.accepted import allowed_values
 from shapewright.analysis.computed import computed_needs, sizes_behind
 from shapewright.engine.inference import Inference
+
+Ranges: TypeAlias = Mapping[Symbol, tuple[int, int]]
 
 # The first of several sizes, most often a batch; the second; and the step to each later one.
 _AIMS = ((2, 7, 2), (1, 32, 8), (3, 21, 3), (1, 1, 0), (5, 70, 9))
@@ -33,6 +36,7 @@ def accepted_samples(inference: Inference) -> Iterator[dict[str, int]]:
         weaken(requirement.condition, lambda found: found not in chosen)
         for requirement in inference.scope.requirements
     ]
+    conditions += inference.bound.limits
     seen, lead = [], int(len(free) > 1)
     for first, second, step in _AIMS:
         aims = [
@@ -56,7 +60,9 @@ def _search(
 
     def choices(at: int, left: list[Condition]) -> Iterator[int]:
         size, aim = aims[at]
-        allowed = allowed_values(size, left, {}, int(size in sizes))
+        allowed = allowed_values(
+            size, left, {}, int(size in sizes and (aim > 0 or size in inference.nonempty))
+        )
         own = [constraint for constraint in computed if size in constraint.sizes]
         earlier = {s.name: sample[s.name] for s, _ in aims[:at]} if own else {}
 
@@ -91,10 +97,23 @@ def _search(
 
 def typical_sample(inference: Inference) -> dict[str, int]:
     """Sizes to show figures at: a batch of 1, and for the others what runs near a usual size."""
-    free = inference.bound.free
-    leading = {x.dims[0] for x in inference.bound.tensors.values() if x.dims and x.dims[1:]}
-    aims = [(size, 1 if size in leading else _USUAL_SIZE) for size in free]
+    return sample_within(inference, {}) or {s.name: aim for s, aim in _usual(inference).items()}
+
+
+def sample_within(inference: Inference, ranges: Ranges) -> dict[str, int] | None:
+    """As typical, but with each of these sizes at the least of its range that runs."""
+    usual = _usual(inference)
+    aims = [(size, low) for size, (low, _) in ranges.items()]
+    aims += [(size, aim) for size, aim in usual.items() if size not in ranges]
     conditions = [
-        weaken(r.condition, lambda s: not s.is_input) for r in inference.scope.requirements
+        *(weaken(r.condition, lambda s: not s.is_input) for r in inference.scope.requirements),
+        *inference.bound.limits,
+        *(end for size, (low, high) in ranges.items() for end in (size >= low, size <= high)),
     ]
-    return _search(aims, conditions, inference) or {size.name: aim for size, aim in aims}
+    sample = _search(aims, conditions, inference)
+    return sample and {size.name: sample[size.name] for size in usual}
+
+
+def _usual(inference: Inference) -> dict[Symbol, int]:
+    leading = {x.dims[0] for x in inference.bound.tensors.values() if x.dims and x.dims[1:]}
+    return {size: 1 if size in leading else _USUAL_SIZE for size in inference.bound.free}

@@ -9,7 +9,7 @@ from shapewright.algebra import Symbol, substitute_in, symbols_of
 from shapewright.analysis.accepted import Constraint, constraints_of, is_data
 from shapewright.engine.frame import Frame, Region
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, resolve_input
+from shapewright.engine.inputs import resolve_input
 from shapewright.graph.records import BUG, NO_KERNEL, NO_RULE, SKIPPED, Remark, Requirement, Site
 
 
@@ -84,7 +84,7 @@ def generalised(fixed: Inference) -> General:
             None if isinstance(d, int) and not isinstance(o, int) else d for d, o in pairs
         ]
     while True:
-        general = infer_model(model, Request({}, shapes, request.values))
+        general = infer_model(model, request._replace(dims={}, inputs=shapes))
         given, clash = _matched(general, fixed)
         if clash is None or clash[0] not in shapes or shapes[clash[0]][clash[1]] is not None:
             return General(general, given)

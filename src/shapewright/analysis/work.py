@@ -55,6 +55,7 @@ class Tally:
         self._inference, self._counters, self._products = inference, counters, products
         self._has_rivals, self._takes_every_side = False, False
         self.uncounted: Counter[str] = Counter()
+        self.wanted: dict[str, None] = {}  # the unknowns that nothing bounds
         self.work = [self._bounded(work) for work in self._work_in(inference.frame)]
         self.shares = self.work  # each node's own worst case, even on the cheaper side of a branch
         if self._has_rivals:
@@ -72,6 +73,7 @@ class Tally:
         macs = None if work.macs is None else self._inference.scope.facts.simplify(work.macs)
         if macs is None or is_plain(macs):
             return work._replace(macs=macs)
+        self.wanted |= unbounded_names(macs)
         return Work(work.site, at_most(macs), False)
 
     def _work_in(self, frame: Frame) -> Iterator[Work]:
@@ -145,7 +147,13 @@ class Tally:
         if index not in symbols_of(slope, rest):
             return work._replace(macs=rest * trips + slope * (trips * (trips - 1) // 2))
         most = over_trips(work.macs, index, trips)
+        self.wanted |= unbounded_names(trips)
         return Work(work.site, None if most is None else most * trips, False)
+
+
+def unbounded_names(size: Size | None) -> dict[str, None]:
+    unknowns = sorted(symbols_of(size), key=lambda found: found.order)
+    return {found.name: None for found in unknowns if at_most(found) is None}
 
 
 def trip_index(inference: Inference, loop: Site, size: Size) -> Symbol | None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
+from shapewright.analysis.given import for_editing
 from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
 from shapewright.edits.free.driver import Evidence
@@ -71,7 +72,8 @@ def set_shapes(
         data = read_arrays(data)
         settler = Settler(opened.format.runtime(), data, atol, rtol, assume=assume)
         evidence = evidence._replace(settle=settler)
-    stages.set(stages.cut(as_list(starts), opened.request), evidence, batch=batch)
+    request = opened.request if starts or batch else for_editing(opened.model, opened.request)
+    stages.set(stages.cut(as_list(starts), request), evidence, batch=batch)
     editor.declare()
     if stages.assumptions:
         editor.record(stages.assumptions)

@@ -42,13 +42,15 @@ def export(
     if target not in ("trtexec", "triton"):
         raise ReadError(f"The target must be 'trtexec' or 'triton', not {target!r}.")
     numbers, ranges = split_ranges(dims, most=3)
-    numbers = dict(make_request(numbers, None, None).dims)
+    given = make_request(numbers, None, None)
+    numbers = dict(given.dims)
     opened = Opened(model, **options)
     opened.serving()
+    opened.request = opened.request._replace(ranged=given.ranged)
     file = opened.infer()
     values = trtexec.take_values(file, numbers, ranges)
-    opened.request = opened.request._replace(dims=numbers)
-    general = opened.infer() if numbers else file
+    opened.request = opened.request._replace(dims=numbers, relations=given.relations)
+    general = opened.infer() if numbers or given.relations else file
     try:
         for reason in _differences(opened, general):
             raise NeedsEditError(reason)

@@ -20,8 +20,10 @@ def infer(
 
     Args:
         model: A path, the bytes of a file, or a protobuf message.
-        dims: Numbers for free sizes: `{"height": 224}`.
+        dims: Numbers or formulas for free sizes, and for those that the data decides:
+            `{"height": 224, "total": "past + length"}`.
         inputs: Whole shapes: `{"x": [1, 3, "height", None]}`. None or -1 leaves a dim free.
+            Here and in `dims` and `values`, `*` in a name stands for any text.
         values: The values of small inputs: `{"sr": 16000}`.
         outputs: The tensors that count as outputs, in place of the file's.
         signature: Which signature of a TensorFlow model; by default `serving_default`.

@@ -9,7 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypedDict
 
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, Selection
+from shapewright.engine.inputs import Request, Selection, without_patterns
 from shapewright.errors import ModelError, ReadError
 from shapewright.formats.loading import format_of, load
 from shapewright.graph.nodes import HIDDEN, Model
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from shapewright.files.model_file import ModelFile
 
 Source: TypeAlias = "str | PathLike[str] | bytes | Message"
-Dims: TypeAlias = Mapping[str, SupportsIndex]
-Ranges: TypeAlias = Mapping[str, SupportsIndex | tuple[SupportsIndex, ...] | range]
+Dims: TypeAlias = Mapping[str, SupportsIndex | str | None]
+Ranges: TypeAlias = Mapping[str, SupportsIndex | str | tuple[SupportsIndex, ...] | range]
 Inputs: TypeAlias = Mapping[str, Sequence[SupportsIndex | str | None]]
 Names: TypeAlias = str | Iterable[str]
 Values: TypeAlias = Mapping[str, float | Iterable[float]]
@@ -59,14 +59,20 @@ class Opened:
         signature: str | None = None,
         tags: Names | None = None,
     ) -> None:
-        self.request = make_request(dims, inputs, values)
+        request = make_request(dims, inputs, values)
         self.selection = make_selection(signature, tags, outputs)
         self.document = load(model)
         self.format = format_of(self.document)
         self.model = _checked(self.format.read(self.document, self.selection), self.document)
+        self.request = without_patterns(self.model, request)
 
     def infer(self) -> Inference:
-        return infer_model(self.model, self.request)
+        request = self.request
+        if not (request.dims or request.relations or request.inputs or request.values):
+            return infer_model(self.model, request)
+        from shapewright.analysis.given import infer_given
+
+        return infer_given(self.model, request)
 
     def serving(self) -> Serving:
         if (serving := self.format.serving()) is None:
@@ -87,13 +93,15 @@ def _checked(model: Model, document: ModelFile) -> Model:
 
 
 def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[str, list[int]]]:
-    """The sizes that are given as one number, and those with up to `most` rising ones."""
-    single, ranges = {}, {}
+    """The `dims` to infer with, where None marks a range, and the up to `most` numbers of each."""
+    single: dict[str, Any] = {}
+    ranges = {}
     for name, given in (dims or {}).items():
         ends = (given.start, given.stop - 1) if isinstance(given, range) else given
         if not isinstance(ends, tuple | list):
             single[name] = ends
             continue
+        single[name] = None
         ranges[name] = numbers = [_whole(name, end) for end in ends]
         if not 2 <= len(numbers) <= most or numbers != sorted(numbers) or numbers[0] < 0:
             form = "LOW..HIGH" if most == 2 else "LOW..HIGH or LOW..USUAL..HIGH"
@@ -110,10 +118,13 @@ def as_list(names: Names | None) -> list[str]:
 
 
 def make_request(dims: Dims | None, inputs: Inputs | None, values: Values | None) -> Request:
+    sizes = (dims or {}).items()
     return Request(
-        {name: _whole(name, size) for name, size in (dims or {}).items()},
+        {name: _whole(name, n) for name, n in sizes if not isinstance(n, str | None)},
         {name: _shape(name, shape) for name, shape in (inputs or {}).items()},
         {name: _numbers(name, value) for name, value in (values or {}).items()},
+        {name: text for name, text in sizes if isinstance(text, str)},
+        [name for name, size in sizes if size is None],
     )
 
 

@@ -47,10 +47,16 @@ def mapping_option(
 
 
 _dim_option = mapping_option(
-    "--dim", "NAME=SIZE", parse_dims, "A number for a free size: height=224."
+    "--dim",
+    "NAME=SIZE",
+    parse_dims,
+    "A number or a formula for a size: height=224, total=past+length.",
 )
 _range_option = mapping_option(
-    "--dim", "NAME=SIZE", parse_ranges, "A number or a range for a free size: height=32..1024."
+    "--dim",
+    "NAME=SIZE",
+    parse_ranges,
+    "A number, a formula or a range for a size: height=32..1024.",
 )
 data_option = click.option(
     "--data",
@@ -63,7 +69,7 @@ _input_option = mapping_option(
     "NAME=SHAPE",
     parse_inputs,
     "The shape of an input: x=1,3,224,224 or x:1x3x224x224, with -1 or a name for a free dim. "
-    "A model's only input needs no NAME.",
+    "A model's only input needs no NAME, and * in a NAME stands for any text.",
 )
 _value_option = mapping_option(
     "--value", "NAME=VALUE", parse_values, "The value of a small input: sr=16000."

@@ -9,22 +9,27 @@ _FREE = ("-1", "?", "None")
 _NUMBER = r"\s*(?:[-+]?[0-9]+|\?)\s*"
 
 
-def parse_dims(text: str) -> Iterator[tuple[str, int]]:
-    """`height=224`, or several with commas."""
+def parse_dims(text: str) -> Iterator[tuple[str, int | str]]:
+    """`height=224` or `total=past+length`, or several with commas."""
     for name, size in parse_ranges(text):
         if isinstance(size, tuple):
-            raise ValueError("Only `check` and `export` take a range.")
+            raise ValueError("Only `check`, `cost` and `export` take a range.")
         yield name, size
 
 
-def parse_ranges(text: str) -> Iterator[tuple[str, int | tuple[int, ...]]]:
+def parse_ranges(text: str) -> Iterator[tuple[str, int | str | tuple[int, ...]]]:
     """As `parse_dims`, and also `height=32..1024` or `batch=1..8..32`."""
-    for item in _items(text, r"[^,]+[=:][0-9.\s]+"):
+    for item in _items(text, r"[^,]+[=:].+"):
         name, size = _named(item)
         ends = [end.strip() for end in size.split("..")]
-        if not name or not all(re.fullmatch(r"[-+]?[0-9]{1,30}", end) for end in ends):
-            raise ValueError("Give a name and a whole number, as in height=224.")
-        yield name, tuple(map(int, ends)) if ends[1:] else int(size)
+        if name and all(re.fullmatch(r"[-+]?[0-9]{1,30}", end) for end in ends):
+            yield name, tuple(map(int, ends)) if ends[1:] else int(size)
+        elif name and size and "." not in size:
+            yield name, size
+        else:
+            raise ValueError(
+                "Give a name and a whole number or a formula, as in height=224 or width=2*height."
+            )
 
 
 def parse_inputs(text: str) -> Iterator[tuple[str, list[int | str | None]]]:
@@ -44,7 +49,7 @@ def parse_values(text: str) -> Iterator[tuple[str, list[float]]]:
 
 
 def _items(text: str, item: str) -> list[str]:
-    parts = text.split(",")
+    parts = re.split(r",(?![^()]*\))", text)  # but not between a function's arguments
     return parts if all(re.fullmatch(item, part) for part in parts) else [text]
 
 

@@ -14,6 +14,7 @@ _EXAMPLES = """\b
 Examples:
   shapewright why model.onnx logits
   shapewright why model.onnx /up3/Concat --dim height=100     a node that an error names
+  shapewright why model.onnx nonzero_1                        which inputs decide an unknown
 """
 
 

@@ -287,6 +287,7 @@ def _part(request: Request, is_wanted: Callable[[str], bool]) -> Request:
         {name: size for name, size in request.dims.items() if is_wanted(name)},
         {name: dims for name, dims in request.inputs.items() if is_wanted(name)},
         {name: value for name, value in request.values.items() if is_wanted(name)},
+        {name: text for name, text in request.relations.items() if is_wanted(name)},
     )
 
 

@@ -15,12 +15,20 @@ from shapewright.engine.simplification import NAMED_BOUNDS, has_named_elements
 from shapewright.engine.walker import walk
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Declared, Model, Node
-from shapewright.graph.records import Origin, ShapeEnvironment
+from shapewright.graph.records import Origin, Requirement, ShapeEnvironment
 from shapewright.graph.scope import Scope
 from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 
 NONEMPTY, EQUAL_NAMES, DEFAULTS, STATE, FLOATS = "nonempty", "names", "defaults", "state", "floats"
+
+
+class Filled(NamedTuple):
+    """A size that was left free, and to which the conditions leave one number."""
+
+    size: Symbol
+    number: int
+    source: Requirement
 
 
 class Inference(NamedTuple):
@@ -30,6 +38,7 @@ class Inference(NamedTuple):
     frame: Frame
     assumed: Facts  # the premises on the input sizes, without any requirement
     nonempty: list[Symbol]  # the input sizes that are taken not to be 0
+    filled: tuple[Filled, ...] = ()
 
     @property
     def scope(self) -> Scope:
@@ -53,6 +62,7 @@ class Inference(NamedTuple):
             yield EQUAL_NAMES, "input dims with the same name are equal"
         if self.model.defaults.keys() - self.bound.tensors.keys():
             yield DEFAULTS, "inputs that have a default are not fed"
+        yield from ((STATE, f"{limit}, as no size is negative") for limit in self.bound.limits)
         environment = self.scope.environment
         yield from ((STATE, text) for text in environment.premises)
         yield from ((FLOATS, t) for t in float_premises(environment.float_limits, self.scope.facts))
@@ -71,9 +81,12 @@ def infer_model(
     resource_shapes: dict[Hashable, object] = {}
     while True:
         nonempty = [size for size in bound.free if size not in may_be_empty]
-        assumed = Facts().given(*(size >= 1 for size in nonempty))
+        assumed = Facts().given(*(size >= 1 for size in nonempty), *bound.limits)
         environment = ShapeEnvironment({size.name for size in bound.free}, bound.tensors, assumed)
         environment.resource_shapes.update(resource_shapes)
+        for data in request.data_sizes:
+            value = bound.read(data.name, data.value)
+            environment.given.setdefault(data.site.node, []).append((data, value))
         frame = Frame(model.graph, Scope(environment, Facts(assumed)), None)
         for name, tensor in bound.tensors.items():
             frame[name] = _fed(name, tensor, bound.declared[name], environment)
@@ -94,9 +107,10 @@ def _until_joined(nodes: Iterator[Node], environment: ShapeEnvironment) -> Itera
 def _fed(name: str, tensor: Tensor, declared: Declared, environment: ShapeEnvironment) -> Tensor:
     def unknown(suffix: str, what: str, low: int | None, high: int | None) -> Symbol:
         stem = (identifier(name.removesuffix(":0")) or "input") + suffix
-        return environment.unknown(
-            (name, suffix), stem, Origin("", None, f"{what} {name}"), (low, high)
-        )
+        origin = Origin("", None, f"{what} {name}")
+        found = environment.unknown((name, suffix), stem, origin, (low, high))
+        environment.fed[found.name] = name
+        return found
 
     if "sequence" in declared.kind:
         # A name in a sequence's declaration does not make its tensors alike.

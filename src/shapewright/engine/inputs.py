@@ -6,16 +6,18 @@ import re
 from collections.abc import Collection as Names
 from collections.abc import Iterable, Mapping, Sequence
 from math import prod
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
-from shapewright.algebra import Size, Symbol, symbol
+from shapewright.algebra import Cond, Facts, Size, Symbol, substitute, symbol
 from shapewright.errors import ReadError
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
-from shapewright.graph.names import identifier
+from shapewright.graph.names import identifier, matching
 from shapewright.graph.nodes import Declared, Model
+from shapewright.graph.records import DataSize
 from shapewright.graph.tensor import MAX_CONTENTS, MAX_RANK, Element, Tensor
 from shapewright.rules.floats import rounded
 
+_T = TypeVar("_T")
 Dims: TypeAlias = Sequence[int | str | None]  # a number, a name, or None for a free dim
 Value: TypeAlias = Sequence[bool | int | float]
 
@@ -29,6 +31,9 @@ class Request(NamedTuple):
     dims: Mapping[str, int] = {}
     inputs: Mapping[str, Dims] = {}  # the name "" stands for the model's only input
     values: Mapping[str, Value] = {}
+    relations: Mapping[str, str] = {}  # sizes that are given as formulas of others
+    ranged: Sequence[str] = ()  # sizes that the task has a range for
+    data_sizes: Sequence[DataSize] = ()
 
 
 class Selection(NamedTuple):
@@ -45,6 +50,13 @@ class Bound(NamedTuple):
     names: dict[str, Size]  # what each name of a free dim stands for, the file's own too
     free: list[Symbol]
     conflicts: list[str]  # given sizes that the file's declarations rule out
+    limits: Sequence[Cond] = ()  # that no size which is given as a formula is negative
+
+    def read(self, name: str, value: int | str) -> Size:
+        """A number, or a formula of the free sizes."""
+        if isinstance(value, int):
+            return value
+        return _formula(name, value, self.names, [size.name for size in self.free])
 
 
 def bind(model: Model, request: Request, *, any_inputs: bool = False) -> Bound:
@@ -60,16 +72,18 @@ def bind(model: Model, request: Request, *, any_inputs: bool = False) -> Bound:
         text for name, dims in shapes.items() for text in _conflicts(name, declared[name], dims)
     ]
     named = namer.name_dims(shapes)
-    sizes = namer.apply(request.dims, named)
+    sizes = namer.apply(request.dims, request.relations, named)
     tensors = {}
     for name, entry in declared.items():
         dims = None if (own := named[name]) is None else tuple(sizes.get(d, d) for d in own)
         tensors[name] = Tensor(entry.dtype, dims)  # type: ignore[arg-type]
         if name in values:
             tensors[name] = _with_value(name, tensors[name], values[name])
-    free = [size for size in sizes.values() if isinstance(size, Symbol)]
+    free = [size for name, size in sizes.items() if isinstance(size, Symbol) and size.name == name]
+    formulas = (size for size in sizes.values() if not isinstance(size, int | Symbol))
+    limits = [limit for size in formulas if isinstance(limit := Facts().reduce(size >= 0), Cond)]
     names = {alias: sizes.get(d, d) for alias, d in namer.aliases.items()}
-    return Bound(tensors, declared, names, free, conflicts)  # type: ignore[arg-type]
+    return Bound(tensors, declared, names, free, conflicts, limits)  # type: ignore[arg-type]
 
 
 def _untied(declared: Mapping[str, Declared], given: Names[str]) -> dict[str, Declared]:
@@ -84,6 +98,27 @@ def _untied(declared: Mapping[str, Declared], given: Names[str]) -> dict[str, De
         return dim if is_first else None
 
     return {n: d._replace(dims=d.dims and tuple(map(own, d.dims))) for n, d in declared.items()}
+
+
+def without_patterns(model: Model, request: Request) -> Request:
+    """With each input that a pattern such as `past.*` matches under its own name."""
+    names = {**model.aliases, **{name: name for name in model.inputs}}
+    # A pattern would feed the weights that have a default, so those count only by name.
+    fed = {alias: name for alias, name in names.items() if name in model.inputs}
+
+    def expanded(given: Mapping[str, _T]) -> dict[str, _T]:
+        matched: dict[str, _T] = {}
+        named: dict[str, _T] = {}
+        for typed, value in given.items():
+            is_name = typed in names or typed in model.defaults
+            if found := [] if is_name else matching(typed, fed):
+                matched |= {fed[alias]: value for alias in found}
+            else:
+                named[typed] = value
+        own = {names.get(typed) for typed in named}
+        return {name: value for name, value in matched.items() if name not in own} | named
+
+    return request._replace(inputs=expanded(request.inputs), values=expanded(request.values))
 
 
 def resolve_input(model: Model, name: str) -> str:
@@ -106,10 +141,10 @@ def free_size(bound: Bound, name: str) -> Symbol:
     return size
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], most: int = _LISTED) -> str:
     names = list(names)
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + more
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def no_such(kind: str, name: str, known: Iterable[str]) -> ReadError:
@@ -200,22 +235,67 @@ class _Namer:
         return self.aliases.setdefault(dim, dim)
 
     def apply(
-        self, numbers: Mapping[str, int], shapes: Mapping[str, tuple[int | str, ...] | None]
+        self,
+        numbers: Mapping[str, int],
+        relations: Mapping[str, str],
+        shapes: Mapping[str, tuple[int | str, ...] | None],
     ) -> dict[int | str, Size]:
         free = dict.fromkeys(d for own in shapes.values() for d in own or () if isinstance(d, str))
         sizes: dict[int | str, Size] = {
             name: symbol(name, order=at) for at, name in enumerate(free)
         }
-        for typed, number in numbers.items():
-            if typed not in self.aliases:
-                _refuse("free size", typed, free)
+        given: dict[str, int | str] = self._expanded({**relations, **numbers}, free)
+        for typed, number in given.items():
+            if isinstance(number, str):
+                continue
             name = self.aliases[typed]
             before = sizes.get(name, name)
             if isinstance(before, int) and before != number:
                 raise ReadError(f"{typed} is given as both {before} and {number}.")
             if isinstance(name, str):
                 sizes[name] = _checked(typed, number)
+        # A size may have both a number and a formula, which then decides another size.
+        both = {typed: text for typed, text in relations.items() if typed in self.aliases}
+        for typed, text in (given | both).items():
+            if isinstance(text, str):
+                sizes = self._related(typed, text, sizes)
         return sizes
+
+    def _expanded(self, given: Mapping[str, _T], free: Names[str]) -> dict[str, _T]:
+        """A name counts for more than a pattern, and a later pattern for more than an earlier."""
+        matched: dict[str, _T] = {}
+        for typed, value in given.items():
+            if not (found := matching(typed, self.aliases)):
+                _refuse("free size", typed, free)
+            if typed not in self.aliases:
+                matched |= {n: value for n in map(self.aliases.get, found) if isinstance(n, str)}
+        named = {typed: value for typed, value in given.items() if typed in self.aliases}
+        own = {self.aliases[typed] for typed in named}
+        return {name: value for name, value in matched.items() if name not in own} | named
+
+    def _related(
+        self, typed: str, text: str, sizes: Mapping[int | str, Size]
+    ) -> dict[int | str, Size]:
+        from shapewright.engine.relations import solve_relation
+
+        names = {
+            a: d if isinstance(d, int) else sizes[d]
+            for a, d in self.aliases.items()
+            if isinstance(d, int) or d in sizes
+        }
+        right = _formula(typed, text, names, [*map(str, sizes)])
+        solution = solve_relation(typed, names[typed], right)
+        new = {name: substitute(size, solution) for name, size in sizes.items()}
+        return {n: _checked(str(n), s) if isinstance(s, int) else s for n, s in new.items()}
+
+
+def _formula(name: str, text: str, names: Mapping[str, Size], free: Names[str]) -> Size:
+    from shapewright.engine.relations import read_formula
+
+    def lookup(other: str) -> Size:
+        return names[other] if other in names else _refuse("free size", other, free)
+
+    return read_formula(name, text, lookup)
 
 
 def _checked(what: str, size: int) -> int:

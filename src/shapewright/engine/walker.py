@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from shapewright.algebra import Symbol, TooLargeError, negate, symbols_of
+from shapewright.engine.data_sizes import with_given_sizes
 from shapewright.engine.dtype_search import dtypes_only
 from shapewright.engine.frame import Frame
 from shapewright.engine.joins import join_cases
@@ -25,6 +26,7 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
     # A network asks the same few questions in every layer, so most nodes are a look-up.
     results, read = scope.results, frame.__getitem__
     learns, side = scope.learns, scope if isinstance(scope, FlagSide) else None
+    given = scope.environment.given
     try:
         for node in nodes:
             key: tuple[Any, ...] = (node.call, *map(read, node.inputs))
@@ -39,6 +41,9 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
                     results[key] = outputs
                     if side and side.shared is not None and not _mentions(key[1:], side.flag):
                         side.shared[key] = outputs
+            if given and node in given:
+                scope.node, scope.learns = node, learns and not node.call.is_idle
+                outputs = with_given_sizes(frame, node, outputs, given[node])
             if len(outputs) == 1:
                 frame[node.outputs[0]] = outputs[0]
             else:

@@ -1,8 +1,10 @@
-"""Identifiers for sizes, which must read back as Python."""
+"""Identifiers for sizes, which must read back as Python, and patterns for names."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from keyword import iskeyword
 
@@ -17,3 +19,11 @@ def identifier(text: str) -> str:
     if name[:1].isdigit():
         return "n" + name
     return name + "_" if iskeyword(name) or name in ("min", "max") else name
+
+
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    """The name itself or, if there is none, those that fit it with `*` for any text."""
+    if pattern in names or "*" not in pattern:
+        return [pattern] * (pattern in names)
+    glob = re.sub(r"[\[?]", r"[\g<0>]", pattern)
+    return [name for name in names if fnmatchcase(name, glob)]

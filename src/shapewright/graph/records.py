@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap, Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, symbol
 from shapewright.graph.nodes import Graph, Node
@@ -57,6 +57,20 @@ class Origin(NamedTuple):
     reason: str
 
 
+Position: TypeAlias = tuple[str, int, int]  # a kind of size, an output's port, and an index
+
+
+class DataSize(NamedTuple):
+    """What the user gives for an unknown. It is kept by its place, as its name may change."""
+
+    name: str
+    site: Site
+    position: Position
+    reason: str
+    is_whole: bool  # the size at that position is the unknown, and no formula of it
+    value: int | str = 0  # a number, or a formula of the input sizes
+
+
 class Lookup(NamedTuple):
     """Indices that must lie from `first` to below `size`, `unless` nothing is read."""
 
@@ -75,6 +89,8 @@ class ShapeEnvironment:
         self.assumed = assumed or Facts()  # what holds of the input sizes in every scope
         self.inputs = frozenset(inputs)  # the names of the tensors that are fed
         self.origins: MutableMapping[str, Origin] = {}
+        self.fed: dict[str, str] = {}  # the input of each unknown that arose at no node
+        self.given: dict[Node, list[tuple[DataSize, Size]]] = {}  # each with its value
         self.premises: dict[str, None] = {}  # an ordered set
         # Sizes that float32 holds on the way to a formula, each with the bits that it must fit in.
         self.float_limits: dict[tuple[Expr, int], None] = {}

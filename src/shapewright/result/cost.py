@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shapewright import algebra
 from shapewright.algebra import TooLargeError, evaluate, maximum, symbols_of, total
+from shapewright.analysis.caches import Grown, bytes_per_token, longest_context
 from shapewright.analysis.memory import Memory
-from shapewright.analysis.samples import typical_sample
 from shapewright.analysis.work import Bound, Tally
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import HIDDEN
@@ -36,6 +36,18 @@ class Share(Record):
     amount: Amount
 
 
+class Cache(Record):
+    """The outputs that are inputs grown along an axis, as a decoder's keys and values are."""
+
+    tensors: dict[str, str]  # the output of each such input
+    bytes_per_token: Amount | None  # in all of them, for the whole batch; None for strings
+    longest_context: int | None  # None if the conditions on the sizes set no limit
+    value_limits: dict[str, int]  # the greatest value of each bounded input, such as position ids
+    peak_bytes: Amount  # if each output is written into its input's buffer
+    fits: bool | None  # as in Cost, with such shared buffers
+    largest: dict[str, int | None]
+
+
 class Cost(Record):
     """What it takes to run a model once."""
 
@@ -49,6 +61,11 @@ class Cost(Record):
     tensors: tuple[Share, ...]  # the largest ones, in bytes
     uncounted: dict[str, int]  # the operators that add no multiply-accumulates, with their nodes
     unbounded: tuple[str, ...]  # nodes and tensors that are left out, for want of a formula
+    unknowns: tuple[str, ...]  # sizes that the data decides, a number for which would count more
+    cache: Cache | None
+    memory: int | None  # the budget, in bytes
+    fits: bool | None  # the weights and the peak at the sample sizes, in that budget
+    largest: dict[str, int | None]  # that runs and fits, in each range; None if none does
 
     def _repr_html_(self) -> str:
         amounts = {"Multiply-accumulates": self.macs, "Peak activation bytes": self.peak_bytes}
@@ -94,26 +111,54 @@ def _amount(formula: Dim, at_sample: int, bound: Bound) -> Amount:
     return Amount(formula=formula, at_sample=at_sample, is_exact=bound == "exact", bound=bound)
 
 
-def cost_of(inference: Inference, tally: Tally, memory: Memory) -> Cost:
-    sample, facts = typical_sample(inference), inference.scope.facts
-    numbers: dict[algebra.Size, int] = {}
+class _Amounts:
+    def __init__(self, inference: Inference, sample: Mapping[str, int]) -> None:
+        self._facts, self._sample = inference.scope.facts, sample
+        self._numbers: dict[algebra.Size, int] = {}
 
-    def amount(size: algebra.Size, bound: Bound) -> Amount:
-        if size not in numbers:
-            numbers[size] = evaluate(size, sample)
-        return _amount(wrap(size, facts), numbers[size], bound)
+    def of(self, size: algebra.Size, bound: Bound) -> Amount:
+        if size not in self._numbers:
+            self._numbers[size] = evaluate(size, self._sample)
+        return _amount(wrap(size, self._facts), self._numbers[size], bound)
 
     def combined(
-        combine: Callable[..., int], parts: Sequence[algebra.Size], bound: Bound
+        self, combine: Callable[..., int], parts: Sequence[algebra.Size], bound: Bound
     ) -> Amount:
         try:
-            return amount(total(parts) if combine is sum else maximum(*parts), bound)
+            return self.of(total(parts) if combine is sum else maximum(*parts), bound)
         except TooLargeError:
             long = _Long(combine, parts)
-            return _amount(long, long.evaluate(sample), bound)
+            return _amount(long, long.evaluate(self._sample), bound)
+
+
+def cache_of(
+    inference: Inference,
+    general: Inference,
+    grown: Sequence[Grown],
+    shared: Memory,
+    sample: Mapping[str, int],
+) -> Cache:
+    """`general` is the model without the given numbers."""
+    from shapewright.analysis.input_values import value_bounds
+
+    amounts, per_token = _Amounts(inference, sample), bytes_per_token(inference, grown)
+    bounds = value_bounds(general).items()
+    return Cache(
+        tensors={each.input: each.output for each in grown},
+        bytes_per_token=None if per_token is None else amounts.of(per_token, "exact"),
+        longest_context=longest_context(general, grown),
+        value_limits={name: high for name, (_, high) in bounds if isinstance(high, int)},
+        peak_bytes=amounts.combined(max, [*shared.peaks], shared.bound),
+        fits=None,
+        largest={},
+    )
+
+
+def cost_of(inference: Inference, tally: Tally, memory: Memory, sample: Mapping[str, int]) -> Cost:
+    amounts = _Amounts(inference, sample)
 
     def share(name: str, op: str | None, size: algebra.Size, is_exact: bool) -> Share:
-        return Share(name=name, op=op, amount=amount(size, "exact" if is_exact else "at most"))
+        return Share(name=name, op=op, amount=amounts.of(size, "exact" if is_exact else "at most"))
 
     nodes = [
         share(w.site.name, w.site.node.op, w.macs, w.is_exact)
@@ -127,14 +172,19 @@ def cost_of(inference: Inference, tally: Tally, memory: Memory) -> Cost:
     largest = sorted(shown, key=lambda item: -at_sample[item[1]])[:_LISTED]
     site = memory.peaks[max(memory.peaks, key=lambda size: evaluate(size, sample))]
     return Cost(
-        sample=sample,
+        sample={**sample, **{size.name: number for size, number, _ in inference.filled}},
         weight_bytes=memory.weight_bytes,
         weight_bound=memory.weight_bound,
-        macs=combined(sum, sums, tally.bound),
-        peak_bytes=combined(max, [*memory.peaks], memory.bound),
+        macs=amounts.combined(sum, sums, tally.bound),
+        peak_bytes=amounts.combined(max, [*memory.peaks], memory.bound),
         peak_node=site and site.name,
         nodes=tuple(sorted(nodes, key=lambda share: -share.amount.at_sample)),
         tensors=tuple(share(n, None, size, n not in memory.at_most) for n, size in largest),
         uncounted=dict(tally.uncounted.most_common()),
         unbounded=(*(w.site.name for w in tally.work if w.macs is None), *memory.unknown),
+        unknowns=tuple(tally.wanted | memory.wanted),
+        cache=None,
+        memory=None,
+        fits=None,
+        largest={},
     )

@@ -45,6 +45,7 @@ class Unknown(Record):
     reason: str
     min: Dim | None
     max: Dim | None
+    inputs: tuple[str, ...]  # whose values may decide it; if none do, those whose sizes may
 
 
 class Values(Record):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shapewright.algebra import Symbol, symbols_of
+from shapewright.algebra import Symbol, equal, symbols_of
 from shapewright.analysis.accepted import Constraint, constraints_of
 from shapewright.analysis.tensors import Row, lacks_rank, plumbing_in, rank_losses, rows
 from shapewright.analysis.verdict import unproven_nodes
@@ -18,6 +18,10 @@ from shapewright.graph.records import NO_RULE, Site
 from shapewright.result.records import Note, Requirement, Summary, Unknown, Values, as_json
 from shapewright.result.sizes import Condition, wrap
 from shapewright.result.tensors import Tensor, public_tensor, sizes_in, tensor_json
+
+if TYPE_CHECKING:
+    from shapewright.result.padding import Padder
+    from shapewright.result.requests import Gate, Verdict
 
 
 class Shapes:
@@ -48,11 +52,15 @@ class Shapes:
 
     @cached_property
     def requires(self) -> tuple[Requirement, ...]:
-        """The conditions on the input sizes."""
-        return tuple(
-            public_need(constraint, self._inference)
-            for constraint in constraints_of(self._inference)
-        )
+        """The conditions on the input sizes, with those by which sizes were filled in."""
+        inference = self._inference
+        filled = (Constraint(equal(size, n), source) for size, n, source in inference.filled)
+        return tuple(public_need(c, inference) for c in (*filled, *constraints_of(inference)))
+
+    @cached_property
+    def filled(self) -> Mapping[str, int]:
+        """The sizes that were not given, but to which the given ones leave one number."""
+        return {size.name: number for size, number, _ in self._inference.filled}
 
     @cached_property
     def unproven(self) -> tuple[Note, ...]:
@@ -99,6 +107,36 @@ class Shapes:
             without_rule=sorted({r.site.node.op for r in remarks if r.kind == NO_RULE}),
         )
 
+    def accepts(self, feeds: Mapping[str, Any]) -> Verdict:
+        """Whether the model takes these arrays, or arrays of these shapes, by input name.
+
+        The result is false, with a `reason`, if the run would fail. Threads may share this.
+        """
+        return self._gate.accepts(feeds)
+
+    def round_up(self, sizes: Mapping[str, int] | None = None, /, **named: int) -> dict[str, int]:
+        """The least sizes from these on that run: `round_up(height=100, width=64)`.
+
+        Threads may share this.
+
+        Raises:
+            ReadError: The model has no such size.
+            ModelError: No such sizes run.
+        """
+        return self._padder.round_up({**(sizes or {}), **named})
+
+    @cached_property
+    def _gate(self) -> Gate:
+        from shapewright.result.requests import Gate
+
+        return Gate(self._inference)
+
+    @cached_property
+    def _padder(self) -> Padder:
+        from shapewright.result.padding import Padder
+
+        return Padder(self._inference)
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, as `shapewright shapes --json` prints it."""
         shared = {tensor: tensor_json(tensor) for tensor in self._distinct}
@@ -119,6 +157,7 @@ class Shapes:
             "outputs": {key: tensors[name] for key, name in self._inference.outputs.items()},
             "tensors": tensors,
             "requires": as_json(self.requires),
+            **({"filled": dict(self.filled)} if self.filled else {}),
             "unproven": as_json(self.unproven),
             "unknowns": as_json(self.unknowns),
             "assumes": list(self.assumes),
@@ -212,11 +251,15 @@ def unknowns_in(inference: Inference, formulas: Iterable[object]) -> dict[str, U
         if not symbol.is_input and symbol.name not in found:
             found[symbol.name] = symbol
             pending |= symbols_of(symbol.low, symbol.high)
-    ordered = sorted(found.values(), key=lambda symbol: symbol.order)
-    return {symbol.name: _unknown(inference, symbol) for symbol in ordered}
+    if not found:
+        return {}
+    from shapewright.analysis.deciders import Deciders
+
+    ordered, deciders = sorted(found.values(), key=lambda s: s.order), Deciders(inference)
+    return {s.name: _unknown(inference, s, deciders.inputs(s.name)) for s in ordered}
 
 
-def _unknown(inference: Inference, symbol: Symbol) -> Unknown:
+def _unknown(inference: Inference, symbol: Symbol, inputs: Iterable[str]) -> Unknown:
     _, site, reason = inference.scope.environment.origins[symbol.name]
     facts = inference.scope.facts
     low, high = (
@@ -224,4 +267,4 @@ def _unknown(inference: Inference, symbol: Symbol) -> Unknown:
         for end in (symbol.low, symbol.high)
     )
     node, op = (site.name, site.node.op) if site else (None, None)
-    return Unknown(node=node, op=op, reason=reason, min=low, max=high)
+    return Unknown(node=node, op=op, reason=reason, min=low, max=high, inputs=tuple(inputs))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from shapewright.algebra import Symbol, symbols_of
 from shapewright.analysis.axis_rules import AXIS
+from shapewright.analysis.deciders import Deciders
 from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.tensors import plumbing_in, qualified, rank_losses
+from shapewright.engine.data_sizes import sizes_made
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import no_such
 from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import HIDDEN, shown
 from shapewright.graph.records import Site
-from shapewright.result.records import Record
+from shapewright.result.records import Record, Unknown
+from shapewright.result.shapes import unknowns_in
 from shapewright.result.sizes import Dim, wrap
-from shapewright.result.tensors import Tensor, public_tensor
+from shapewright.result.tensors import Tensor, public_tensor, sizes_in
 
 
 class Step(Record):
@@ -42,6 +46,10 @@ class Why(Record):
     node: str | None
     op: str | None
     traces: tuple[Trace, ...]
+    unknowns: dict[str, Unknown]  # those in the traces' shapes, or the one that was asked about
+    paths: dict[
+        str, dict[str, tuple[str, ...]]
+    ]  # to each, the nodes from each input that decides it
 
 
 def explain_origin(inference: Inference, name: str) -> Why:
@@ -49,7 +57,11 @@ def explain_origin(inference: Inference, name: str) -> Why:
     flow, facts = origins.flow, inference.scope.facts
     name = inference.outputs.get(name) or inference.model.aliases.get(name, name)
     name = name if name in flow else _full_name(origins, name)
-    site = None if name in flow else _node_named(origins, name)
+    asked: list[Symbol] = []
+    if name not in flow and name in inference.scope.environment.origins:
+        name, site, asked = _unknown_named(origins, name)
+    else:
+        site = None if name in flow else _node_named(origins, name)
     made = [qualified(flow.frames[site], y) for y in site.node.outputs if y] if site else [name]
     read = flow.reads(site) if site else []
     losses, traces = rank_losses(inference), []
@@ -68,7 +80,30 @@ def explain_origin(inference: Inference, name: str) -> Why:
             dims = tuple(tuple(step_at(origins, slot) for slot in found) for found in histories)
             traces.append(Trace(name=own, tensor=tensor, is_read=own not in made, dims=dims))
     site = site or flow[name].site
-    return Why(node=site and site.name, op=site and site.node.op, traces=tuple(traces))
+    sizes = (size for t in traces for size in sizes_in(simplified(flow[t.name].tensor, facts)))
+    unknowns, deciders = unknowns_in(inference, [*asked, *sizes]), Deciders(inference)
+    paths = {
+        unknown: {x: tuple(s.name for s in path) for x, path in deciders.paths(unknown).items()}
+        for unknown in unknowns
+    }
+    node, op = site and site.name, site and site.node.op
+    return Why(node=node, op=op, traces=tuple(traces), unknowns=unknowns, paths=paths)
+
+
+def _unknown_named(origins: Origins, name: str) -> tuple[str, Site | None, list[Symbol]]:
+    """The input of which it is a value or else the node at which it arose, and its symbol."""
+    flow, environment = origins.flow, origins.flow.inference.scope.environment
+    site = environment.origins[name].site
+    if site is None:
+        name_of_input = environment.fed[name]
+        x = flow[name_of_input].tensor
+        found = symbols_of(*(x.values or ()), *sizes_in(x))
+        return name_of_input, None, [s for s in found if s.name == name]
+    if site not in flow.frames:
+        return site.name, _node_named(origins, site.name), []
+    frame = flow.frames[site]
+    made = sizes_made(frame, site.node, [frame[y] for y in site.node.outputs])
+    return site.name, site, [s for s in symbols_of(*dict(made).values()) if s.name == name]
 
 
 def step_at(origins: Origins, slot: Slot) -> Step:

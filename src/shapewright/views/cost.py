@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
-from shapewright.result.cost import Amount, Cost, Share, qualified
-from shapewright.views.text import bold, columns, cyan, faint, plain, printable, yellow
+from shapewright.engine.inputs import listed
+from shapewright.result.cost import Amount, Cache, Cost, Share, qualified
+from shapewright.views.text import (
+    bold,
+    columns,
+    counted,
+    cyan,
+    faint,
+    plain,
+    printable,
+    red,
+    yellow,
+)
 
 _LONGEST_FORMULA = 72
 _MOST_SHARES = 5
@@ -18,7 +29,9 @@ _ABOUT_THE_PEAK = (
 
 
 def cost_lines(cost: Cost) -> Iterator[str]:
-    sizes = ", ".join(f"{name}={number}" for name, number in cost.sample.items())
+    if cost.memory is not None:
+        yield from (*_budget(cost, cost.memory), "")
+    sizes = _named(cost.sample)
     yield bold(printable(f"Cost at {sizes}" if sizes else "Cost"))
     rows = [
         ("Weights", qualified(scaled(cost.weight_bytes, "B"), cost.weight_bound), ""),
@@ -30,6 +43,11 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         more = f" and {len(cost.unbounded) - 1:,} more" if cost.unbounded[1:] else ""
         names = printable(cost.unbounded[0] + more)
         yield yellow(f"  Left out, for want of a formula: {names}.")
+    if cost.unbounded and cost.unknowns:
+        unknowns, example = listed(cost.unknowns, 4), f"--dim {cost.unknowns[0]}=200"
+        yield yellow(f"  The data decides {unknowns}. Give a number, as in {example}.")
+    if cost.cache:
+        yield from ("", *_cache(cost.cache, cost.peak_bytes))
     whole = cost.macs.at_sample * cost.macs.is_exact  # A share of a bound would mean little.
     yield from _shares("Costliest nodes", cost.nodes, "", whole)
     yield from _shares("Largest tensors", cost.tensors, "B", 0)
@@ -43,6 +61,40 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         notes.append(f"Not counted as multiply-accumulates: {', '.join(cost.uncounted)}.")
     yield ""
     yield from (faint(line) for note in notes for line in wrap(printable(note), _WIDTH))
+
+
+def _named(sizes: Mapping[str, int | None]) -> str:
+    return listed(f"{name}={number}" for name, number in sizes.items())
+
+
+def _budget(cost: Cost, memory: int) -> Iterator[str]:
+    budget = scaled(memory, "B")
+    needed = cost.weight_bytes + cost.peak_bytes.at_sample
+    takes = f"the weights and the peak take {qualified(scaled(needed, 'B'), cost.peak_bytes.bound)}"
+    if not cost.fits:
+        subject = "No size in the range fits" if cost.largest else "It does not fit"
+        yield red(f"{subject} in {budget}: {'at the least, ' * bool(cost.largest)}{takes}.")
+    elif cost.largest:
+        yield bold(printable(f"Largest in {budget}: {_named(cost.largest)}")) + f", where {takes}."
+    else:
+        yield bold(f"It fits in {budget}") + f": {takes}."
+    if (cache := cost.cache) and (cache.fits, cache.largest) != (cost.fits, cost.largest):
+        yield printable(f"With the cache in shared buffers: {_named(cache.largest) or 'it fits'}.")
+
+
+def _cache(cache: Cache, separate: Amount) -> Iterator[str]:
+    yield bold(f"Cache of {counted(len(cache.tensors), 'tensor')}")
+    limit = cache.longest_context
+    values = listed((f"{name} up to {n:,}" for name, n in cache.value_limits.items()), 3)
+    rows = [
+        ("Each token", *(_cells(cache.bytes_per_token, "B") if cache.bytes_per_token else "??")),
+        ("Peak, separate buffers", _cells(separate, "B")[0], ""),
+        ("Peak, shared buffers", *_cells(cache.peak_bytes, "B")),
+        ("Longest context", "any" if limit is None else f"{limit:,}", ""),
+    ]
+    yield from columns(rows, (plain, plain, cyan), indent="  ")
+    if limit is None and values:
+        yield faint(printable(f"  The sizes set no limit, but values may: {values}."))
 
 
 def _cells(amount: Amount, unit: str) -> tuple[str, str]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from shapewright.engine.inputs import listed
 from shapewright.result.premises import premises_behind
 from shapewright.result.records import Unknown
 from shapewright.result.shapes import Shapes
 from shapewright.result.sizes import Size
 from shapewright.result.tensors import Tensor
 from shapewright.views.text import bold, columns, cyan, faint, plain, printable, yellow
+
+_MOST_INPUTS = 4
 
 
 def tensor_table(result: Shapes, tensors: Mapping[str, Tensor]) -> Iterator[str]:
@@ -64,4 +67,7 @@ def _bounds(name: str, unknown: Unknown) -> str:
 
 
 def _origin(unknown: Unknown) -> str:
-    return f"at {unknown.node} ({unknown.op}): {unknown.reason}" if unknown.op else unknown.reason
+    if not unknown.op:
+        return unknown.reason
+    inputs = f"; decided by {listed(unknown.inputs, _MOST_INPUTS)}"
+    return f"at {unknown.node} ({unknown.op}): {unknown.reason}" + inputs * bool(unknown.inputs)

@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shapewright.result.why import Step, Trace, Why
-from shapewright.views.text import bold, columns, cyan, plain, printable
+from shapewright.views.text import bold, columns, cyan, faint, plain, printable
+
+_MOST_NODES = 5
 
 
 def why_lines(result: Why) -> Iterator[str]:
     for at, trace in enumerate(result.traces):
         yield from [""] * bool(at)
         yield from _trace(trace, result)
+    for name, unknown in result.unknowns.items():
+        where = f" at {unknown.node} ({unknown.op})" if unknown.node else ""
+        yield from ("", bold(name) + printable(f"{where}: {unknown.reason}"))
+        paths = result.paths[name].items()
+        rows = ((f"decided by {x}", _path(nodes)) for x, nodes in paths if nodes)
+        yield from columns(rows, (plain, faint), indent="  ")
+
+
+def _path(nodes: Sequence[str]) -> str:
+    if len(nodes) > _MOST_NODES:
+        nodes = [nodes[0], f"({len(nodes) - _MOST_NODES + 1} more)", *nodes[2 - _MOST_NODES :]]
+    return " > ".join(nodes)
 
 
 def _trace(trace: Trace, result: Why) -> Iterator[str]:

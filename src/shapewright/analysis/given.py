@@ -1,0 +1,149 @@
+"""Infers a model at the sizes that a user gives, and at those that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shapewright.algebra import Symbol, symbols_of
+from shapewright.algebra.conditions import Compare
+from shapewright.algebra.polynomial import split_affine
+from shapewright.analysis.accepted import constraints_of
+from shapewright.analysis.verdict import failure_of
+from shapewright.engine.data_sizes import sizes_made
+from shapewright.engine.inference import Filled, Inference, infer_model
+from shapewright.engine.inputs import Request, bind, listed, resolve_input
+from shapewright.engine.loops import COUNTS_TRIPS
+from shapewright.errors import ReadError
+from shapewright.graph.names import matching
+from shapewright.graph.nodes import Model
+from shapewright.graph.records import DataSize, Site
+
+
+def infer_given(model: Model, request: Request) -> Inference:
+    return _filled_in(infer_model(model, _with_data_sizes(model, request)))
+
+
+def determined_sizes(inference: Inference) -> Iterator[Filled]:
+    """The free sizes to which the conditions leave one number."""
+    for condition, source, _ in constraints_of(inference):
+        if isinstance(condition, Compare) and condition.relation == "==":
+            scale, core, offset = split_affine(condition.size)
+            if isinstance(core, Symbol) and scale == 1:
+                yield Filled(core, -offset, source)
+
+
+def _filled_in(inference: Inference) -> Inference:
+    """A size with a range stays free, so that the range can be judged."""
+    while not inference.bound.conflicts and not failure_of(inference):
+        request = inference.request
+        ranged = symbols_of(*map(inference.bound.names.get, request.ranged))
+        found = [filled for filled in determined_sizes(inference) if filled.size not in ranged]
+        if not found:
+            break
+        dims = {**request.dims, **{filled.size.name: filled.number for filled in found}}
+        fixed = infer_model(inference.model, request._replace(dims=dims))
+        if failure_of(fixed):  # A message about it would name sizes that nobody gave.
+            break
+        inference = fixed._replace(filled=(*inference.filled, *found))
+    return inference
+
+
+def for_editing(model: Model, request: Request) -> Request:
+    """With the sizes that the given numbers determine, if it only fixes sizes.
+
+    A size that the graph pins whatever is given stays as declared: to free it is another edit.
+    """
+    bound = bind(model, request)
+    for name, size in bound.names.items():
+        if not isinstance(size, int | Symbol | str):
+            missing = listed(sorted(found.name for found in size.symbols))
+            raise ReadError(f"A file cannot declare {name} as {size}. Give numbers for {missing}.")
+    typed = (
+        pair
+        for name, dims in request.inputs.items()
+        for pair in zip(dims, bound.declared[resolve_input(model, name)].dims or (), strict=False)
+    )
+    frees = any(
+        isinstance(new, str) or (new is None and isinstance(old, int)) for new, old in typed
+    )
+    if frees or not bound.free or bound.conflicts or not (request.dims or request.inputs):
+        return request
+    filled = _filled_in(infer_model(model, request)).filled
+    pinned = (
+        {f.size.name for f in determined_sizes(infer_model(model, Request()))} if filled else ()
+    )
+    found = {size.name: number for size, number, _ in filled if size.name not in pinned}
+    return request._replace(dims={**request.dims, **found})
+
+
+def _with_data_sizes(model: Model, request: Request) -> Request:
+    """Finds the node behind each given size that no input has.
+
+    An unknown is named as at the other given sizes or, if it does not arise there, as with none.
+    """
+    bound = bind(model, Request({}, request.inputs, request.values))
+    given: dict[str, int | str] = {**request.dims, **request.relations}
+    wanted = [name for name in given if not matching(name, bound.names)]
+    if not wanted:
+        return request
+    request = request._replace(
+        dims={name: size for name, size in request.dims.items() if name not in wanted},
+        relations={name: text for name, text in request.relations.items() if name not in wanted},
+    )
+    found: dict[str, DataSize] = {}
+    known: dict[str, DataSize] = {}
+    for other in (request, Request()):
+        inference = infer_model(model, other)
+        known = _data_sizes(inference) | known
+        # A name counts for more than a pattern.
+        for typed in sorted(wanted, key=known.__contains__):
+            if names := matching(typed, known):
+                wanted.remove(typed)
+                found |= {name: known[name]._replace(value=given[typed]) for name in names}
+            else:
+                _refuse_unknown(inference, typed)
+        if not wanted:
+            return request._replace(data_sizes=(*request.data_sizes, *found.values()))
+    free = listed(size.name for size in bound.free)
+    have = f"The free sizes are: {free}." if free else "It has no free sizes."
+    more = " `shapewright shapes --unknown` lists those that the data decides." * _has_any(
+        inference
+    )
+    raise ReadError(f"The model has no free size named {wanted[0]!r}. {have}{more}")
+
+
+def _has_any(inference: Inference) -> bool:
+    dims = (size for f in inference.frame.walk() for x in f.values() if x for size in x.dims or ())
+    return any(not (found.is_input or found.compute) for found in symbols_of(*dims))
+
+
+def _data_sizes(inference: Inference) -> dict[str, DataSize]:
+    origins = inference.scope.environment.origins
+    sites = {origin.site for origin in origins.values()}
+    found: dict[str, DataSize] = {}
+    for frame in inference.frame.walk():
+        for node in frame.graph.nodes:
+            if (site := Site(frame.scope.prefix, node)) not in sites:
+                continue
+            made = [*sizes_made(frame, node, [frame[name] for name in node.outputs])]
+            for position, size in sorted(made, key=lambda pair: not isinstance(pair[1], Symbol)):
+                for name in (s.name for s in symbols_of(size) if not (s.is_input or s.compute)):
+                    if origins[name].site == site and name not in found:
+                        reason, is_whole = origins[name].reason, isinstance(size, Symbol)
+                        found[name] = DataSize(name, site, position, reason, is_whole)
+    return found
+
+
+def _refuse_unknown(inference: Inference, name: str) -> None:
+    """For an unknown that takes no number. Any other name passes."""
+    environment = inference.scope.environment
+    if (origin := environment.origins.get(name)) is None:
+        return
+    if origin.site is None:
+        raise ReadError(f"{name} is {origin.reason}, not a size. Values are given with --value.")
+    if any(found.name == name and found.compute for found in environment.computed.values()):
+        raise ReadError(f"{name} is computed from the input sizes. Give those instead.")
+    where = f"{name} arises at {origin.site.name}"
+    if origin.reason == COUNTS_TRIPS:
+        raise ReadError(f"{where}, and takes no one number: {origin.reason}.")
+    raise ReadError(f"{where}, but is in none of its outputs, so it cannot be given.")

@@ -1,0 +1,108 @@
+"""The sums of bytes that are alive at once, of which the largest is the peak."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import islice
+from typing import TypeAlias
+
+from shapewright.algebra import Size, Symbol, TooLargeError, equal, product, substitute
+from shapewright.algebra.polynomial import Monomial, from_terms, terms_of, within_budget
+from shapewright.engine.inference import Inference
+from shapewright.graph.records import Site
+
+Peaks: TypeAlias = dict[Size, Site | None]  # each sum, and where it is reached
+_Terms: TypeAlias = Mapping[Monomial, int]
+_Sum: TypeAlias = frozenset[tuple[Monomial, int]]
+
+_MOST_RIVALS = 64
+_STRIDES = (64, 32, 16, 8, 4, 2, 1)
+
+
+class Spacing:
+    """Rewrites a sum so that one with at least as much in every term is at least as large."""
+
+    def __init__(self, inference: Inference) -> None:
+        spaced = {size: _spaced(size, inference) for size in inference.bound.free}
+        self._of: Callable[[Monomial], _Terms] = cache(
+            lambda monomial: terms_of(substitute(product(monomial), spaced))
+        )
+
+    def __call__(self, terms: _Sum) -> _Terms:
+        found: dict[Monomial, int] = {}
+        for monomial, factor in terms:
+            for part, times in self._of(monomial).items():
+                found[part] = found.get(part, 0) + factor * times
+        return found
+
+
+def _spaced(size: Symbol, inference: Inference) -> Size:
+    """The sizes that run, as `size` goes through 0, 1, 2 and so on; perhaps also others."""
+    facts = inference.scope.facts
+    stride = next(stride for stride in _STRIDES if facts.proves(equal(size % stride, 0)))
+    return stride * (size + int(facts.bounds(size)[0]) // stride)
+
+
+class LiveBytes:
+    """A running sum. It changes in place: a formula for each step would take quadratic memory."""
+
+    def __init__(self) -> None:
+        self._terms: Counter[Monomial] = Counter()
+        self._weight = 0
+        self._sums: dict[_Sum, Site | None] = {}
+        self._has_risen = True
+        self._site: Site | None = None
+
+    def allocate(self, size: Size, site: Site | None) -> None:
+        """Raises TooLargeError, and changes nothing, if no formula could hold the sum."""
+        within_budget(
+            self._weight + sum(_weight(m) for m in terms_of(size) if m not in self._terms)
+        )
+        self._change(size, 1)
+        if size != 0:
+            self._has_risen, self._site = True, site
+
+    def free(self, size: Size) -> None:
+        if size != 0:
+            self._note()
+            self._change(size, -1)
+
+    def peaks(self, spacing: Spacing) -> Peaks:
+        """Without the sums that another has at least as much of in every term."""
+        self._note()
+        try:
+            terms = {own: spacing(own) for own in self._sums}
+        except TooLargeError:
+            terms = {own: dict(own) for own in self._sums}
+
+        def covers(a: _Terms, b: _Terms) -> bool:
+            return all(a.get(m, 0) >= n for m, n in b.items()) and all(
+                n >= 0 or m in b for m, n in a.items()
+            )
+
+        kept: list[_Sum] = []
+        for own in sorted(terms, key=lambda own: -sum(terms[own].values())):
+            if not any(covers(terms[rival], terms[own]) for rival in islice(kept, _MOST_RIVALS)):
+                kept.append(own)
+        return {from_terms(dict(own)): self._sums[own] for own in kept}
+
+    def _note(self) -> None:
+        """A sum can be the peak only just before it falls."""
+        if self._has_risen:
+            self._sums.setdefault(frozenset(self._terms.items()), self._site)
+            self._has_risen = False
+
+    def _change(self, size: Size, sign: int) -> None:
+        terms = self._terms
+        for monomial, factor in terms_of(size).items():
+            self._weight += _weight(monomial) * (monomial not in terms)
+            terms[monomial] += sign * factor
+            if not terms[monomial]:
+                self._weight -= _weight(monomial)
+                del terms[monomial]
+
+
+def _weight(monomial: Monomial) -> int:
+    return 1 + sum(atom.weight for atom in monomial)
