@@ -6,6 +6,7 @@ import os
 import numpy as np
 import onnx
 import pytest
+import tensorflow as tf
 
 import shapewright
 from support.sources import FORMATS, C, assert_is_source, floats, freed, weights
@@ -200,3 +201,24 @@ def test_the_longer_export_shows_the_width_of_a_band():
     result, edit = like(ONNX, source, 13, 29)
     assert not edit.requires
     assert_is_source(ONNX, result, source, 5, 70)
+
+
+def test_a_constant_that_is_no_number_is_equal_to_itself():
+    def source(o, x, n):
+        return o.where(np.ones(C, bool), o.div(x, 2.0 * n), floats(math.nan))
+
+    assert_is_source(ONNX, like(ONNX, source, 36, 59)[0], source, 20)
+
+
+def test_nested_graphs_are_paired_too():
+    def source(o, x, n):
+        def step(count, y):
+            y = tf.cond(tf.reduce_sum(y) > 0, lambda: y / (2.0 * n), lambda: y + n // 4)
+            return count + 1, y
+
+        return tf.while_loop(lambda count, y: count < 3, step, (0, x))[1]
+
+    form = FORMATS["tensorflow"]
+    result, edit = like(form, source, 36, 59)
+    assert {q.answer for q in edit.questions} == {"stays", "2*n", "n//4"}
+    assert_is_source(form, result, source, 20, 21, 83)

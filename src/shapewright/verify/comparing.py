@@ -16,7 +16,7 @@ from shapewright.edits.plan import Plan, Shapes
 from shapewright.edits.stages import Stages
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request
-from shapewright.errors import ModelError, ReadError, RuntimeRefusedError
+from shapewright.errors import ExplainedError, ModelError, ReadError, RuntimeRefusedError
 from shapewright.result.edit import Comparison
 from shapewright.verify.feeds import Data, Feeds, made_up, read_arrays, read_feeds, sizes_fed
 from shapewright.verify.outputs import difference, form_of
@@ -25,6 +25,10 @@ from shapewright.verify.runnable import Outputs, Runnable, Runtime
 from shapewright.verify.trials import first_that_runs, wrong_shapes
 
 _SAMPLES = 3
+_AFTER_DIFFERENCE = (
+    "If the data is from the same weights, give other answers (--answer), or an export at "
+    "other sizes (--like)."
+)
 
 
 class Comparer:
@@ -91,7 +95,11 @@ class Comparer:
             if _fits(model.inference, feeds := self._feeds(model.inference)):
                 self._is_data_used, found = True, self._rerun(model, feeds)
                 sizes = sizes_fed(models[0].inference, feeds)
-                yield self._compared("the source's outputs", sizes, found, as_found(wanted, found))
+                wanted = as_found(wanted, found)
+                try:
+                    yield self._compared("the source's outputs", sizes, found, wanted)
+                except ModelError as error:
+                    raise ExplainedError([str(error), _AFTER_DIFFERENCE]) from None
                 return
 
     def _by_sample(

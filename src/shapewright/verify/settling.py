@@ -189,8 +189,8 @@ def _sizes_of(plan: Plan, feeds: Mapping[str, Any]) -> dict[str, int] | None:
     """None if the feeds do not have the shapes that the edit gives the inputs."""
     sizes: dict[str, int] = {}
     for name, dims in plan.general.items():
-        shape = np.shape(feeds[name])
-        if dims is not None and len(dims) != len(shape):
+        shape = np.shape(feeds.get(name, 0))
+        if name not in feeds or (dims is not None and len(dims) != len(shape)):
             return None
         for size, number in zip(dims or (), shape, strict=False):
             wanted = sizes.setdefault(size.name, number) if isinstance(size, Symbol) else size

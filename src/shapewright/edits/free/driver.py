@@ -12,6 +12,7 @@ from shapewright.edits.batch.dims import BatchDim
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.free.answers import Choices, Ids, chosen_answer, given_answer
+from shapewright.edits.free.messages import mismatch
 from shapewright.edits.free.patches import patch_of
 from shapewright.edits.free.propagation import Propagation
 from shapewright.edits.free.questions import Address, Answer
@@ -28,7 +29,7 @@ from shapewright.edits.free.system import System
 from shapewright.edits.patch import Patch
 from shapewright.edits.plan import Plan
 from shapewright.engine.inference import Inference
-from shapewright.errors import ModelError, ReadError
+from shapewright.errors import ExplainedError, ModelError, ReadError
 from shapewright.result.edit import Question
 
 if TYPE_CHECKING:
@@ -108,6 +109,8 @@ def free_sizes(
         doubts = {ids.of(own.question)[0]: doubt for own, doubt in found if doubt}
         return Freed(None, resolution, questions, doubts, {})
     try:
+        if resolution.export:
+            raise ExplainedError(mismatch(resolution.export, resolution.obstacle, questions))
         if resolution.obstacle:
             raise ModelError(resolution.obstacle)
         patch = patch_of(resolution)

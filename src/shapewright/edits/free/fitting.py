@@ -70,10 +70,11 @@ def shares(base: Size, seen: Sequence[Seen], *, is_size: bool) -> list[Formula]:
         points = [evaluate(base, own.sizes) for own in seen]
     except KeyError:
         return []
-    number = seen[0].number
+    if not math.isfinite(number := seen[0].number) or min(points) < 1:
+        return []
     if len({*points}) == 1:
         return [_scaled(base, number / points[0]) if number % 1 else base + int(number) - points[0]]
-    if not math.isfinite(number) or number % 1 or not number:
+    if number % 1 or not number:
         return []
     count, sign = int(abs(number)), 1 if number > 0 else -1
     divisors: Iterable[int] = _divisors(points, [count] * len(points))

@@ -65,7 +65,8 @@ def value_of(formula: Formula, sizes: Mapping[str, int]) -> float:
 
 def is_near(a: float, b: float, dtype: str | None = None) -> bool:
     """To the rounding of a constant of this dtype."""
-    return math.isclose(a, b, rel_tol=_TOLERANCE.get(dtype or "", 2e-6))
+    is_close = math.isclose(a, b, rel_tol=_TOLERANCE.get(dtype or "", 2e-6))
+    return is_close or (math.isnan(a) and math.isnan(b))
 
 
 def built(formula: Formula, build: Builder, dtype: str | None) -> Value:

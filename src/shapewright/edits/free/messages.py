@@ -38,6 +38,16 @@ def after_obstacle(plan: Plan, *, has_answers: bool) -> str:
     return f"{first}, cut the model before that node (--outputs), or {export}."
 
 
+def mismatch(export: str, difference: str, questions: Sequence[Question]) -> list[str]:
+    """The edit does not give another export at that export's sizes."""
+    is_guessed = any(question.source != "like" for question in questions)
+    first = "Try other answers" if is_guessed else "Check that it has the same source and weights"
+    return [
+        f"The result would not match {export}: {difference}.",
+        f"{first}, or export the model again with the sizes free.",
+    ]
+
+
 def refusal(
     action: str, questions: Sequence[Question], plan: Plan, doubts: Mapping[str, str], note: str
 ) -> list[str]:

@@ -36,6 +36,7 @@ class Resolution(NamedTuple):
     solution: Solution
     answers: dict[Address, Answer]  # in the order in which they were asked
     obstacle: str  # why the sizes cannot be freed with these answers, or ""
+    export: str = ""  # the name of the other export, if the obstacle is a difference from it
 
     @property
     def open(self) -> list[Answer]:

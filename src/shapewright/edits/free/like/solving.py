@@ -87,7 +87,7 @@ class LikeSolver:
             if not found:
                 break
             other, first = found[0]
-            resolution = resolution._replace(obstacle=f"unlike in {other.name}, {first.text}")
+            resolution = resolution._replace(obstacle=first.text, export=other.name)
             if first.address is None or first.address in self._loose:
                 break
             self._loose |= {own.address for _, own in found if own.address}
