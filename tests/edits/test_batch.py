@@ -181,6 +181,14 @@ def test_the_result_is_the_source_at_any_batch(case, old):
         assert_same(run(result, feeds), run(export(count), feeds))
 
 
+def test_the_batch_passes_an_empty_tensor():
+    def write(g, x):
+        return g.Reshape(g.ArgMax(g.Slice(x, [0], [-1], [0]), axis=-1), [-1])
+
+    result, _ = edited(graph(write, fed(1, 4)), batch=True)
+    assert run(result, random_feeds(result, batch=3))[0].size == 0
+
+
 def test_the_indices_of_a_pool_start_anew_with_each_sample():
     check_batch(graph(lambda g, x: g.MaxPool(x, kernel_shape=[2], outputs=2), fed(1, 4, 6)))
 

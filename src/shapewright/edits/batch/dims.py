@@ -59,7 +59,7 @@ class Layouts:
         lead, options = self.lead(dims, dim), []
         for axis, size in enumerate(target):
             before = self.quotient(lead, self.lead(target, BatchDim(axis)))
-            if before is not None and self.quotient(size, before) is not None:
+            if before is not None and before != 0 and self.quotient(size, before) is not None:
                 options.append(BatchDim(axis, before))
         if ones := [option for option in options if target[option.axis] == 1]:
             return dim if dim in ones else ones[0]
@@ -82,6 +82,8 @@ class Layouts:
             if target == FRONT:
                 x, dims, target = build.reshape(x, (1, *dims)), (1, *dims), BatchDim(0)
             return build.tile(x, self.shape((1,) * len(dims), target))
+        if 0 in dims:  # there is no element to move
+            return build.reshape(x, self.shape(dims, target))
         leads = self.lead(dims, source), self.lead(dims, target)
         if leads[0] != leads[1]:
             forward = self.quotient(leads[1], leads[0])

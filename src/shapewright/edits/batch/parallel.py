@@ -102,7 +102,7 @@ def _along(batching: Batching, node: Operation, parallel: ParallelAxis) -> Itera
     if any(own != size for at, own in sizes.items() if at not in left):
         return
     present = (dim.before for at, dim in batched.items() if dim.axis == parallel.inputs[at])
-    for before in dict.fromkeys((*present, 1, size)):
+    for before in dict.fromkeys((*present, 1, 1 if size == 0 else size)):
         inputs = {at: BatchDim(n, before) for at, n in parallel.inputs.items() if at not in left}
         outputs = [
             BatchDim(parallel.outputs[port], before) if port in parallel.outputs else None
