@@ -78,9 +78,9 @@ def try_batch(subject, choices, old):
     free, edit = subject.edited(static, inputs=_shapes(subject, {**sizes, batch: "batch"}))
     singles = _split(parts[0], axes, old) if old > 1 else []
     whole, *found = subject.run(free, [feeds, *singles])
-    _assert_joined(edit, whole, alone)
+    _assert_joined(edit, whole, alone, old)
     if found:
-        _assert_joined(edit, alone[0], found)
+        _assert_joined(edit, alone[0], found, old)
     return RIGHT
 
 
@@ -91,8 +91,8 @@ def _split(feeds, axes, count):
     ]
 
 
-def _assert_joined(edit, whole, parts):
-    """The edit says where each output has the batch."""
+def _assert_joined(edit, whole, parts, old):
+    """The edit says where each output has the batch. One above 1 stays where it was."""
     samples = zip(*parts, strict=True)
     for (name, claim), y, own in zip(edit.outputs.items(), whole, samples, strict=True):
         axes = [at for at, dim in enumerate(claim.shape or ()) if "batch" in str(dim)]
@@ -100,16 +100,23 @@ def _assert_joined(edit, whole, parts):
             assert_same([y] * len(own), own)
             continue
         joined = (np.concatenate if y.ndim == own[0].ndim else np.stack)(own, axes[0])
-        if any(f" of {name} has the batch as an inner" in change for change in edit.changes):
+        is_inner = any(f" of {name} has the batch as an inner" in line for line in edit.changes)
+        if is_inner or (old > 1 and str(claim.shape[axes[0]]) != "batch"):
             assert_same([np.sort(y, axes[0])], [np.sort(joined, axes[0])])
         else:
             assert_same([y], [joined])
 
 
-def _work(kind, seeds, pipe):
-    subject = importlib.import_module(f"support.{kind}_subject").Subject
+def _work(kind, seeds, pipe, runs_source):
+    class Watched(importlib.import_module(f"support.{kind}_subject").Subject):
+        def run_source(self, feeds):
+            runs_source.value = True
+            outputs = super().run_source(feeds)
+            runs_source.value = False
+            return outputs
+
     for seed in seeds:
-        own = subject(seed)
+        own = Watched(seed)
         pipe.send((own.steps, outcomes(own)))
 
 
@@ -118,7 +125,9 @@ def main(kind, first, end):
     tally, seed, faults = Counter(), first, 0
     while seed < end:
         reader, writer = multiprocessing.Pipe(duplex=False)
-        child = multiprocessing.Process(target=_work, args=(kind, range(seed, end), writer))
+        runs_source = multiprocessing.RawValue("b")
+        task = (kind, range(seed, end), writer, runs_source)
+        child = multiprocessing.Process(target=_work, args=task)
         child.start()
         writer.close()
         try:
@@ -132,8 +141,12 @@ def main(kind, first, end):
                 seed += 1
         except EOFError:
             child.join()
-            print(f"seed {seed}: ended with status {child.exitcode}", flush=True)
-            seed, faults = seed + 1, faults + 1
+            if runs_source.value:
+                tally["the source crashes the runtime", SKIPPED] += 1
+            else:
+                print(f"seed {seed}: ended with status {child.exitcode}", flush=True)
+                faults += 1
+            seed += 1
     print("; ".join(f"{trial}, {outcome}: {n}" for (trial, outcome), n in sorted(tally.items())))
     return faults > 0
 

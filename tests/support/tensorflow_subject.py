@@ -53,8 +53,19 @@ class Subject:
             return type(model).FromString(path.read_bytes()), edit
 
     def run(self, model, every_feeds):
+        """With the optimiser that users get, unless it breaks the source too."""
+        try:
+            return self._run(model, every_feeds, tf.Session)
+        except tf.errors.OpError as error:
+            try:
+                self._run(self.model, every_feeds, tf.Session)
+            except tf.errors.OpError:
+                return self._run(model, every_feeds, session)
+            raise error
+
+    def _run(self, model, every_feeds, start):
         inputs = [f"{node.name}:0" for node in model.node if node.op == "Placeholder"]
-        with tf.Graph().as_default(), tf.Session() as runner:
+        with tf.Graph().as_default() as graph, start(graph=graph) as runner:
             tf.import_graph_def(model, name="")
             own = ({name: feeds[name] for name in inputs} for feeds in every_feeds)
             return [runner.run(self._built.outputs, feeds) for feeds in own]
