@@ -31,6 +31,7 @@ schemas: $(VENV)/.dev
 	$(BIN)/python tools/generate_stubs.py src/shapewright/messages
 	$(BIN)/python tools/generate_signatures.py src/shapewright/formats/tensorflow
 	$(BIN)/python tools/generate_onnx_definitions.py src/shapewright/formats/onnx
+	$(BIN)/python tools/generate_tflite_schema.py src/shapewright/formats/tflite
 
 bench: $(VENV)/.runtime $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from shapewright.result.cost import Amount, Cache, Cost, Share
     from shapewright.result.edit import Comparison, Edit, OpenQuestionsError, Question
     from shapewright.result.flow import Flow, Part, Region
-    from shapewright.result.records import Note, Requirement, Summary, Unknown, Values
+    from shapewright.result.records import Note, Quantization, Requirement, Summary, Unknown, Values
     from shapewright.result.requests import Verdict
     from shapewright.result.shapes import Shapes
     from shapewright.result.sizes import Condition, Size
@@ -46,6 +46,7 @@ __all__ = [
     "OpenQuestionsError",
     "Operand",
     "Part",
+    "Quantization",
     "Question",
     "ReadError",
     "Region",
@@ -96,7 +97,7 @@ _MODULES = {
     "result.flow": ("Flow", "Part", "Region"),
     "api.shapes": ("infer",),
     "result.bridge": ("shape_from_proto", "shape_to_proto"),
-    "result.records": ("Note", "Requirement", "Summary", "Unknown", "Values"),
+    "result.records": ("Note", "Quantization", "Requirement", "Summary", "Unknown", "Values"),
     "result.requests": ("Verdict",),
     "result.shapes": ("Shapes",),
     "result.sizes": ("Condition", "Size"),

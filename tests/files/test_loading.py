@@ -136,7 +136,7 @@ UNREADABLE = {
     "no graph": (b"ir_version: 8", "no graph"),
     "lfs": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
     "page": (b"\n\n<!DOCTYPE html>\n<html>\ngraph \xe9</html>", "web page"),
-    "tflite": (b"\x1c\0\0\0TFL3" + bytes(40), "TFLite"),
+    "tflite": (b"\x1c\0\0\0TFL3" + bytes(40), "holds no graph"),
     "h5": (b"\x89HDF\r\n\x1a\n" + bytes(40), "Keras"),
     "keras": (zipped("metadata.json", "config.json", "model.weights.h5"), "Keras"),
     "torch": (zipped("resnet/data.pkl", "resnet/data/0"), "PyTorch"),

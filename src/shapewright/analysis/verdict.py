@@ -81,7 +81,10 @@ def generalised(fixed: Inference) -> General:
         old = old if old is not None and len(old) == len(dims) else (None,) * len(dims)
         pairs = zip(dims, old, strict=True)
         shapes[name] = [
-            None if isinstance(d, int) and not isinstance(o, int) else d for d, o in pairs
+            None
+            if isinstance(d, int) and (not isinstance(o, int) or (model.resizes_inputs and d != o))
+            else d
+            for d, o in pairs
         ]
     while True:
         general = infer_model(model, request._replace(dims={}, inputs=shapes))

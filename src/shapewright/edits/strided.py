@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shapewright.algebra import Expr, Size
+from shapewright.algebra import Expr, Facts, Size
 from shapewright.edits.kinds import Bounds, Slice
 from shapewright.graph.scope import UnknowableError
 
@@ -77,3 +77,13 @@ def from_lengths(starts: Sequence[Size], lengths: Sequence[Size]) -> Slice:
     """Of a plain Slice, in which a length of -1 takes the rest."""
     pairs = zip(starts, lengths, strict=True)
     return Slice(tuple(Bounds(None if a == 0 else a, None if n == -1 else a + n) for a, n in pairs))
+
+
+def plain_lengths(kind: Slice, facts: Facts) -> tuple[list[Size], list[Size]] | None:
+    """The operands of a plain Slice, which fails where a StridedSlice would give less."""
+    starts = [0 if own.start is None else own.start for own in kind.bounds]
+    ends = [own.end for own in kind.bounds]
+    is_plain = not (kind.dropped or kind.added) and all(own.step == 1 for own in kind.bounds)
+    if not (is_plain and all(facts.proves(n >= 0) for n in (*starts, *ends) if n is not None)):
+        return None
+    return starts, [-1 if b is None else b - a for a, b in zip(starts, ends, strict=True)]

@@ -71,6 +71,7 @@ def bind(model: Model, request: Request, *, any_inputs: bool = False) -> Bound:
     conflicts = [
         text for name, dims in shapes.items() for text in _conflicts(name, declared[name], dims)
     ]
+    conflicts = [] if model.resizes_inputs else conflicts
     named = namer.name_dims(shapes)
     sizes = namer.apply(request.dims, request.relations, named)
     tensors = {}
@@ -152,9 +153,9 @@ def no_such(kind: str, name: str, known: Iterable[str]) -> ReadError:
     from difflib import get_close_matches
 
     names = sorted(known)
-    close = [other for other in names if name in other][:3] or get_close_matches(
-        name, names[:20_000]
-    )
+    close = [other for other in names if name.removesuffix("...") in other][
+        :3
+    ] or get_close_matches(name, names[:20_000])
     hint = f"Did you mean {listed(close)}?" if close else "`shapewright shapes` lists them."
     return ReadError(f"The model has no {kind} named {name!r}. {hint}")
 

@@ -6,6 +6,8 @@ import re
 import sys
 from collections.abc import Iterable
 
+from shapewright.errors import ModelError
+
 _DESCRIPTOR = re.compile(r"(?:/dev/fd|/proc/(\d+)(?:/task/\d+)?/fd)/(\d+)")
 _MOST_LINKS = 40
 
@@ -28,6 +30,12 @@ def descriptor_of(target: str | os.PathLike[str]) -> int | None:
         except OSError:  # It is no link.
             break
     return None
+
+
+def write_binary_stdout(blocks: Iterable[bytes]) -> None:
+    if sys.stdout and sys.stdout.isatty():
+        raise ModelError("A binary model is not written to a terminal. Redirect or pipe it.")
+    write_stdout(blocks)
 
 
 def write_stdout(blocks: Iterable[bytes]) -> None:

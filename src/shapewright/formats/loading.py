@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from shapewright.errors import ReadError
 from shapewright.files import sources
 from shapewright.files.refusals import naming
-from shapewright.formats.protobuf.loading import read_document, read_message
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -30,12 +29,23 @@ def load(model: str | os.PathLike[str] | bytes | bytearray | memoryview | Messag
         case bytes() | bytearray() | memoryview():
             with naming("<bytes>"):
                 return _read(sources.from_bytes(bytes(model)), "<bytes>")
+    from shapewright.formats.protobuf.loading import read_message
+
     return read_message(model)
 
 
 def _read(source: sources.Source, name: str) -> ModelFile:
     if not source.size:
         raise ReadError("is empty. Download or export it again.")
+    with source.open() as stream:
+        stream.seek(4)
+        is_tflite = stream.read(4) == b"TFL3"
+    if is_tflite:
+        from shapewright.formats.tflite.document import LiteFile
+
+        return LiteFile(source, name)
+    from shapewright.formats.protobuf.loading import read_document
+
     return read_document(source, name)
 
 
@@ -44,6 +54,10 @@ def format_of(file: ModelFile) -> Format:
         from shapewright.formats.onnx.format import Onnx
 
         return Onnx()
+    if file.kind.startswith("tflite."):
+        from shapewright.formats.tflite.format import Tflite
+
+        return Tflite()
 
     from shapewright.formats.tensorflow.format import TensorFlow
 

@@ -1,4 +1,4 @@
-"""Identifiers for sizes, which must read back as Python, and patterns for names."""
+"""Identifiers for sizes, which must read back as Python, and other ways to write a name."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from functools import lru_cache
 from keyword import iskeyword
 
 _MAX_LENGTH = 48
+_MORE = ";..."
 
 
 @lru_cache(1024)
@@ -27,3 +28,21 @@ def matching(pattern: str, names: Collection[str]) -> list[str]:
         return [pattern] * (pattern in names)
     glob = re.sub(r"[\[?]", r"[\g<0>]", pattern)
     return [name for name in names if fnmatchcase(name, glob)]
+
+
+def first_name(name: str) -> str:
+    """A converter names a tensor after all the nodes that it fused: `a;b;c`."""
+    return name.partition(";")[0] or name
+
+
+def short_name(name: str) -> str:
+    """For the screen. `full_name` takes it back."""
+    first = first_name(name)
+    return first + _MORE if len(name) > max(_MAX_LENGTH, len(first + _MORE)) else name
+
+
+def full_name(name: str, known: Collection[str]) -> str:
+    """The only fused name that starts with this one, or else the name as it is."""
+    start = name.removesuffix(_MORE) + ";"
+    found = [] if name in known else [other for other in known if other.startswith(start)]
+    return found[0] if len(found) == 1 else name

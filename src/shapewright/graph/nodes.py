@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -72,6 +72,21 @@ class Declared(NamedTuple):
     kind: str = "tensor"  # or "sequence", "optional", "optional sequence" or "map"
 
 
+class Quantization(NamedTuple):
+    """A code stands for `scale * (code - zero_point)`."""
+
+    scales: Sequence[float]
+    zero_points: Sequence[int]
+    axis: int | None  # along which they vary
+
+
+class Port(NamedTuple):
+    """What a file says of an input or an output, besides its type."""
+
+    key: str | None  # in the signature, if the tensor goes by another name
+    quantization: Quantization | None
+
+
 class Model(NamedTuple):
     """A file, as the engine and the views need it."""
 
@@ -86,3 +101,5 @@ class Model(NamedTuple):
     aliases: dict[str, str]  # other names by which a user may mean an input
     # Whether a screen leaves out a tensor, given its graph and the node that makes it.
     is_plumbing: Callable[[Graph, Node | None, Tensor], bool] | None = None
+    ports: Mapping[str, Port] = {}  # by tensor
+    resizes_inputs: bool = False  # the runtime takes other sizes than the declared ones

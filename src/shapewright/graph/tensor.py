@@ -13,6 +13,7 @@ MAX_CONTENTS = 128  # elements of a tensor that are followed one by one
 MAX_RANK = 64
 
 Shape: TypeAlias = tuple[Size, ...]
+Pattern: TypeAlias = tuple[int | None, ...] | None  # a declared shape; None for what is left open
 # A Size (0 or 1 for a boolean), a float, a float formula of `rules.floats`, or None if unknown.
 Element: TypeAlias = Any
 

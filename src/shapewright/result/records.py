@@ -48,6 +48,14 @@ class Unknown(Record):
     inputs: tuple[str, ...]  # whose values may decide it; if none do, those whose sizes may
 
 
+class Quantization(Record):
+    """Each code stands for `scale * (code - zero_point)`."""
+
+    scale: float | tuple[float, ...]
+    zero_point: int | tuple[int, ...]
+    axis: int | None  # along which they vary, if they are tuples
+
+
 class Values(Record):
     """The bounds on every element of an input, outside of which the model does not run."""
 

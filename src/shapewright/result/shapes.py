@@ -17,7 +17,7 @@ from shapewright.graph.dtypes import FLOAT_BITS
 from shapewright.graph.records import NO_RULE, Site
 from shapewright.result.records import Note, Requirement, Summary, Unknown, Values, as_json
 from shapewright.result.sizes import Condition, wrap
-from shapewright.result.tensors import Tensor, public_tensor, sizes_in, tensor_json
+from shapewright.result.tensors import Tensor, port_fields, public_tensor, sizes_in, tensor_json
 
 if TYPE_CHECKING:
     from shapewright.result.padding import Padder
@@ -151,6 +151,8 @@ class Shapes:
                 entry["lost"] = self._lost(name)
         for name, values in self._values.items():
             tensors[name]["values"] = values.to_dict()
+        for name, port in self._inference.model.ports.items():
+            tensors[name].update(as_json(port_fields(port)))
         return {
             "model": self.summary.to_dict(),
             "inputs": {key: tensors[name] for key, name in self._inference.inputs.items()},
@@ -225,6 +227,9 @@ class Shapes:
         result = public_tensor(tensor, self._inference.scope.facts)
         result.values = self._values.get(name)
         result.is_dead = frame.is_dead
+        if port := self._inference.model.ports.get(name):
+            for field, value in port_fields(port).items():
+                setattr(result, field, value)
         if node is not None:
             result.node, result.op = frame.scope.prefix + node.name, node.op
         if name in self._losses:

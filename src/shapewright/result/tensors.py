@@ -8,15 +8,28 @@ from typing import Any
 from shapewright import algebra
 from shapewright.algebra import Facts
 from shapewright.graph import tensor as internal
+from shapewright.graph.nodes import Port
 from shapewright.graph.tensor import Collection, Maybe
-from shapewright.result.records import Values
+from shapewright.result.records import Quantization, Values, as_json
 from shapewright.result.sizes import Dim, Size, unwrap, wrap
 
 
 class Tensor:
     """A dtype and a shape. In a result it also says where the tensor comes from."""
 
-    __slots__ = ("dtype", "element", "is_dead", "length", "lost", "node", "op", "shape", "values")
+    __slots__ = (
+        "dtype",
+        "element",
+        "is_dead",
+        "key",
+        "length",
+        "lost",
+        "node",
+        "op",
+        "quantization",
+        "shape",
+        "values",
+    )
 
     def __init__(self, dtype: str | None = None, shape: Iterable[Dim | None] | None = None) -> None:
         self.dtype = dtype
@@ -36,6 +49,10 @@ class Tensor:
         """For an unknown rank: where it was lost, and why."""
         self.values: Values | None = None
         """For an input that indexes a table: the bounds on its elements."""
+        self.key: str | None = None
+        """For an input or output of a TFLite model: its name in the signature."""
+        self.quantization: Quantization | None = None
+        """For a quantised input or output of a TFLite model: what its codes stand for."""
         self.is_dead = False
         """Whether it lies in a branch or a loop that never runs."""
 
@@ -56,8 +73,8 @@ class Tensor:
         """Its dtype and shape as plain data."""
         dims = None if self.shape is None else map(unwrap, self.shape)
         entry: dict[str, Any] = {"dtype": self.dtype, "shape": _shape_json(dims)}
-        if self.values is not None:
-            entry["values"] = self.values.to_dict()
+        extras = {"values": self.values, "key": self.key, "quantization": self.quantization}
+        entry |= {name: as_json(extra) for name, extra in extras.items() if extra is not None}
         if self.element is None:
             return entry
         return {
@@ -97,6 +114,16 @@ def public_tensor(tensor: internal.Tensor, facts: Facts) -> Tensor:
         result.length = wrap(held.length, facts)
         result.element = Tensor(dtype, _wrapped(held.pattern, facts))
     return result
+
+
+def port_fields(port: Port) -> dict[str, Any]:
+    """The attributes that an input or an output has besides."""
+    fields: dict[str, Any] = {"key": port.key} if port.key else {}
+    if port.quantization is not None:
+        scales, zeros, axis = port.quantization
+        scale, zero = (scales[0], zeros[0]) if axis is None else (scales, zeros)
+        fields["quantization"] = Quantization(scale=scale, zero_point=zero, axis=axis)
+    return fields
 
 
 def _wrapped(dims: Iterable[algebra.Size | None] | None, facts: Facts) -> list[Dim | None] | None:

@@ -11,6 +11,7 @@ from shapewright.engine.data_sizes import sizes_made
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import no_such
 from shapewright.engine.simplification import simplified
+from shapewright.graph.names import full_name
 from shapewright.graph.nodes import HIDDEN, shown
 from shapewright.graph.records import Site
 from shapewright.result.records import Record, Unknown
@@ -57,6 +58,8 @@ def explain_origin(inference: Inference, name: str) -> Why:
     flow, facts = origins.flow, inference.scope.facts
     name = inference.outputs.get(name) or inference.model.aliases.get(name, name)
     name = name if name in flow else _full_name(origins, name)
+    keyed = (tensor for tensor, port in inference.model.ports.items() if port.key == name)
+    name = name if name in flow else next(keyed, None) or full_name(name, flow)
     asked: list[Symbol] = []
     if name not in flow and name in inference.scope.environment.origins:
         name, site, asked = _unknown_named(origins, name)

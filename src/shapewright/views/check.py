@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from shapewright.graph.names import short_name
 from shapewright.result.check import Check, Failure, Finding, Operand, Trial
 from shapewright.views.accepted import accepted_lines, size_list
 from shapewright.views.overview import tensor_lines
@@ -68,7 +69,10 @@ def failure_lines(failure: Failure) -> Iterator[str]:
         else "It does not run"
     )
     yield f"{subject}: {' '.join(filter(None, (failure.node, failure.message)))}"
-    rows = [(operand.name, str(operand.tensor), _detail(operand)) for operand in failure.operands]
+    rows = [
+        (short_name(operand.name), str(operand.tensor), _detail(operand))
+        for operand in failure.operands
+    ]
     yield from columns(rows[:_MOST_OPERANDS], (plain, plain, plain), indent="  ")
     conditions = [str(requirement.condition) for requirement in failure.broken]
     needs = " and ".join(f"({c})" if " or " in c and conditions[1:] else c for c in conditions)

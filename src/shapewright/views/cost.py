@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from shapewright.engine.inputs import listed
+from shapewright.graph.names import short_name
 from shapewright.result.cost import Amount, Cache, Cost, Share, qualified
 from shapewright.views.text import (
     bold,
@@ -107,7 +108,7 @@ def _shares(title: str, shares: Sequence[Share], unit: str, whole: int) -> Itera
     def row(share: Share) -> tuple[str, ...]:
         number, formula = _cells(share.amount, unit)
         part = f" ({share.amount.at_sample / whole:.0%})" if whole else ""
-        return share.name, number + part, formula
+        return short_name(share.name), number + part, formula
 
     if shares:
         yield from ("", bold(title))

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
+from shapewright.graph.names import short_name
 from shapewright.result.records import Summary
 from shapewright.result.shapes import Shapes
 from shapewright.result.tensors import Tensor
@@ -129,7 +130,7 @@ def _rows(tensors: Mapping[str, Tensor]) -> Iterator[tuple[str, str, str]]:
     rows: dict[str, tuple[str, str, str]] = {}
     for (shape, note, *_), names in families.items():
         if len(names) < _SMALLEST_FAMILY:
-            rows.update((name, (name, shape, note)) for name in names)
+            rows.update((name, (short_name(name), shape, note)) for name in names)
         else:
             rows[names[0]] = _family_name(names), shape, note
     return (rows[name] for name in tensors if name in rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from shapewright.engine.inputs import listed
+from shapewright.graph.names import short_name
 from shapewright.result.premises import premises_behind
 from shapewright.result.records import Unknown
 from shapewright.result.shapes import Shapes
@@ -19,7 +20,7 @@ def tensor_table(result: Shapes, tensors: Mapping[str, Tensor]) -> Iterator[str]
     inputs = result.inputs
     rows = (
         (
-            name,
+            short_name(name),
             str(x),
             x.op or ("(input)" if name in inputs else "(given)"),
             x.node or "",
@@ -42,7 +43,15 @@ def premise_lines(premises: Iterable[str]) -> list[str]:
 def remark(tensor: Tensor) -> str:
     if tensor.is_dead:
         return "never runs"
-    return f"rank unknown: {tensor.lost}" if tensor.lost else ""
+    parts = [f"key {tensor.key}"] if tensor.key else []
+    if (codes := tensor.quantization) is not None:
+        is_single = codes.axis is None
+        parts.append(
+            f"scale {codes.scale:.7g}, zero point {codes.zero_point}"
+            if is_single
+            else f"a scale for each index of axis {codes.axis}"
+        )
+    return ", ".join([*parts, f"rank unknown: {tensor.lost}"] if tensor.lost else parts)
 
 
 def names_in(tensors: Iterable[Tensor]) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from shapewright.graph.names import short_name
 from shapewright.result.why import Step, Trace, Why
 from shapewright.views.text import bold, columns, cyan, faint, plain, printable
 
@@ -30,7 +31,7 @@ def _path(nodes: Sequence[str]) -> str:
 
 def _trace(trace: Trace, result: Why) -> Iterator[str]:
     role = f"  {'read' if trace.is_read else 'made'} by {result.node} ({result.op})"
-    heading = f"{bold(printable(trace.name))}  {cyan(str(trace.tensor))}"
+    heading = f"{bold(printable(short_name(trace.name)))}  {cyan(str(trace.tensor))}"
     yield heading + printable(role if result.node else "")
     if trace.tensor.lost:
         yield printable(f"  The rank was lost {trace.tensor.lost}".replace("lost the", "lost: the"))
@@ -51,4 +52,4 @@ def origin_text(step: Step) -> str:
         ended = f": knowledge ends here, as {step.reason}" if step.reason else ""
         return f"{step.node} ({step.op}){ended}"
     part = "a value" if step.axis is None else f"axis {step.axis}"
-    return f"{part} of {'the input ' * step.is_input}{step.tensor}"
+    return f"{part} of {'the input ' * step.is_input}{short_name(step.tensor)}"

@@ -44,10 +44,6 @@ _SIGNATURES = (
         rb"(?:.{2,4})?\0\0[\x04-\x10]\x08.{1,4}\x1a.\x08",
         f"is a TensorFlow checkpoint's index, which has no graph. {_CHECKPOINT}",
     ),
-    (
-        rb"....TFL3",
-        "is a TFLite model. Give the model that it was made from, or convert it with tf2onnx.",
-    ),
     (rb"....ORTM", "is an ORT format model. Give the ONNX file that it was made from."),
     (rb"\x89HDF\r\n", "is an HDF5 file, such as a Keras model. Export it to a SavedModel or ONNX."),
     (
@@ -88,7 +84,7 @@ def of_text(head: bytes, encoding: str) -> str:
     form = "JSON" if encoding == "json" else "text"
     return by_signature(head) or (
         f"is {form}, but not a model. "
-        "Give an ONNX or TensorFlow model in binary, protobuf text or JSON form."
+        "Give an ONNX or TensorFlow model in binary, protobuf text or JSON form, or a TFLite model."
     )
 
 

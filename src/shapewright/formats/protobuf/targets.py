@@ -10,6 +10,7 @@ from shapewright.formats.protobuf.roots import META_GRAPH, ONNX_MODEL, SAVED_MOD
 
 _TEXT = (".pbtxt", ".txtpb", ".textproto", ".textpb", ".prototxt", ".pbtext", ".txt", ".ascii")
 _JSON = (".json", ".onnxjson")
+_TFLITE = "a TFLite model"
 _PROMISES = {
     ".onnx": ONNX_MODEL.kind,
     ".onnxjson": ONNX_MODEL.kind,
@@ -19,7 +20,7 @@ _PROMISES = {
     **dict.fromkeys((".pt", ".pth"), "a PyTorch file"),
     **dict.fromkeys((".safetensors", ".gguf", ".npy", ".npz"), "weights alone"),
     **dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst"), "an archive"),
-    ".tflite": "a TFLite model",
+    **dict.fromkeys((".tflite", ".lite"), _TFLITE),
     ".ort": "an ORT format model",
 }
 
@@ -58,6 +59,17 @@ def check_name(name: str, kind: str) -> None:
         raise ModelError(
             f"The name {name} promises {promised}, but the model is {kind}, and stays so. "
             f"Choose a name such as model{extension}, model.pbtxt or model.json."
+        )
+
+
+def check_tflite_name(name: str) -> None:
+    _require_name(name)
+    is_protobuf = encoding_of(Path(name)) != "binary" or Path(name).suffix.lower() == ".pb"
+    promised = promised_kind(name) or ("protobuf, text or JSON" if is_protobuf else _TFLITE)
+    if promised != _TFLITE or is_protobuf:
+        raise ModelError(
+            f"The name {name} promises {'text or JSON' if promised == _TFLITE else promised}, but "
+            "the model is a TFLite flatbuffer, and stays so. Choose a name such as model.tflite."
         )
 
 

@@ -1,7 +1,6 @@
 """Writes a model, with all that was left on disk."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -47,9 +46,7 @@ def write(document: Document, message: Proto, target: str | os.PathLike[str]) ->
 def _write_stdout(document: Document, message: Proto) -> None:
     companions = companions_of(message, document.path, None)
     require_none(companions, "Standard output takes only one file, so give -o a path.")
-    if sys.stdout and sys.stdout.isatty():
-        raise ModelError("A binary model is not written to a terminal. Redirect or pipe it.")
-    streams.write_stdout(_encoded(document, message, "binary"))
+    streams.write_binary_stdout(_encoded(document, message, "binary"))
 
 
 def _write_saved_model(document: Document, message: Proto, path: Path) -> None:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.tensorflow.dtypes import DTYPES
 from shapewright.graph.constants import STRUCT_CODES, constant, is_worth_reading
-from shapewright.graph.tensor import MAX_RANK, Tensor, filled
+from shapewright.graph.tensor import MAX_RANK, Pattern, Tensor, filled
 from shapewright.schemas import Proto
-
-Pattern: TypeAlias = tuple[int | None, ...] | None  # a declared shape; None for what is left open
 
 TYPED_FIELDS = {
     "float32": "float_val",

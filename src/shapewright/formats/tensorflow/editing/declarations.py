@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from shapewright.algebra import symbols_of
 from shapewright.engine.frame import Frame
-from shapewright.formats.tensorflow.attributes import Pattern, read_pattern
+from shapewright.formats.tensorflow.attributes import read_pattern
 from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing.functions import held_nodes, nodes_of
 from shapewright.formats.tensorflow.editing.nodes import write_shape
 from shapewright.formats.tensorflow.validation import BODIES
-from shapewright.graph.tensor import Handle, Tensor
+from shapewright.graph.tensor import Handle, Pattern, Tensor
 from shapewright.schemas import Proto
 
 _OPAQUE = ("resource", "variant")

@@ -19,7 +19,6 @@ from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection, bind, listed
 from shapewright.errors import ModelError
 from shapewright.formats.protobuf.document import Document
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.contexts import add_collections, contexts_of
 from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing import idle, metas, objects
@@ -55,7 +54,7 @@ from shapewright.formats.tensorflow.lowering import needed_by
 from shapewright.formats.tensorflow.operations import Op, node_of, port_of
 from shapewright.formats.tensorflow.reader import Source, read_graph, read_model
 from shapewright.graph.nodes import Model
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Pattern, Tensor
 from shapewright.schemas import Proto
 
 _REMOVED = "Removed {} that nothing needs"

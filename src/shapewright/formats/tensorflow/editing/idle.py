@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from shapewright.analysis.axis_rules import rerun
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import listed
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.editing import metas, objects
 from shapewright.formats.tensorflow.editing.functions import held_nodes
 from shapewright.formats.tensorflow.interface import is_pivot, signature_names
@@ -16,6 +15,7 @@ from shapewright.formats.tensorflow.lowering import needed_by
 from shapewright.formats.tensorflow.operations import Body, Op, node_of
 from shapewright.formats.tensorflow.reader import Source
 from shapewright.graph.nodes import Model
+from shapewright.graph.tensor import Pattern
 
 
 def downstream(body: Body, names: Iterable[str]) -> set[str]:

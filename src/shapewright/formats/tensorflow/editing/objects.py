@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from shapewright.engine.frame import Frame
-from shapewright.formats.tensorflow.attributes import Pattern, read_pattern
+from shapewright.formats.tensorflow.attributes import read_pattern
 from shapewright.formats.tensorflow.editing.declarations import pattern_of
 from shapewright.formats.tensorflow.editing.functions import copy_of, nodes_of, references
 from shapewright.formats.tensorflow.editing.nodes import Names, write_shape
@@ -18,6 +18,7 @@ from shapewright.formats.tensorflow.operations import Library, Op, node_of, port
 from shapewright.formats.tensorflow.placement import Placement
 from shapewright.formats.tensorflow.reader import Source
 from shapewright.formats.tensorflow.validation import BODIES
+from shapewright.graph.tensor import Pattern
 from shapewright.schemas import Proto
 
 

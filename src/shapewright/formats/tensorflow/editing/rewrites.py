@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from shapewright.algebra import Expr, Size, symbols_of
+from shapewright.algebra import Size
 from shapewright.edits import kinds
-from shapewright.edits.patch import Patch, Rewrite, Value
-from shapewright.edits.strided import to_strided
+from shapewright.edits.operands import SizeOperands
+from shapewright.edits.patch import Patch, Rewrite
+from shapewright.edits.strided import plain_lengths, to_strided
 from shapewright.errors import ModelError
 from shapewright.formats.tensorflow.editing import lists, operators
 from shapewright.formats.tensorflow.editing.descriptions import describe
@@ -25,40 +26,23 @@ class Rewriter:
         self._values, self._node = values, change.node
         self._site, self._build = values.site(change.node.frame), patch.builder(change.node.frame)
         self._old = describe(change.node)
+        self._sizes = SizeOperands(self._build, change.node, self._old.data)
         self._proto = self._site.holder.body[change.node.node.name].proto
 
     def _refuse(self, reason: str) -> NoReturn:
         raise ModelError(f"{self._node} {reason}")
 
-    def _vector(self, sizes: Sequence[Size]) -> Value:
-        """A size that no shape has, as the index of a trip, is read off the old operand."""
-        node, build, parts = self._node, self._build, dict[Size, Value]()
-        for at, x in enumerate(node.inputs):
-            for index, size in enumerate(x.values or () if x and at not in self._old.data else ()):
-                if isinstance(size, Expr) and not all(s.is_input for s in symbols_of(size)):
-                    flat = build.reshape(build.operand(node, at), [-1])
-                    parts[size] = build.cast(build.gather(flat, build.indices([index])), _INDEX)
-        if parts.keys().isdisjoint(sizes):
-            return build.vector(sizes)
-        return build.concat([parts.get(size) or build.size(size) for size in sizes], 0)
-
-    def _typed(self, sizes: Sequence[Size], dtype: str | None, *, is_scalar: bool = False) -> Value:
-        build, numbers = self._build, [size for size in sizes if isinstance(size, int)]
-        if len(numbers) == len(sizes):
-            return build.constant(numbers[0] if is_scalar else numbers, dtype)
-        vector = self._vector(sizes)
-        return build.cast(build.reshape(vector, ()) if is_scalar else vector, dtype)
-
     def _text(self, sizes: Sequence[Size], *, is_scalar: bool = False) -> str:
-        return self._values.text(self._typed(sizes, _INDEX, is_scalar=is_scalar), self._site)
+        return self._values.text(self._sizes.typed(sizes, _INDEX, is_scalar=is_scalar), self._site)
 
     def _operand(self, at: int, sizes: Sequence[Size]) -> None:
-        x = self._node.input(at)
-        value = self._typed(sizes, x.dtype, is_scalar=x.dims == () and len(sizes) == 1)
+        value = self._sizes.like(at, sizes)
         self._proto.input[at] = self._values.text(value, self._site)
 
     def _pairs(self, at: int, padding: kinds.Padding) -> None:
-        amounts = self._typed([n for pair in padding for n in pair], self._node.input(at).dtype)
+        amounts = self._sizes.typed(
+            [n for pair in padding for n in pair], self._node.input(at).dtype
+        )
         self._proto.input[at] = self._values.pairs(amounts, self._site)
 
     def _become(self, op: str, *parameters: str, **attributes: Any) -> None:
@@ -125,16 +109,9 @@ class Rewriter:
                 self._refuse("would need a form that TensorFlow does not have")
 
     def _slice(self, kind: kinds.Slice) -> None:
-        """A plain Slice stays one where it can, as it fails where the other would give less."""
-        starts = [0 if own.start is None else own.start for own in kind.bounds]
-        ends = [own.end for own in kind.bounds]
-        is_plain = not (kind.dropped or kind.added) and all(own.step == 1 for own in kind.bounds)
-        from_front = (self._build.facts.proves(n >= 0) for n in (*starts, *ends) if n is not None)
-        if self._node.op == "Slice" and is_plain and all(from_front):
-            self._operand(1, starts)
-            self._operand(
-                2, [-1 if b is None else b - a for a, b in zip(starts, ends, strict=True)]
-            )
+        if self._node.op == "Slice" and (plain := plain_lengths(kind, self._build.facts)):
+            self._operand(1, plain[0])
+            self._operand(2, plain[1])
         else:
             strided = to_strided(kind)
             masks = {f"{name}_mask": mask for name, mask in strided.masks._asdict().items()}
@@ -192,7 +169,7 @@ class Rewriter:
             return
         if operands.shape is not None:
             sizes = [-1 if size is None else size for size in kind.element]
-            shape = self._typed(sizes, node.input(operands.shape).dtype)
+            shape = self._sizes.typed(sizes, node.input(operands.shape).dtype)
             proto.input[operands.shape] = self._values.text(shape, self._site)
         numbers = [size if isinstance(size, int) else None for size in kind.element]
         for name, dims in (("element_shape", numbers), ("element_shape_except0", numbers[1:])):

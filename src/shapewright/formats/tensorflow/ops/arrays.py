@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shapewright.algebra import Size, total
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.graph.axes import along, independent
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
 from shapewright.graph.scope import choose, divide_exactly, proves, require, same, unknown
 from shapewright.graph.tensor import (
+    Pattern,
     Shape,
     Tensor,
     filled,

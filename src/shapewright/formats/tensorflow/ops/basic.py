@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.graph.scope import current, fail, require, unknown
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Pattern, Tensor
 from shapewright.rules.arithmetic import truth
 from shapewright.rules.elementwise import pointwise
 

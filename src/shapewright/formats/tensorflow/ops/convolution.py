@@ -38,7 +38,7 @@ def _shares(filters: Size, groups: Size) -> Condition:
     return any_of(*(equal(groups, count) for count in (0, *divisors)))
 
 
-def _convolved(x: Image, kernel: Shape, sliding: Sliding) -> Image:
+def convolved(x: Image, kernel: Shape, sliding: Sliding) -> Image:
     """An input with a multiple of the filter's channels is convolved in groups."""
     *extents, depth, filters = kernel
     require(depth >= 1, "has a filter for {} channels", depth)
@@ -83,8 +83,8 @@ def _convolution(forward: _Forward, rank: int, name: str) -> None:
         return _convolve(forward, rank, x, w, sliding)
 
 
-_convolution(_convolved, 4, "Conv2D")
-_convolution(_convolved, 5, "Conv3D")
+_convolution(convolved, 4, "Conv2D")
+_convolution(convolved, 5, "Conv3D")
 _convolution(_depthwise, 4, "DepthwiseConv2dNative")
 
 
@@ -110,7 +110,7 @@ def _fused(forward: _Forward, name: str) -> None:
         return x.reshaped(*shape)
 
 
-_fused(_convolved, "_FusedConv2D")
+_fused(convolved, "_FusedConv2D")
 _fused(_depthwise, "_FusedDepthwiseConv2dNative")
 
 
@@ -131,7 +131,7 @@ def convolve_batches(
     dims = x.unpack(batch_dims + len(strides) - 1)
     batch, rest = dims[:batch_dims], dims[batch_dims:]
     sliding = Sliding(strides, padding, data_format, dilations, explicit_paddings)
-    shape = _apply(_convolved, (product(batch), *rest), w.unpack(len(strides)), sliding)
+    shape = _apply(convolved, (product(batch), *rest), w.unpack(len(strides)), sliding)
     independent(batch)
     result = x.reshaped(*batch, *shape[1:])
     # An empty result keeps its batch axes folded into one.
@@ -178,10 +178,10 @@ def _gradient(forward: _Forward, rank: int, name: str, *, of_filter: bool, liste
 
 for _side, _of_filter in (("Input", False), ("Filter", True)):
     for _forward, _rank, _name, _is_listed in (
-        (_convolved, 4, "Conv2DBackprop{}", True),
-        (_convolved, 4, "Conv2DBackprop{}V2", False),
-        (_convolved, 5, "Conv3DBackprop{}", False),
-        (_convolved, 5, "Conv3DBackprop{}V2", True),
+        (convolved, 4, "Conv2DBackprop{}", True),
+        (convolved, 4, "Conv2DBackprop{}V2", False),
+        (convolved, 5, "Conv3DBackprop{}", False),
+        (convolved, 5, "Conv3DBackprop{}V2", True),
         (_depthwise, 4, "DepthwiseConv2dNativeBackprop{}", True),
     ):
         _gradient(_forward, _rank, _name.format(_side), of_filter=_of_filter, listed=_is_listed)
@@ -193,7 +193,7 @@ def pad_and_convolve(
 ) -> Tensor:
     padded = mirror_pad(x.reshaped(*x.unpack(4)), pads, mode=mode)
     same(padded.shape[3], w.unpack(4)[2], _CHANNELS)
-    return _convolve(_convolved, 4, padded, w, Sliding(strides, padding))
+    return _convolve(convolved, 4, padded, w, Sliding(strides, padding))
 
 
 @op("FusedResizeAndPadConv2D")
@@ -227,7 +227,7 @@ def _quantized(forward: _Forward, stem: str, *endings: str) -> None:
 _ENDINGS = ("", "WithBias", "WithBiasAndRelu", "WithBiasAndReluAndRequantize")
 _quantized(_depthwise, "QuantizedDepthwiseConv2D", *_ENDINGS)
 _quantized(
-    _convolved,
+    convolved,
     "QuantizedConv2D",
     *_ENDINGS,
     *("PerChannel", "AndRelu", "AndRequantize", "AndReluAndRequantize", "WithBiasAndRequantize"),

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import handle_to, require_fit, scalars, some_tensor
 from shapewright.formats.tensorflow.signatures import operator_names
 from shapewright.graph.scope import UnknowableError, require, unknown
-from shapewright.graph.tensor import Maybe, Tensor
+from shapewright.graph.tensor import Maybe, Pattern, Tensor
 
 _OPEN = "the dataset leaves it open"
 _DATASET = re.compile(r"(?!Reduce).*Dataset(Reader|V\d)?")

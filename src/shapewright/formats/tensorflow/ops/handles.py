@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.graph.scope import UnknowableError, current, require, same, unknown
-from shapewright.graph.tensor import Handle, Shape, Tensor
+from shapewright.graph.tensor import Handle, Pattern, Shape, Tensor
 
 
 def handle_to(*declared: Pattern, name: str = "") -> Tensor:

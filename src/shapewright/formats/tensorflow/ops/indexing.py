@@ -34,7 +34,7 @@ def slice_of(x: Tensor, begin: Tensor, lengths: Tensor) -> Tensor:
     return slicing.slice_axes(x, dict(enumerate(cuts)))
 
 
-class _Masks(NamedTuple):
+class Masks(NamedTuple):
     begin: int
     end: int
     ellipsis: int
@@ -42,7 +42,15 @@ class _Masks(NamedTuple):
     shrink: int
 
 
-def _strided(x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: _Masks) -> Tensor:
+def strided(
+    x: Tensor,
+    begin: Tensor,
+    end: Tensor,
+    strides: Tensor,
+    masks: Masks,
+    *,
+    checks_indices: bool = True,
+) -> Tensor:
     count = fixed(next((t for t in (strides, begin) if t.dims and is_small(t.dims)), end).size)
     starts, stops, steps = (per_axis(bounds, count) for bounds in (begin, end, strides))
     require(masks.ellipsis.bit_count() <= 1, "has more than one ellipsis")
@@ -53,7 +61,7 @@ def _strided(x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: _Mas
     layout: list[int | None] = []  # the input's axis for each of the output's; None for a new one
     axis = 0
     for at, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
-        is_set = _Masks(*(mask >> at & 1 for mask in masks))
+        is_set = Masks(*(mask >> at & 1 for mask in masks))
         if is_set.ellipsis:
             layout += range(axis, axis + x.rank - named)
             axis += x.rank - named
@@ -70,14 +78,17 @@ def _strided(x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: _Mas
             layout.append(axis)
             axis += 1
     layout += range(axis, x.rank)
+    for axis, index in indices.items():
+        if checks_indices:
+            indexing.require_within(scalar(index), x.shape[axis], False)
+        elif not proves(all_of(index < x.shape[axis], index >= -x.shape[axis])):
+            x = x.alike()
     part = _indexed(x, cuts, indices)
     return part.viewed(1 if axis is None else part.shape[axis] for axis in layout)
 
 
 def _indexed(x: Tensor, cuts: dict[int, Slice], indices: dict[int, Size]) -> Tensor:
     """Makes the cuts, and keeps one index on each of some other axes."""
-    for axis, index in indices.items():
-        indexing.require_within(scalar(index), x.shape[axis], False)
     if x.rank == 1 and x.values and isinstance(indices.get(0), Expr):
         return vector([indexing.picked(x.values, indices[0])], x.dtype)
     if x.values is not None and all(isinstance(index, int) for index in indices.values()):
@@ -102,8 +113,8 @@ def strided_slice(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Tensor:
-    masks = _Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return _strided(x, begin, end, strides, masks)
+    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return strided(x, begin, end, strides, masks)
 
 
 @op("StridedSliceGrad")

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size, any_of, equal, total
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.graph.records import SKIPPED
 from shapewright.graph.scope import choose, current, proves, require, same, unknown
-from shapewright.graph.tensor import Collection, Tally, Tensor
+from shapewright.graph.tensor import Collection, Pattern, Tally, Tensor
 from shapewright.rules.collections import (
     any_item,
     common_size,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size, any_of
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.items import (
     ANY_RANK,
@@ -25,7 +24,7 @@ from shapewright.formats.tensorflow.ops.items import (
     with_rows,
 )
 from shapewright.graph.scope import larger, proves, require, same, unknown
-from shapewright.graph.tensor import Collection, Tally, Tensor, scalar, vector
+from shapewright.graph.tensor import Collection, Pattern, Tally, Tensor, scalar, vector
 from shapewright.rules.collections import (
     collection_in,
 )

@@ -49,12 +49,12 @@ def function_of_each(x: Tensor) -> Tensor:
     return pointwise(x)
 
 
-def _square(dtype: str, a: Element) -> Element:
+def square(dtype: str, a: Element) -> Element:
     return arithmetic.multiply(dtype, a, a)
 
 
-def _squared_difference(dtype: str, a: Element, b: Element) -> Element:
-    return compute(_square, dtype, arithmetic.subtract(dtype, a, b))
+def squared_difference(dtype: str, a: Element, b: Element) -> Element:
+    return compute(square, dtype, arithmetic.subtract(dtype, a, b))
 
 
 def _truncated_quotient(dtype: str, a: Element, b: Element) -> Element:
@@ -85,7 +85,7 @@ _unary(arithmetic.negative, "Neg")
 _unary(arithmetic.reciprocal, "Inv", "Reciprocal")
 _unary(arithmetic.sign, "Sign")
 _unary(arithmetic.square_root, "Sqrt")
-_unary(_square, "Square")
+_unary(square, "Square")
 _binary(arithmetic.add, "Add", "AddV2")
 _binary(arithmetic.subtract, "Sub")
 _binary(arithmetic.multiply, "Mul")
@@ -97,7 +97,7 @@ _binary(arithmetic.remainder, "Mod", "TruncateMod")
 _binary(arithmetic.power, "Pow")
 _binary(arithmetic.greatest, "Maximum")
 _binary(arithmetic.least, "Minimum")
-_binary(_squared_difference, "SquaredDifference")
+_binary(squared_difference, "SquaredDifference")
 _binary(arithmetic.bitwise_and, "BitwiseAnd")
 _binary(_shift_left, "LeftShift")
 _binary(arithmetic.shift_right, "RightShift")

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence, Sized
 
 from shapewright.algebra import Size
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import some_tensor
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import require, unknown
-from shapewright.graph.tensor import Shape, Tensor, vector
+from shapewright.graph.tensor import Pattern, Shape, Tensor, vector
 from shapewright.rules.elementwise import pointwise
 
 _LONGEST = "it is the length of the longest feature"

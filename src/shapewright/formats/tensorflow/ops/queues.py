@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import (
     common_shape,
@@ -20,7 +19,7 @@ from shapewright.formats.tensorflow.ops.handles import (
     some_tensor,
 )
 from shapewright.graph.scope import current, premise, same, smaller, unknown
-from shapewright.graph.tensor import UNKNOWN, Handle, Shape, Tensor
+from shapewright.graph.tensor import UNKNOWN, Handle, Pattern, Shape, Tensor
 from shapewright.rules.generating import as_count
 
 _UNTRACED = "put", None  # something was put in, and nothing says where

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from math import prod
 
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import (
     fixed_part,
@@ -16,7 +15,7 @@ from shapewright.formats.tensorflow.ops.handles import (
 )
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import UnknowableError, require, unknown
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Pattern, Tensor
 
 _OPEN = "the table leaves it open"
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple, cast
 
 from shapewright.algebra import Size, equal
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.items import (
     NO_SHAPE,
@@ -24,7 +23,7 @@ from shapewright.formats.tensorflow.ops.items import (
     with_rows,
 )
 from shapewright.graph.scope import larger, require, same, unknown
-from shapewright.graph.tensor import Collection, Tally, Tensor, scalar
+from shapewright.graph.tensor import Collection, Pattern, Tally, Tensor, scalar
 from shapewright.rules.collections import (
     collection_in,
     common_pattern,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import (
     handle_to,
@@ -14,7 +13,7 @@ from shapewright.formats.tensorflow.ops.handles import (
 from shapewright.formats.tensorflow.ops.variables import lasting_shape, updated
 from shapewright.graph.registry import Rule
 from shapewright.graph.scope import require, same, unknown
-from shapewright.graph.tensor import UNKNOWN, Tensor
+from shapewright.graph.tensor import UNKNOWN, Pattern, Tensor
 
 _DENSE = ("Apply", "ResourceApply")
 _ALL = (*_DENSE, "SparseApply", "ResourceSparseApply")

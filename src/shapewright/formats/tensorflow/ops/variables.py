@@ -8,7 +8,6 @@ the graph and see it in the next run. So what is left of the shape goes into the
 from __future__ import annotations
 
 from shapewright.algebra import equal, unequal
-from shapewright.formats.tensorflow.attributes import Pattern
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import (
     common_shape,
@@ -19,7 +18,7 @@ from shapewright.formats.tensorflow.ops.handles import (
 )
 from shapewright.formats.tensorflow.ops.indexing import gather_nd as tensor_gather_nd
 from shapewright.graph.scope import current, premise, proves, require, same
-from shapewright.graph.tensor import UNKNOWN, Handle, Tensor
+from shapewright.graph.tensor import UNKNOWN, Handle, Pattern, Tensor
 from shapewright.rules import indexing, reshaping
 
 _KEEP_SHAPES = "variables keep their declared shapes"

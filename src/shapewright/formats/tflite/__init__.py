@@ -1,0 +1,1 @@
+"""TensorFlow Lite (LiteRT): flatbuffers whose weights stay on disk."""

@@ -1,0 +1,1 @@
+"""Translates between a TFLite model and the neutral passes."""
