@@ -123,6 +123,15 @@ def test_a_false_declaration_in_a_body_is_repaired():
         assert (ops_of(result), y.shape) == (["If"], (5, 3))
 
 
+@pytest.mark.parametrize(
+    ("body", "shape"), [("y = Add(x, four)", [2, 1]), ("y = Reshape(x, twelve)", [3, 4])]
+)
+def test_sizes_that_run_are_fixed_and_not_taken_for_a_repair(body, shape):
+    built = parse(f"""g (float[h, w] x) => (y)
+        <float[4] four = {{1, 2, 3, 4}}, int64[1] twelve = {{12}}> {{ {body} }}""")
+    assert_runs_alike(edited(built, inputs={"x": shape})[0], built, {"x": noise(*shape)})
+
+
 def test_an_old_batch_whose_samples_meet_is_refused():
     built = parse('g (float[2, 4] x) => (y) { y = Einsum<equation = "ij,kj->ik">(x, x) }')
     with pytest.raises(shapewright.ModelError, match="mix"):

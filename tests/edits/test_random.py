@@ -17,7 +17,7 @@ from support.random_onnx import CHANNELS, random_graph
 OUTCOMES = {
     "onnx": """
         rr- rr- rr- r.- r.- rrr rr- r.. r.. r-- r.. rrr r.. r.. rrr rrr r.- rr- r.. rr-
-        -.. r.. rr- r.- rrr r.. r.. r-- rr- rrr r.. rr- r.. r.. r.. rr- r.- r.. rr- r..
+        r.. r.. rr- r.- rrr r.. r.. r-- rr- rrr r.. rr- r.. r.. r.. rr- r.- r.. rr- r..
         r.r r.. r-- rrr r-- r.r r.- r.. rr- r.. rrr r.. rrr rrr rrr r.- rrr r.. r.. r..
     """,
     "tensorflow": """

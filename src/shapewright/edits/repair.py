@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import combinations, islice
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 from shapewright.algebra import Condition, Size, Symbol, equal, product, substitute_in, symbols_of
 from shapewright.algebra.conditions import Compare
@@ -16,6 +16,7 @@ from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import listed
 from shapewright.errors import ModelError
 
+_T = TypeVar("_T")
 _WIDEST_BAND = 128  # of sizes that give the same inner sizes, as 193 to 224 do at a stride of 32
 
 
@@ -58,6 +59,15 @@ def likely_sizes(
             if fixed * prod(chosen) == prod(entries) and all(found.values()):
                 return node, {size: number or 0 for size, number in found.items()}
     return None
+
+
+def without_plain_fixes(base: Inference, pairs: list[tuple[Size, _T]]) -> list[tuple[Size, _T]]:
+    """Of free sizes with what is asked of each. Numbers at which the model runs need no repair."""
+    numbers = {old: new for old, new in pairs if isinstance(old, Symbol) and isinstance(new, int)}
+    conditions = (substitute_in(c.condition, numbers) for c in constraints_of(base))
+    if any(condition is False for condition in conditions):
+        return pairs
+    return [(old, new) for old, new in pairs if old not in numbers]
 
 
 def held_sizes(base: Inference, sizes: Iterable[Size]) -> dict[Size, int]:

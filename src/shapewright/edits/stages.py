@@ -140,6 +140,7 @@ class Stages:
             for pair in zip(tensors[name].dims or (), dims, strict=False)
             if pair[1] is not None and not isinstance(pair[0], int)
         ]
+        pairs = repair.without_plain_fixes(base, pairs)
         batches = [tensors[name].shape[axis] for name, axis in axes.items()]
         batches += [old for old, new in pairs if str(new).lower() in BATCH_NAMES]
         held = repair.held_sizes(base, [*(old for old, _ in pairs), *batches])
