@@ -26,9 +26,25 @@ class Subject:
 
     def run_source(self, feeds):
         try:
-            return self._source.run(None, feeds)
+            return None if self._stacks_an_empty_tensor(feeds) else self._source.run(None, feeds)
         except Exception:  # noqa: BLE001 - onnxruntime's errors share no narrower base
             return None
+
+    def _stacks_an_empty_tensor(self, feeds):
+        """onnxruntime then leaves its slot unwritten, so the numbers mean nothing."""
+        stacked = [
+            node.input[0]
+            for node in self.model.graph.node
+            if node.op_type == "ConcatFromSequence"
+            and any(a.name == "new_axis" and a.i for a in node.attribute)
+        ]
+        if not stacked:
+            return False
+        model = onnx.ModelProto.FromString(self.model.SerializeToString())
+        declared = {value.name for value in model.graph.output}
+        model.graph.output.extend(onnx.ValueInfoProto(name=n) for n in {*stacked} - declared)
+        lists = session(model).run(stacked, feeds)
+        return any(len({x.size == 0 for x in items}) == 2 for items in lists)
 
     def edited(self, model, **options):
         with tempfile.TemporaryDirectory() as folder:
