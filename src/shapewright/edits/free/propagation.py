@@ -164,10 +164,19 @@ class Propagation:
             return kind
         return found
 
-    def operand(self, node: Operation, at: int, fixed: Collection[int] = ()) -> AbstractValue:
-        """A data operand. A constant gets a variable for each axis that is not `fixed`."""
+    def operand(
+        self, node: Operation, at: int, fixed: Collection[int] = (), *, is_table: bool = False
+    ) -> AbstractValue:
+        """A data operand. A constant gets a variable for each axis that is not `fixed`.
+
+        A weight gets none, unless the caller says that it `is_table`.
+        """
         if (node, at) not in self._operands:
-            self._operands[node, at] = self.stored(node, at) or self._constant(node, at, fixed)
+            is_weight = at in node.description.weights and not is_table
+            value = self.stored(node, at)
+            if value is None:
+                value = unchanged(node.input(at)) if is_weight else self._constant(node, at, fixed)
+            self._operands[node, at] = value
         return self._operands[node, at]
 
     def settle(self, node: Operation, at: int) -> None:
@@ -177,7 +186,7 @@ class Propagation:
     def _constant(self, node: Operation, at: int, fixed: Collection[int]) -> AbstractValue:
         x, name = node.input(at), f"operand {at}"
         is_variable = node.key(at) in self.model.variables
-        if at in node.description.weights or is_variable or x.dims is None or x.size == 0:
+        if is_variable or x.dims is None or x.size == 0:
             return unchanged(x)
         is_lookup = constants.is_lookup(node, at)
         if not (is_lookup or self.system.is_batch_only or constants.is_indices(node, at)):

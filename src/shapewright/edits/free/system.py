@@ -125,6 +125,7 @@ class System:
             int, Size
         ] = {}  # by axis: what the last SpaceToBatch added for whole blocks
         self.pasts: dict[Size, Size] = {}  # the freed sizes of caches, with the steps appended
+        self.skewed: list[Size] = []  # the lengths of the rows that relative shifts work on
         # The readings of each table in each layout, and the one that an idiom settles.
         self.fitted: dict[Hashable, tuple[tuple[Reading, ...], Reading | None]] = {}
 
@@ -149,6 +150,13 @@ class System:
     def meet(self, a: Axis, b: Axis, node: Operation) -> None:
         """Two axes that must be equally long."""
         self.equate(new_of(a), new_of(b), node)
+        self._pair(a, b)
+
+    def _pair(self, a: Axis, b: Axis) -> None:
+        """Notes what each variable in them meets, also among parts that were joined alike."""
+        if len(a) == len(b) == 1 and [*map(old_of, a[0].parts)] == [*map(old_of, b[0].parts)]:
+            for parts in zip(a[0].parts, b[0].parts, strict=True):
+                self._pair(*parts)
         for own, other in ((a, b), (b, a)):
             pairs = [(new_of(own), other)]
             if [factor.old for factor in own] == [factor.old for factor in other]:

@@ -40,6 +40,19 @@ def elementwise(walk: Propagation, node: Operation, kind: kinds.Elementwise) -> 
     return walk.mapped(node)
 
 
+def einsum(walk: Propagation, node: Operation, kind: kinds.Einsum) -> Outputs:
+    """A constant is a weight, unless it has a length of positions or of their distances."""
+    others = (x.axes for at in node.data if (x := walk.stored(node, at)) and x.axes)
+    lengths = [old_of(axis) for axes in others for axis in axes if not is_kept(axis)]
+    lengths = [size for n in lengths for size in (n, 2 * n - 1, 2 * n) if size != 1]
+    for at in node.data if not walk.system.is_batch_only else ():
+        dims = node.input(at).shape
+        if len(dims) > 2 and any(size in lengths for size in dims):
+            fixed = [axis for axis, size in enumerate(dims) if size not in lengths]
+            walk.operand(node, at, fixed, is_table=True)
+    return walk.mapped(node)
+
+
 def reshape(walk: Propagation, node: Operation, kind: kinds.Reshape) -> Outputs:
     x, dims, present = (
         walk.operand(node, node.data[0]),
@@ -72,6 +85,7 @@ def _skewed(walk: Propagation, node: Operation, axes: Sequence[Axis], at: int) -
     rows, columns = axes[at : at + 2]
     if old_of(columns) == 2 * old_of(rows):
         walk.system.equate(new_of(columns), 2 * new_of(rows), node)
+        walk.system.skewed.append(new_of(columns))
     walk.mixes(node, rows + columns)
     swapped = (axis_of(old_of(axis), new_of(axis)) for axis in (columns, rows))
     return [*axes[:at], *swapped, *axes[at + 2 :]]
@@ -268,6 +282,7 @@ def along(walk: Propagation, node: Operation, kind: kinds.Along) -> Outputs:
 
 RULES: dict[type, Rule] = {
     kinds.Elementwise: elementwise,
+    kinds.Einsum: einsum,
     kinds.Reshape: reshape,
     kinds.Regroup: regrouping,
     kinds.Transpose: transpose,

@@ -80,10 +80,23 @@ def pad(walk: Propagation, node: Operation, kind: kinds.Pad) -> Outputs:
         is_settled |= is_skew and old in ((0, 0), (1, 0))
         given = Factor(old[0], new[0]), Factor(old[1], new[1])
         padding.append(amounts := _amounts(walk, node, at, axis, given, window, is_settled))
+        if not is_settled:
+            _doubt_growth(walk, node, at, axis, sum(amounts))
         size = node.outputs[0].shape[at]
         axes.append(axis if amounts == (0, 0) else axis_of(size, new_of(axis) + sum(amounts)))
     walk.rewrite(node, kinds.Pad(tuple(padding)), present)
     return [walk.derived(node, sources, axes)]
+
+
+def _doubt_growth(walk: Propagation, node: Operation, at: int, axis: Axis, amount: Size) -> None:
+    """A pad that grows beside a constant's axis may stand in for a table that should have grown."""
+    if symbols_of(new_of(axis)) <= walk.system.traced.keys():
+        growth, sizes = walk.system.variable(0), (new_of(axis), amount)
+        walk.system.definitions.append(
+            Definition(growth, sizes, lambda n, more: more * isinstance(n, int), node)
+        )
+        subject = f"the length {old_of(axis)} that it pads"
+        walk.caveat(node, f"padded axis {at}", subject, growth, "stays")
 
 
 def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:

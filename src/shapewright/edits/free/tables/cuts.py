@@ -28,7 +28,8 @@ def cuts(grid: Grid) -> Iterator[Fit]:
     spare = sizes[at].old - sizes[at].new
     starts: dict[str, Mapping[int, Size]] = {"cut to size": dict.fromkeys(sizes, 0)}
     # Distances from -(n - 1) to n - 1 lose as many at either end.
-    if not others and spare % 2 == 0 and length_of(sizes[at]) % 2:
+    is_relative = length_of(sizes[at]) % 2 or sizes[at].new in grid.around.skewed
+    if not others and spare % 2 == 0 and is_relative:
         starts = {"cut around its middle": {at: spare // 2}, **starts}
     # The keys of a cache are at distances from its last step.
     pasts = symbols_of(*(past.new for past in grid.around.pasts))

@@ -24,6 +24,7 @@ class Surroundings(NamedTuple):
     indexed: Sequence[Axis] = ()  # the axes of which its values are indices, if they are
     pasts: Sequence[Factor] = ()  # the lengths of caches, after which new positions start
     others: Sequence[Factor] = ()  # every size that changes
+    skewed: Sequence[Size] = ()  # the lengths of rows that have a value for each distance
 
 
 class Grid(NamedTuple):

@@ -31,18 +31,34 @@ _HIGHEST_WAVE = 64
 def question_of(solution: Solution, table: Table) -> tuple[Question, Reading | None] | None:
     """None if the constant stays. Also gives the reading that an idiom settles, if one does."""
     node, at, system = table.node, table.operand, solution.system
-    axes = tuple(solution.layout(axis) for axis in table.axes)
+    axes = tuple(_factored(solution, axis) for axis in table.axes)
     indexed = tuple(solution.layout(axis) for axis in _indexed(solution, node, at))
     is_moving = any(solution.changes(size.new) for size in merged(axes))
-    if not is_moving and not _may_depend(solution, table, indexed):
+    is_asked = is_moving or _may_depend(solution, table, indexed)
+    if not (is_asked or system.pasts):
         return None
     # Every layer reads the same table.
     key = (_source(solution, table), axes, indexed, constants.is_lookup(node, at))
     if key not in system.fitted:
         system.fitted[key] = _readings(solution, table, axes, indexed, is_moving)
     found, idiom = system.fitted[key]
+    if not is_asked and len(found) == 1:  # it looks like a bias, and has no positions in it
+        return None
     subject = f"the constant {list(node.input(at).shape)}"
     return Question(table.address, node.op, "table", subject, None, found), idiom
+
+
+def _factored(solution: Solution, axis: Axis) -> Axis:
+    """A length that was taken for an earlier size has that size's factors."""
+    axis = solution.layout(axis)
+    if len(axis) == 1 and not axis[0].parts and solution.changes(axis[0].new):
+        for sighting in solution.sightings(axis[0].old):
+            if (
+                len(sighting.axis) > 1
+                and new_of(own := solution.layout(sighting.axis)) == axis[0].new
+            ):
+                return own if sum(not size.is_kept for size in own) > 1 else axis
+    return axis
 
 
 def _source(solution: Solution, table: Table) -> str:
@@ -86,7 +102,7 @@ def _around(solution: Solution, indexed: Sequence[Axis]) -> Surroundings:
         for sighting in solution.sightings(old)
         if len(sighting.axis) == 1
     }
-    return Surroundings(indexed, pasts, [*others])
+    return Surroundings(indexed, pasts, [*others], [*map(solution.value, system.skewed)])
 
 
 def _partner(solution: Solution, table: Table, array: Array) -> Array | None:

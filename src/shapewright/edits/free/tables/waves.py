@@ -143,22 +143,23 @@ def _sines(build: Builder, angles: Value, phases: Array, height: Array) -> Value
 
 
 def after_cache(grid: Grid) -> Iterator[Fit]:
-    """One position, which is the length of a cache. Its frequencies fall evenly from 1."""
+    """The angles, sines or cosines of one position, which is the length of a cache."""
     if not grid.is_real or grid.array.size != max(grid.array.shape, default=0):
         return
     values, rounding = grid.array.ravel().astype(np.float64), _rounding(grid.array)
-    for partner in _partners(grid):
-        others = partner.ravel().astype(np.float64)
-        # The slowest angle is small. It is that of the last channel, whose cosine is the larger.
-        slowest = np.arctan2(*sorted(np.abs([values[-1], others[-1]])))
-        height = coordinates.snapped(np.hypot(values[-1], others[-1]), rounding)
-        for past, ranks in product(grid.around.pasts, _frequency_ranks(len(values))):
-            position, shape = length_of(past), grid.array.shape
-            steps = (slowest / position) ** (ranks / ranks.max())
-            phases = _phases(values / height, others / height, steps * position).reshape(shape)
-            program = partial(_at_position, grid, past, height, steps.reshape(shape), phases)
-            error = 4 * height * (rounding + SINGLE * (position + 4))
-            yield Fit(f"sinusoids of positions {AFTER_CACHE}", program, error)
+    for past in grid.around.pasts if len(values) > 2 else ():
+        position = length_of(past)
+        if values[0] == position == values.max() and 0 < 2 * values.min() < position:
+            program = partial(_angles, grid, past, grid.array.astype(np.float64) / position)
+            yield Fit(f"angles of positions {AFTER_CACHE}", program, 4 * rounding * grid.array)
+        error = 4 * (rounding + SINGLE * (position + 4))
+        for partner, ranks in product(_partners(grid), _frequency_ranks(len(values))):
+            others = partner.ravel().astype(np.float64)
+            height = coordinates.snapped(np.hypot(values[-1], others[-1]), rounding)
+            if found := _unwound(values / height, others / height, ranks, position, error):
+                angles, phases = (own.reshape(grid.array.shape) for own in found)
+                program = partial(_at_position, grid, past, height, angles / position, phases)
+                yield Fit(f"sinusoids of positions {AFTER_CACHE}", program, height * error)
 
 
 def _frequency_ranks(count: int) -> Iterator[Array]:
@@ -168,12 +169,30 @@ def _frequency_ranks(count: int) -> Iterator[Array]:
     return (ranks for ranks in orders if ranks.max() > 1)
 
 
-def _phases(sines: Array, cosines: Array, angles: Array) -> Array:
-    """The quarter turn that makes each channel a sine or a cosine, of either sign."""
+def _unwound(
+    sines: Array, cosines: Array, ranks: Array, position: int, error: float
+) -> tuple[Array, Array] | None:
+    """The angles with their whole turns, and the quarter turn that makes each a sine or a cosine.
+
+    The fast frequencies fall from 1 by a fixed ratio, which any small angle among them shows. The
+    slow ones may have been stretched for a long context.
+    """
     turns = np.arange(4)[:, None] * np.pi / 2
-    misses = np.abs(np.sin(angles + turns) - sines)
-    misses += np.abs(np.abs(np.cos(angles + turns)) - np.abs(cosines))
-    return np.asarray(misses.argmin(0) * np.pi / 2)
+    smallest = np.arctan2(*np.sort(np.abs([sines, cosines]), 0))
+    for rank, angle in sorted({*zip(ranks.tolist(), smallest.tolist(), strict=True)}, reverse=True):
+        guess = position * (angle / position) ** (ranks / max(rank, 1))
+        misses = np.abs(np.sin(guess + turns) - sines)
+        misses += np.abs(np.abs(np.cos(guess + turns)) - np.abs(cosines))
+        if rank > 1 and (misses.min(0)[ranks <= max(rank, ranks.max() / 3)] <= 4 * error).all():
+            phases = misses.argmin(0) * np.pi / 2
+            seen = np.arctan2(sines, np.copysign(cosines, np.cos(guess + phases))) - phases
+            return guess + (seen - guess + np.pi) % (2 * np.pi) - np.pi, phases
+    return None
+
+
+def _angles(grid: Grid, past: Factor, steps: Array, build: Builder) -> Value:
+    angles = build.apply("multiply", build.scalar(past.new, "float32"), steps)
+    return build.cast(angles, grid.dtype)
 
 
 def _at_position(
