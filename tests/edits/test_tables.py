@@ -1,9 +1,13 @@
 """Each case makes a table for any size. The table of one export must give those of the others."""
 
+from functools import partial
+
 import numpy as np
+import onnx
 import pytest
 
 import shapewright
+from shapewright.edits.described import DescribedModel
 from support import edits
 from support.sources import FORMATS, floats, freed, weights
 
@@ -55,7 +59,7 @@ ALONG = {
     "even steps counted from the end": lambda n: (rows(n) - n + 1) * SLOPES.ravel(),
     "even steps counted from the middle": lambda n: rows(n) - (n - 1) / 2,
     "even steps spread between fixed ends": lambda n: np.linspace(-1, 1, n)[:, None],
-    "even steps spread between fixed ends/taps": lambda n: 2 * (rows(n) + [-1, 0, 1]) / (n - 1) - 1,
+    "even steps spread between fixed ends/taps": lambda n: 2 * (rows(n) + floats([-1, 0, 1])) / (n - 1) - 1,
     "even steps as fractions of the size": lambda n: (rows(n) + 0.5) / n,
     "sinusoids of positions": lambda n: halves(angles(rows(n))),
     "sinusoids of positions/from 2": lambda n: interleaved(angles(rows(n) + 2)),
@@ -311,3 +315,91 @@ def test_the_seam_of_a_roll_is_no_earlier_size(form):
     result, _ = freed(form, form.export(source, 8, column(8)), column("n"), assume=True)
     x = rows(16)[None] / 16
     edits.assert_same([form.run(result, x)], [np.roll(np.tanh(x), -2, 1)])
+
+
+def test_window_regions_that_are_not_compared_yet(form):
+    def regions(y, x, h, w):
+        cell = np.arange(4)
+        own = 3 * ((y == h - 1)[..., None] & (cell > 1)) + (
+            (x == w - 1)[..., None] & (cell % 2 > 0)
+        )
+        return (own[..., None] - own[..., None, :]).reshape(h, w, -1)
+
+    def source(o, x, size):
+        return o.add(flattened(o, x, *size), cells(regions, *size))
+
+    check(form, source, image, ("h", "w"), (2, 2), [(3, 5)], "a mask of shifted windows")
+
+
+def test_a_constant_that_lists_sizes_follows_them(form):
+    def source(o, x, size):
+        return o.mul(flattened(o, x, *size), floats([*size[::-1]] * 2))
+
+    check(form, source, image, ("h", "w"), (7, 9), [(9, 7)], "w")
+
+
+def test_a_pad_does_not_stand_in_for_a_table_unasked(form):
+    def source(o, x, n):
+        return o.add(x, o.pad(o.mul(o.mean(x, 1), weights(1, n - 2, 1)), 0, 2))
+
+    with pytest.raises(shapewright.OpenQuestionsError, match="the length 18 that it pads"):
+        freed(form, form.export(source, OLD, column(OLD)), column("n"))
+
+
+def stepped(steps, table):
+    """The input is a cache. The new steps are made of its mean, and meet a table."""
+
+    def source(o, x, past):
+        new = o.broadcast(o.mean(x, 1), [1, steps, 1])
+        keys = o.transpose(o.concat([x, new], 1), [0, 2, 1])
+        return table(o, new, keys, past + np.arange(steps)[:, None], past + steps)
+
+    return source
+
+
+def rotated(o, new, keys, positions, total, stretch=1):
+    turns = np.tile(angles(positions, 8) / floats([1] * 6 + [stretch] * 2), 2)[None]
+    mixed = o.add(o.mul(new, floats(np.cos(turns))), o.mul(o.tanh(new), floats(np.sin(turns))))
+    return o.matmul(o.sum(o.mul(mixed, weights(16)), 2), keys)
+
+
+CACHED = {
+    "sinusoids of positions that go on after the cache": rotated,
+    "sinusoids of positions that go on after the cache/stretched": partial(rotated, stretch=8),
+    "a mask": lambda o, new, keys, positions, total: o.add(
+        o.matmul(new, keys), floats(hidden(abs(np.arange(total) - positions + 3) > 3))[None]
+    ),
+}
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+@pytest.mark.parametrize("text", CACHED)
+def test_positions_and_masks_follow_a_cache(form, text, steps):
+    source = stepped(steps, CACHED[text])
+    if text == "a mask":
+        text = (
+            "a causal mask with a window of 7 from the end"
+            if steps > 1
+            else "the same throughout but for the last 6 in parts"
+        )
+    check(form, source, column, "past", 11, (2, 60), text)
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_large_weights_are_only_sampled(form, external, monkeypatch, tmp_path):
+    def source(o, x, n):
+        return o.matmul(o.matmul(x, weights(1, 1, 300)), weights(4, 300, 1000))
+
+    path, read = tmp_path / f"model{form.suffix}", []
+    path.write_bytes(form.export(source, OLD, column(OLD)))
+    if external and form.suffix == ".onnx":
+        onnx.save(onnx.load(path), path, save_as_external_data=True)
+    original = DescribedModel.array
+    monkeypatch.setattr(
+        DescribedModel,
+        "array",
+        lambda model, node, at: read.append(node.input(at).size) or original(model, node, at),
+    )
+    edit = shapewright.set_shapes(path, inputs={"x0": column("n")})
+    assert [str(y.shape[1]) for y in edit.outputs.values()] == ["n"]
+    assert max(read) == 300

@@ -108,6 +108,10 @@ class ModelEditor(ABC):
     def array(self, frame: Frame, name: str) -> Array | None:
         """The elements of a stored constant, if it has no more than `MOST_ELEMENTS`."""
 
+    def sample(self, frame: Frame, name: str, run: range) -> Array | None:
+        """A run of a stored constant's elements, if the format can read it without the others."""
+        return None
+
     @abstractmethod
     def apply(self, patch: Patch, inference: Inference) -> None:
         """Makes the changes, and drops what they leave unused. Declarations may then be stale."""

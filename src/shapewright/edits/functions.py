@@ -45,3 +45,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "squared_difference": lambda a, b: (a - b) ** 2,
 }
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+FLOAT_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
+
+
+def floats_in(raw: bytes | None, dtype: str, count: int) -> Array | None:
+    """Little-endian floats, if `raw` has so many. bfloat16 comes as float32."""
+    if raw is None or len(raw) != count * FLOAT_BYTES[dtype]:
+        return None
+    if dtype == "bfloat16":
+        return (np.frombuffer(raw, "<u2").astype("uint32") << 16).view("float32")
+    return np.frombuffer(raw, f"<f{FLOAT_BYTES[dtype]}")

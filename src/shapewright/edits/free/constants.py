@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.functions import Array
 
 _FEW = 8  # integers in a list of sizes or coordinates; a longer one is a table
+_LARGE = 1 << 16  # elements, from which a constant is sampled before it is read
+_RUN = 256  # elements in a sample
 
 
 def weight_makers(model: DescribedModel) -> set[Operation]:
@@ -70,6 +73,9 @@ def numbers_in(model: DescribedModel, node: Operation, at: int) -> list[float | 
         node.key(at) not in model.constants and not x.is_constant
     ):
         return []
+    sample = _sample(model, node, at, 0)
+    if sample is not None and len(_two_levels(sample)) > 2:
+        return []
     array = model.array(node, at)
     if array is None:
         return [None] if x.size == 1 else []
@@ -79,6 +85,18 @@ def numbers_in(model: DescribedModel, node: Operation, at: int) -> list[float | 
     levels = levels[(levels != 0) & (levels != 1)]
     is_whole = array.size <= _FEW and (levels == np.round(levels)).all()
     return levels.tolist() if len(levels) <= 2 or is_whole else []
+
+
+def _sample(model: DescribedModel, node: Operation, at: int, start: int) -> Array | None:
+    """A few elements of a large constant, which most often show that it need not be read."""
+    x = node.input(at)
+    if x.dims is None or not isinstance(x.size, int) or x.size < max(_LARGE, start + _RUN):
+        return None
+    frame, name = model.source(node.frame, node.node.inputs[at])
+    maker = model.makers.get(frame.scope.prefix + name)
+    if maker and maker.function == "cast":
+        return _sample(model, maker, maker.data[0], start)
+    return model.editor.sample(frame, name, range(start, start + _RUN))
 
 
 def _two_levels(array: Array) -> Array:
@@ -92,9 +110,19 @@ def _two_levels(array: Array) -> Array:
 
 def is_learned(model: DescribedModel, node: Operation, at: int, axis: int) -> bool:
     """Whether a constant neither repeats nor counts along this axis."""
-    array = None if is_lookup(node, at) else model.array(node, at)
-    if array is None:
+    dims = [size for size in node.input(at).shape if isinstance(size, int)]
+    if is_lookup(node, at) or len(dims) < node.input(at).rank:
         return True
+    stride, count = prod(dims[axis + 1 :]), min(dims[axis], 3)
+    runs = [_sample(model, node, at, n * stride) for n in range(count)]
+    rows = [run[:stride] for run in runs if run is not None]
+    if len(rows) == count and _is_uneven(np.stack(rows), 0):
+        return True
+    array = model.array(node, at)
+    return array is None or _is_uneven(array, axis)
+
+
+def _is_uneven(array: Array, axis: int) -> bool:
     with np.errstate(all="ignore"):
         steps = np.diff(array.astype(np.float64), axis=axis)
         is_even = np.allclose(steps, steps.take([0], axis), rtol=1e-3, atol=0, equal_nan=True)

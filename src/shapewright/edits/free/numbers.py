@@ -7,7 +7,8 @@ from itertools import combinations
 
 from shapewright.algebra import Size, product, symbols_of
 from shapewright.edits import kinds
-from shapewright.edits.free import readings
+from shapewright.edits.described import Operation
+from shapewright.edits.free import constants, readings
 from shapewright.edits.free.factors import Factor, merged
 from shapewright.edits.free.formulas import Formula, Real, inverse, is_near
 from shapewright.edits.free.questions import Question, Reading, formula, stays
@@ -58,7 +59,9 @@ def _readings(solution: Solution, number: Number, value: float) -> Iterator[Read
         candidates, convention = [size.new for size in counts if size.old == whole][:1], "count"
     if whole and not candidates and ("int" in (dtype or "") or system.pasts):
         candidates, convention = readings.earlier_sizes(solution, whole), "earlier-size"
-    if whole and not candidates and is_dividing and _holds_coordinates(solution, number):
+    if whole and not candidates and _lists_sizes(solution, number):
+        candidates, convention = readings.earlier_sizes(solution, whole), "earlier-size"
+    if whole and not candidates and _scales_coordinates(solution, number, is_dividing):
         less = [size - 1 for size in readings.earlier_sizes(solution, whole + 1)]
         candidates, convention = less or readings.earlier_sizes(solution, whole), "coordinates"
     candidates = [size for size in candidates if system.plan.batch not in symbols_of(size)]
@@ -96,10 +99,32 @@ def _counts(solution: Solution, summed: tuple[Factor, ...], fixed: list[Size]) -
     yield from (Factor(count.old * n, count.new * n) for n in fixed for count in counts)
 
 
-def _holds_coordinates(solution: Solution, number: Number) -> bool:
+def _lists_sizes(solution: Solution, number: Number) -> bool:
+    """Whether a constant holds several numbers that were all sizes, as [width, height] does."""
+    if not isinstance(number.operand, int) or number.node.input(number.operand).size == 1:
+        return False
+    own = constants.numbers_in(solution.system.model, number.node, number.operand)
+    return len(own) > 1 and all(n and n % 1 == 0 and solution.sightings(int(n)) for n in own)
+
+
+def _scales_coordinates(solution: Solution, number: Number, is_dividing: bool) -> bool:
+    """It divides them, or is a factor of what does."""
+    node = number.node
+    if is_dividing:
+        return _holds_coordinates(solution, node, number.operand)
+    readers = solution.system.model.after(node, lambda other: isinstance(other.kind, kinds.Regroup))
+    return node.function == "multiply" and any(
+        reader.function == "divide"
+        and at == reader.data[1]
+        and _holds_coordinates(solution, reader, at)
+        for reader, at in readers
+    )
+
+
+def _holds_coordinates(solution: Solution, node: Operation, operand: int | str) -> bool:
     """They come from a table or a range, or go to a sampling operator."""
-    model, node = solution.system.model, number.node
-    values = (solution.system.values.get(node.key(at)) for at in node.data if at != number.operand)
+    model = solution.system.model
+    values = (solution.system.values.get(node.key(at)) for at in node.data if at != operand)
     passing = kinds.Elementwise | kinds.Concat | kinds.Reshape | kinds.Regroup | kinds.Transpose
     readers = model.after(node, lambda other: isinstance(other.kind, passing))
     return any(x is None or x.is_position or not x.is_data for x in values) or any(

@@ -61,13 +61,26 @@ def stored_elements(
 ) -> bytes | list[float]:
     """As the file holds them: `length` raw bytes if all is well, or a list."""
     if proto.data_location == _EXTERNAL:
-        entries = {entry.key: entry.value for entry in proto.external_data}
-        offset = entries.get("offset", "0")
-        if not (isinstance(offset, str) and offset.isdecimal() and len(offset) < 19):
-            return b""
-        return document.external_bytes(str(entries.get("location", "")), int(offset), length) or b""
+        return _external_bytes(document, proto, 0, length) or b""
     proto = document.whole(proto) if prod(proto.dims) > MAX_CONTENTS else proto
     return proto.raw_data or list(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data")))
+
+
+def stored_bytes(
+    document: Document, proto: Proto, size: int, offset: int, length: int
+) -> bytes | None:
+    """A few of a tensor's `size` bytes, if they can be read without the others."""
+    if proto.data_location == _EXTERNAL:
+        return _external_bytes(document, proto, offset, length)
+    return document.payload_bytes(proto, size, offset, length)
+
+
+def _external_bytes(document: Document, proto: Proto, offset: int, length: int) -> bytes | None:
+    entries = {entry.key: entry.value for entry in proto.external_data}
+    start = entries.get("offset", "0")
+    if not (isinstance(start, str) and start.isdecimal() and len(start) < 19):
+        return None
+    return document.external_bytes(str(entries.get("location", "")), int(start) + offset, length)
 
 
 def read_declared(proto: Proto, nameless: Sequence[str] = _NAMELESS) -> Declared:

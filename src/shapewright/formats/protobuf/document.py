@@ -22,6 +22,7 @@ MAX_MESSAGE_BYTES = 2**31 - 1
 """No protobuf parser reads more."""
 
 _BLOCK = 2**20
+_LONGEST_HEADER = 6  # the tag and the length of a field
 
 
 class Document:
@@ -91,6 +92,14 @@ class Document:
                     if len(block) < length:
                         raise ReadError(CHANGED)
                     yield block
+
+    def payload_bytes(self, part: Proto, size: int, offset: int, length: int) -> bytes | None:
+        """A few of a tensor's `size` bytes. None unless they were left in the file as one field."""
+        spans = [piece for piece in self._pieces(part) if isinstance(piece, Span)]
+        if len(spans) != 1 or not 0 < spans[0].length - size <= _LONGEST_HEADER:
+            return None
+        with naming(self.name), self._source.open() as stream:
+            return read_at(stream, spans[0].offset + spans[0].length - size + offset, length)
 
     def size_of(self, part: Proto) -> int:
         """The bytes in `blocks(part)`."""

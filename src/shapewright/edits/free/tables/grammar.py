@@ -15,7 +15,7 @@ from shapewright.edits.free.tables.coordinates import AFTER_CACHE
 from shapewright.edits.free.tables.cuts import cuts
 from shapewright.edits.free.tables.distances import distances
 from shapewright.edits.free.tables.grid import Fit, Grid, length_of
-from shapewright.edits.free.tables.sequences import sequences
+from shapewright.edits.free.tables.sequences import has_two_windows, sequences
 from shapewright.edits.functions import Array
 from shapewright.engine.frame import Frame
 
@@ -63,6 +63,7 @@ class Grammar:
         is_flat = any(isinstance(n.new, Expr) and any(m[1:] for m in n.new.terms) for n in sizes)
         is_pyramid = any(sum(not is_kept(part) for part in n.parts) > 1 for n in sizes)
         if not is_flat:
+            yield sequences(grid) if has_two_windows(grid) else ()
             yield ramps.ramps(grid)
             yield waves.waves(grid)
             yield distances(grid)

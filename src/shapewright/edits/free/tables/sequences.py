@@ -19,6 +19,7 @@ from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 
 _LONGEST_PERIOD = 256
+_FEWEST_PAIRS = 16  # of cells in a window
 
 
 class Repetition(NamedTuple):
@@ -117,12 +118,22 @@ def is_even(rise: Array | None, axes: Sequence[int]) -> bool:
 def _differs_by_mask(grid: Grid, axis: int) -> bool:
     """Whether the last position is the first, with some of its many values hidden."""
     rows = np.moveaxis(grid.array, axis, 0)
-    if len(grid.moving) > 2 or rows[0].size < 16:
+    if len(grid.moving) > 2 or rows[0].size < _FEWEST_PAIRS:
         return False
     changes = _rises(rows[[0, -1]], 1)
     hidden = changes[changes != 0]
-    is_alike = hidden.size and np.allclose(hidden, hidden[0], 1e-3, 0)
-    return bool(is_alike and hidden.size < changes.size and (hidden[0] <= -10 or not grid.is_real))
+    if not 0 < hidden.size < changes.size:
+        return False
+    # The first window lies in a single region, whose numbers may not have been compared yet.
+    first = grid.line(grid.array, None)
+    if first.size >= _FEWEST_PAIRS and (first == first.flat[0]).all() and not (hidden % 1).any():
+        return True
+    return bool(np.allclose(hidden, hidden[0], 1e-3, 0) and hidden[0] <= -10)
+
+
+def has_two_windows(grid: Grid) -> bool:
+    """Then a mask of shifted windows also steps evenly."""
+    return any(grid.array.shape[at] == 2 and _differs_by_mask(grid, at) for at in grid.moving)
 
 
 def sequences(grid: Grid) -> Iterator[Fit]:

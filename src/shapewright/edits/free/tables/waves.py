@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -153,24 +152,23 @@ def after_cache(grid: Grid) -> Iterator[Fit]:
             program = partial(_angles, grid, past, grid.array.astype(np.float64) / position)
             yield Fit(f"angles of positions {AFTER_CACHE}", program, 4 * rounding * grid.array)
         error = 4 * (rounding + SINGLE * (position + 4))
-        for partner, ranks in product(_partners(grid), _frequency_ranks(len(values))):
+        for partner in _partners(grid):
             others = partner.ravel().astype(np.float64)
             height = coordinates.snapped(np.hypot(values[-1], others[-1]), rounding)
-            if found := _unwound(values / height, others / height, ranks, position, error):
+            if found := _unwound(values / height, others / height, position, error):
                 angles, phases = (own.reshape(grid.array.shape) for own in found)
                 program = partial(_at_position, grid, past, height, angles / position, phases)
                 yield Fit(f"sinusoids of positions {AFTER_CACHE}", program, height * error)
 
 
-def _frequency_ranks(count: int) -> Iterator[Array]:
-    """A channel has its own frequency, or shares it with its neighbour or the other half."""
-    channels = np.arange(count)
-    orders = (channels, channels // 2, channels % max(count // 2, 1))
-    return (ranks for ranks in orders if ranks.max() > 1)
+def _frequency_ranks(angles: Array) -> Array:
+    """Channels with the same angle share a frequency. These come from the fastest on."""
+    _, first, alike = np.unique(angles, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[alike])
 
 
 def _unwound(
-    sines: Array, cosines: Array, ranks: Array, position: int, error: float
+    sines: Array, cosines: Array, position: int, error: float
 ) -> tuple[Array, Array] | None:
     """The angles with their whole turns, and the quarter turn that makes each a sine or a cosine.
 
@@ -179,6 +177,7 @@ def _unwound(
     """
     turns = np.arange(4)[:, None] * np.pi / 2
     smallest = np.arctan2(*np.sort(np.abs([sines, cosines]), 0))
+    ranks = _frequency_ranks(smallest)
     for rank, angle in sorted({*zip(ranks.tolist(), smallest.tolist(), strict=True)}, reverse=True):
         guess = position * (angle / position) ** (ranks / max(rank, 1))
         misses = np.abs(np.sin(guess + turns) - sines)

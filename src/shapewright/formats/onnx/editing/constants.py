@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 
 from shapewright.edits.editor import MOST_ELEMENTS
-from shapewright.edits.functions import Array
+from shapewright.edits.functions import FLOAT_BYTES, Array, floats_in
 from shapewright.formats.onnx.dtypes import DTYPES
-from shapewright.formats.onnx.tensors import stored_elements
+from shapewright.formats.onnx.tensors import stored_bytes, stored_elements
 from shapewright.formats.protobuf.document import Document
 from shapewright.graph.constants import STRUCT_CODES
 from shapewright.schemas import Proto
@@ -40,3 +40,11 @@ def read_array(document: Document, proto: Proto) -> Array | None:
     if dtype == "bfloat16":
         flat, dtype = flat.astype("uint32") << 16, "float32"
     return flat.view(dtype).reshape(proto.dims)
+
+
+def read_sample(document: Document, proto: Proto, run: range) -> Array | None:
+    if not (width := FLOAT_BYTES.get(dtype := DTYPES.get(proto.data_type, ""))):
+        return None
+    size = prod(proto.dims) * width
+    raw = stored_bytes(document, proto, size, run.start * width, len(run) * width)
+    return floats_in(raw, dtype, len(run))

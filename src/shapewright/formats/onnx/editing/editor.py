@@ -21,7 +21,7 @@ from shapewright.engine.inputs import Request, Selection, bind, listed, no_such
 from shapewright.errors import ModelError
 from shapewright.formats.onnx.dtypes import CODES
 from shapewright.formats.onnx.editing.computations import compute
-from shapewright.formats.onnx.editing.constants import read_array, stored_tensors
+from shapewright.formats.onnx.editing.constants import read_array, read_sample, stored_tensors
 from shapewright.formats.onnx.editing.decompositions import decompose
 from shapewright.formats.onnx.editing.descriptions import describe
 from shapewright.formats.onnx.editing.folding import Folder, editable_nodes, hides_folds
@@ -202,11 +202,18 @@ class OnnxEditor(ModelEditor):
     def describe(self, node: NodeContext) -> Description:
         return describe(node)
 
-    def array(self, frame: Frame, name: str) -> Array | None:
+    def _tensor(self, frame: Frame, name: str) -> Proto | None:
         if id(frame) not in self._stored:
             self._stored[id(frame)] = stored_tensors(frame.graph.source)
-        proto = self._stored[id(frame)].get(name)
+        return self._stored[id(frame)].get(name)
+
+    def array(self, frame: Frame, name: str) -> Array | None:
+        proto = self._tensor(frame, name)
         return None if proto is None else read_array(self.document, proto)
+
+    def sample(self, frame: Frame, name: str, run: range) -> Array | None:
+        proto = self._tensor(frame, name)
+        return None if proto is None else read_sample(self.document, proto, run)
 
     def apply(self, patch: Patch, inference: Inference) -> None:
         with self._tidying():

@@ -80,12 +80,14 @@ def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
 
 
 @op("Scatter", "ScatterElements")
-def scatter_elements(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:
+def scatter_elements(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
     _require_elements(x, indices, axis, updates)
     if indices.dims is not None:
         for pair in zip(indices.dims, updates.unpack(indices.rank), strict=True):
             same(*pair, "has {} indices for {} updates")
-    return x.alike()
+    return _scattered(x, indices, updates) if reduction == "none" else x.alike()
 
 
 @op("ScatterND")
@@ -99,7 +101,11 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
     if updates.dims is not None:
         for pair in zip(wanted, updates.unpack(len(wanted)), strict=True):
             same(*pair, "needs {} updates, not {}")
-    if x.values and x.rank == 1 == depth and indices.is_constant and reduction == "none":
+    return _scattered(x, indices, updates) if (depth, reduction) == (1, "none") else x.alike()
+
+
+def _scattered(x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    if x.values and x.rank == 1 and indices.is_constant and updates.dims is not None:
         values, positions = list(x.values), indices.ints()
         if len({at % len(values) for at in positions}) == len(positions) == updates.size:
             for at, value in zip(positions, updates.elements(), strict=True):

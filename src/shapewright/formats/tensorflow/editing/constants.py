@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from shapewright.edits.editor import MOST_ELEMENTS
-from shapewright.edits.functions import Array
+from shapewright.edits.functions import FLOAT_BYTES, Array, floats_in
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.tensorflow.attributes import TYPED_FIELDS
 from shapewright.formats.tensorflow.dtypes import DTYPES
@@ -33,3 +33,11 @@ def read_array(document: Document, proto: Proto) -> Array | None:
     if dtype == "bfloat16":
         flat, dtype = flat.astype("uint32") << 16, "float32"
     return np.reshape(flat.view(dtype), dims)
+
+
+def read_sample(document: Document, proto: Proto, run: range) -> Array | None:
+    if not (width := FLOAT_BYTES.get(dtype := DTYPES.get(proto.dtype, ""))):
+        return None
+    size = prod(dim.size for dim in proto.tensor_shape.dim) * width
+    raw = document.payload_bytes(proto, size, run.start * width, len(run) * width)
+    return floats_in(raw, dtype, len(run))

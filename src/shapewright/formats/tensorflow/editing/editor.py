@@ -24,7 +24,7 @@ from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing import idle, metas, objects
 from shapewright.formats.tensorflow.editing.arithmetic import drop_default, is_foldable
 from shapewright.formats.tensorflow.editing.computations import compute
-from shapewright.formats.tensorflow.editing.constants import read_array
+from shapewright.formats.tensorflow.editing.constants import read_array, read_sample
 from shapewright.formats.tensorflow.editing.declarations import (
     DeclarationWriter,
     loosen_default,
@@ -314,12 +314,20 @@ class TensorFlowEditor(ModelEditor):
     def describe(self, node: NodeContext) -> Description:
         return describe(node)
 
-    def array(self, frame: Frame, name: str) -> Array | None:
+    def _tensor(self, frame: Frame, name: str) -> Proto | None:
         if id(frame) not in self._stored:
             nodes = (node for _, node in held_nodes(frame) if node.op in ("Const", "HostConst"))
             self._stored[id(frame)] = {node.outputs[0]: node.source for node in nodes}
         node = self._stored[id(frame)].get(name)
-        return None if node is None else read_array(self.document, node.attr["value"].tensor)
+        return None if node is None else node.attr["value"].tensor
+
+    def array(self, frame: Frame, name: str) -> Array | None:
+        proto = self._tensor(frame, name)
+        return None if proto is None else read_array(self.document, proto)
+
+    def sample(self, frame: Frame, name: str, run: range) -> Array | None:
+        proto = self._tensor(frame, name)
+        return None if proto is None else read_sample(self.document, proto, run)
 
     def apply(self, patch: Patch, inference: Inference) -> None:
         model, self._is_stale = inference.model, True
