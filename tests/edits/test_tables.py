@@ -9,6 +9,8 @@ import pytest
 import shapewright
 from shapewright.edits.described import DescribedModel
 from support import edits
+from support.onnx_graphs import Writer
+from support.onnx_models import fed
 from support.sources import FORMATS, floats, freed, weights
 
 LOWEST = np.finfo("float32").min
@@ -59,7 +61,9 @@ ALONG = {
     "even steps counted from the end": lambda n: (rows(n) - n + 1) * SLOPES.ravel(),
     "even steps counted from the middle": lambda n: rows(n) - (n - 1) / 2,
     "even steps spread between fixed ends": lambda n: np.linspace(-1, 1, n)[:, None],
-    "even steps spread between fixed ends/taps": lambda n: 2 * (rows(n) + floats([-1, 0, 1])) / (n - 1) - 1,
+    "even steps spread between fixed ends/taps": lambda n: (
+        2 * (rows(n) + floats([-1, 0, 1])) / (n - 1) - 1
+    ),
     "even steps as fractions of the size": lambda n: (rows(n) + 0.5) / n,
     "sinusoids of positions": lambda n: halves(angles(rows(n))),
     "sinusoids of positions/from 2": lambda n: interleaved(angles(rows(n) + 2)),
@@ -252,7 +256,7 @@ def test_a_learned_table_is_cut_and_the_limit_stated(form, text):
     model = form.export(SHORTER[text], OLD, column(OLD))
     with pytest.raises(shapewright.OpenQuestionsError):
         freed(form, model, column("n"))
-    with pytest.raises(shapewright.ModelError):
+    with pytest.raises(shapewright.ModelError, match=r"would need .* no formula goes on"):
         freed(form, model, column(OLD + 1), assume=True)
 
 
@@ -274,6 +278,23 @@ def test_a_learned_grid_is_not_cut_by_convention(form):
 
     with pytest.raises(shapewright.OpenQuestionsError):
         freed(form, form.export(source, (7, 9), image((7, 9))), image("hw"), assume=True)
+
+
+@pytest.mark.parametrize("mode", ["cubic", "linear"])
+def test_a_learned_grid_can_be_interpolated_on_request(form, mode):
+    learned, token = weights(1, WIDTH, 7, 9), weights(1, 1, WIDTH)
+
+    def table(size):
+        g = Writer(21)
+        resized = g.Resize(g.name(fed(*learned.shape)), None, None, [1, WIDTH, *size], mode=mode)
+        [y] = edits.run(g.built(resized), {"x0": learned})
+        return np.concatenate([token, y.reshape(1, WIDTH, -1).transpose(0, 2, 1)], 1)
+
+    def source(o, x, size):
+        return o.add(o.concat([weights(1, 1, 1), flattened(o, x, *size)], 1), table(size))
+
+    text = f"a learned grid with bi{mode} interpolation in parts"
+    check(form, source, image, "hw", (7, 9), [(9, 7), (3, 20)], text, answers={"q1": text})
 
 
 def test_one_value_off_spoils_a_formula(form):

@@ -53,5 +53,5 @@ def floats_in(raw: bytes | None, dtype: str, count: int) -> Array | None:
     if raw is None or len(raw) != count * FLOAT_BYTES[dtype]:
         return None
     if dtype == "bfloat16":
-        return (np.frombuffer(raw, "<u2").astype("uint32") << 16).view("float32")
+        return np.asarray(np.frombuffer(raw, "<u2").astype("uint32") << 16).view("float32")
     return np.frombuffer(raw, f"<f{FLOAT_BYTES[dtype]}")

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from shapewright.algebra import Size, product, symbols_of
+from shapewright.algebra import Size, product, substitute, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.builder import Builder
 from shapewright.edits.described import Operation
 from shapewright.edits.expansions import same_padding, written_out
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.formulas import Formula, built
+from shapewright.edits.free.questions import Answer
 from shapewright.edits.free.resolution import Resolution
-from shapewright.edits.free.system import Number, Template
+from shapewright.edits.free.system import Number, Table, Template
 from shapewright.edits.patch import Feed, Patch, Replace, Rewrite, Value
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
@@ -36,6 +37,7 @@ class _Patching:
         for table in system.tables:
             answer = self._answers.get(table.address)
             if answer and callable(program := answer.reading.value):
+                self._require_room(table, answer)
                 self._operands[table.node, table.operand] = program(patch.builder(table.node.frame))
         attributes: dict[Operation, dict[str, tuple[Number, Formula]]] = defaultdict(dict)
         stored = dict(self._operands)
@@ -56,6 +58,19 @@ class _Patching:
         for node, numbers in attributes.items():
             self._set_attributes(node, numbers)
         return patch
+
+    def _require_room(self, table: Table, answer: Answer) -> None:
+        """A table that is cut serves no larger size."""
+        asked = (own for own in answer.question.readings if own.text == answer.reading.text)
+        numbers = self._system.plan.numbers
+        dims = [substitute(self._solution.value(new_of(axis)), numbers) for axis in table.axes]
+        pairs = zip(dims, table.node.input(table.operand).shape, strict=True)
+        is_larger = any(isinstance(new - old, int) and new > old for new, old in pairs)
+        if is_larger and any(own.convention == "shorter" for own in asked):
+            raise ModelError(
+                f"{table.node} would need {answer.question.subject} as {dims}, but no formula "
+                "goes on beyond its values. Give a longer export with --like"
+            )
 
     def _dims(self, key: str) -> list[Size] | None:
         value = self._system.values.get(key)

@@ -13,7 +13,15 @@ from shapewright.algebra import Size, ceil_div
 from shapewright.edits.builder import Builder
 from shapewright.edits.free.factors import Axis, Factor, is_kept, new_of
 from shapewright.edits.free.tables.distances import distances
-from shapewright.edits.free.tables.grid import Fit, Fitter, Grid, error_of, is_masking, length_of
+from shapewright.edits.free.tables.grid import (
+    CONVENTIONS,
+    Fit,
+    Fitter,
+    Grid,
+    error_of,
+    is_masking,
+    length_of,
+)
 from shapewright.edits.patch import Value
 
 _MOST_GROUPS = 6
@@ -31,7 +39,7 @@ def _joined(
     grid: Grid, at: int, pieces: Sequence[tuple[Grid, Axis]], fit: Fitter, words: str
 ) -> Iterator[Fit]:
     """Each piece takes the reading that suits the largest, if it has it too."""
-    options = [[own for own in fit(piece) if own.convention] for piece, _ in pieces]
+    options = [fit(piece) for piece, _ in pieces]
     if not all(options):
         return
 
@@ -47,7 +55,7 @@ def _joined(
         chosen = [next((f for f in own if f.text == lead.text), own[0]) for own in options]
         texts = [*dict.fromkeys(own.text for own in chosen if own.text != "uniform")]
         error = max(float(np.max(own.error)) for own in chosen)
-        convention = "shorter" if any(own.convention == "shorter" for own in chosen) else "table"
+        convention = max((own.convention for own in chosen), key=CONVENTIONS.index)
         text = f"{' and '.join(texts) or 'uniform'} {words}"
         yield Fit(text, partial(program, chosen), error, convention)
 

@@ -14,7 +14,8 @@ from shapewright.edits.free.tables import composites, ramps, waves
 from shapewright.edits.free.tables.coordinates import AFTER_CACHE
 from shapewright.edits.free.tables.cuts import cuts
 from shapewright.edits.free.tables.distances import distances
-from shapewright.edits.free.tables.grid import Fit, Grid, length_of
+from shapewright.edits.free.tables.grid import CONVENTIONS, Fit, Grid, length_of
+from shapewright.edits.free.tables.interpolation import interpolations
 from shapewright.edits.free.tables.sequences import has_two_windows, sequences
 from shapewright.edits.functions import Array
 from shapewright.engine.frame import Frame
@@ -41,7 +42,7 @@ class Grammar:
                 found += self._checked(grid, family)
                 if any(own.convention == "table" for own in found):
                     break
-        found.sort(key=lambda own: ("table", "shorter", "").index(own.convention))
+        found.sort(key=lambda own: CONVENTIONS.index(own.convention))
         if found and found[0].convention == "table":
             found = [own for own in found if own.convention != "shorter"]
         return self._distinct(grid, found)
@@ -67,7 +68,7 @@ class Grammar:
             yield ramps.ramps(grid)
             yield waves.waves(grid)
             yield distances(grid)
-        yield composites.levels(grid, self._formulas)
+        yield composites.levels(grid, self._uncut)
         if not is_flat:
             yield composites.blocks(grid)
             yield composites.masked(grid, self.fits)
@@ -76,11 +77,13 @@ class Grammar:
             yield ramps.curves(grid)
             yield composites.decays(grid)
             yield ramps.rotations(grid)
-            yield composites.channels(grid, self.fits if sizes[1:] else self._formulas)
-            yield () if any(own.convention for own in found) else cuts(grid)
+            yield composites.channels(grid, self.fits if sizes[1:] else self._uncut)
+            if not any(own.convention for own in found):
+                yield chain(interpolations(grid), cuts(grid))
 
-    def _formulas(self, grid: Grid) -> list[Fit]:
-        return [own for own in self.fits(grid) if own.convention == "table"]
+    def _uncut(self, grid: Grid) -> list[Fit]:
+        """Along one axis, a cut of the whole is simpler than cuts of its pieces."""
+        return [own for own in self.fits(grid) if own.convention != "shorter"]
 
     def _sizes(self, grid: Grid) -> dict[str, int]:
         """With the sizes that change by no formula."""

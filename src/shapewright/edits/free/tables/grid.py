@@ -15,6 +15,7 @@ from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 
 SINGLE = 2.0**-23  # the rounding of float32, in which exporters compute their tables
+CONVENTIONS = ("table", "shorter", "")  # of a fit, the surest first
 ROUNDING = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
