@@ -123,9 +123,18 @@ def sampler(length: int = 12) -> Graph:
     return g
 
 
+def head(channels: int = 128) -> Graph:
+    """Reads the U-Net's features in blocks of 2 x 2."""
+    g = Graph("head")
+    x = g.input("cells", FLOAT, ["n", channels, "rows", "columns"])
+    x = g.op("SpaceToDepth", x, blocksize=2)
+    g.output(g.op("Conv", x, g.weight(5, 4 * channels, 1, 1), to_name="boxes"), FLOAT, 4)
+    return g
+
+
 def write_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for build in (unet, decoder, spotter, static):
+    for build in (unet, decoder, spotter, static, head):
         build().save(folder / f"{build.__name__}.onnx")
     sampler().save(folder / "sampler.onnx")
     for length in (14, 22):

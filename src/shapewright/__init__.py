@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from shapewright.api.convert import convert
     from shapewright.api.cost import cost
     from shapewright.api.custom import op, require
+    from shapewright.api.diff import diff
     from shapewright.api.edit import set_shapes
     from shapewright.api.export import export
     from shapewright.api.flow import contexts, flow
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     from shapewright.api.shapes import infer
     from shapewright.api.why import why
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
-    from shapewright.result.check import Check, Failure, Finding, Operand, Trial
+    from shapewright.result.check import Check, Failure, Feedback, Finding, Operand, Trial
     from shapewright.result.cost import Amount, Cache, Cost, Share
+    from shapewright.result.diff import CostChange, Diff, Difference
     from shapewright.result.edit import Comparison, Edit, OpenQuestionsError, Question
     from shapewright.result.flow import Flow, Part, Region
     from shapewright.result.records import Note, Quantization, Requirement, Summary, Unknown, Values
@@ -37,8 +39,12 @@ __all__ = [
     "Comparison",
     "Condition",
     "Cost",
+    "CostChange",
+    "Diff",
+    "Difference",
     "Edit",
     "Failure",
+    "Feedback",
     "Finding",
     "Flow",
     "ModelError",
@@ -67,6 +73,7 @@ __all__ = [
     "contexts",
     "convert",
     "cost",
+    "diff",
     "export",
     "flow",
     "infer",
@@ -86,10 +93,12 @@ _MODULES = {
     "result.edit": ("Comparison", "Edit", "OpenQuestionsError", "Question"),
     "api.cost": ("cost",),
     "result.cost": ("Amount", "Cache", "Cost", "Share"),
+    "api.diff": ("diff",),
+    "result.diff": ("CostChange", "Diff", "Difference"),
     "api.report": ("report",),
     "api.export": ("export",),
     "api.why": ("why",),
-    "result.check": ("Check", "Failure", "Finding", "Operand", "Trial"),
+    "result.check": ("Check", "Failure", "Feedback", "Finding", "Operand", "Trial"),
     "result.why": ("Step", "Trace", "Why"),
     "api.convert": ("convert",),
     "api.custom": ("op", "require"),

@@ -101,7 +101,7 @@ IF = """g (float[n] x, bool c) => (y) {{
 }}"""
 FINDINGS = {
     "never runs": "g (float[n, 3] x, float[n, 4] z) => (y) { y = Add(x, z) }",
-    "false declaration": "g (float[n, 3] x) => (float[1, 3] y) { y = Neg(x) }",
+    "false declaration": "g (float[n, 3] x) => (y) <float[1, 3] t> { t = Neg(x) y = Shape(t) }",
     "pinned size": "g (float[n, 3] x) => (y) <int64[2] to = {3, 5}> { y = Reshape(x, to) }",
     "shared name": "g (float[n] x) => (float[n] y) { y = Concat<axis = 0>(x, x) }",
     "ranks differ": IF.format("Size", "c"),

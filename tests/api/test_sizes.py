@@ -3,7 +3,7 @@ import operator
 import pytest
 
 from shapewright import ReadError
-from support.onnx_models import fed, single
+from support.onnx_models import fed, parse, single
 
 
 @pytest.fixture
@@ -46,3 +46,19 @@ def test_a_missing_size_is_named(sizes):
     assert (h * w).names == {"h", "w"}
     with pytest.raises(ReadError, match="needs a value for w"):
         (h * w).evaluate(h=2)
+
+
+def test_an_unknown_belongs_to_its_model():
+    def found(limit):
+        text = f"""g (float[n] x) => (y) {{
+            k = Constant<value_float = {limit}>() above = Greater(x, k) y = NonZero(above) }}"""
+        return parse(text).infer().outputs["y"]
+
+    a, again, b = found(-1.0), found(-1.0), found(-2.0)
+    assert a.shape[1] == "nonzero_1" == b.shape[1]
+    assert (a.shape[1] == b.shape[1], a == b, a.shape[1] - b.shape[1] == 0) == (False,) * 3
+    assert (a.shape[1] == again.shape[1], a == again, a.shape[1] - again.shape[1]) == (
+        True,
+        True,
+        0,
+    )

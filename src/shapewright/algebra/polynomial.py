@@ -127,7 +127,7 @@ class Atom(Expr):
 class Symbol(Atom):
     """A named integer: a free size of an input, or something that only a run can tell."""
 
-    __slots__ = ("compute", "high", "is_input", "low", "name", "order")
+    __slots__ = ("compute", "high", "is_input", "low", "name", "order", "scope")
 
     def __init__(
         self,
@@ -137,8 +137,9 @@ class Symbol(Atom):
         low: Size | None,
         high: Size | None,
         compute: Callable[[Mapping[str, int]], int] | None,
+        scope: int | None,
     ) -> None:
-        self.name, self.is_input, self.order = name, is_input, order
+        self.name, self.is_input, self.order, self.scope = name, is_input, order, scope
         self.low, self.high, self.compute = low, high, compute
         self.terms = {(self,): 1}
         self.symbols = frozenset([self])
@@ -158,12 +159,14 @@ def symbol(
     low: Size | None = 0,
     high: Size | None = None,
     compute: Callable[[Mapping[str, int]], int] | None = None,
+    scope: int | None = None,
 ) -> Symbol:
     """A symbol. Of two that are found equal, the one of lower `order` stays in formulas.
 
     `compute` gives the value from the input sizes, for a size that has no integer formula.
+    Symbols of two scopes differ whatever their names, as two models' unknowns do.
     """
-    return intern(Symbol, name, is_input, order, low, high, compute)
+    return intern(Symbol, name, is_input, order, low, high, compute, scope)
 
 
 def within_budget(weight: int) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from math import inf
 from typing import NamedTuple, TypeAlias
 
@@ -59,8 +61,9 @@ class Search:
     """
 
     def __init__(self, given: Sequence[Predicate], ends: Mapping[Symbol, Ends]) -> None:
-        self._ends, self._groups = ends, _groups(given, ends)
-        self._budget = _BUDGET
+        self._ends, self._groups = ends, tied_groups(given, ends)
+        self._aims: Mapping[str, int] = {}
+        self._budget = _BUDGET + _SUBSTITUTION * len(given)
         self._facts = Facts().given(
             *(size >= low for size, (low, _) in ends.items()),
             *(size <= high for size, (_, high) in ends.items() if high is not None),
@@ -68,11 +71,23 @@ class Search:
         self.is_exact = True  # until a value is given for want of a proof against it
 
     def is_possible(self) -> bool:
+        return self.sample({}) is not None or not self.is_exact
+
+    def sample(self, aims: Mapping[str, int]) -> Sample | None:
+        """A value for each size: near its aim if that will do, and otherwise the least.
+
+        None is a proof that there is none only while `is_exact`.
+        """
+        self._aims, sample = aims, {}
         try:
-            return all(self._solve(*group, {}) is not None for group in self._groups)
-        except _UndecidedError:
+            for group in self._groups:
+                if (found := self._solve(*group, {})) is None:
+                    return None
+                sample.update(found)
+        except (_UndecidedError, RecursionError):  # each size in a chain of conditions is a level
             self.is_exact = False
-            return True
+            return None
+        return sample
 
     def values(self, size: Symbol) -> Iterator[int]:
         """In order. Sizes that no condition ties to this one are left to `is_possible`."""
@@ -119,7 +134,10 @@ class Search:
         self, sizes: Sequence[Symbol], group: Sequence[Predicate], sample: Sample
     ) -> Sample | None:
         """Extends the sample by these sizes, the one with the fewest values first."""
-        options = (self._allowed(size, group)[0] for size in sizes)
+        own: dict[frozenset[Symbol], list[Predicate]] = defaultdict(list)
+        for constraint in group:
+            own[constraint.condition.symbols].append(constraint)
+        options = (self._allowed(size, own[size.symbols])[0] for size in sizes)
         allowed = min(options, key=lambda a: inf if a.end is None else a.end - a.low)
         most = inf if allowed.end is not None else _MOST_OF_OTHER if sizes[1:] else _MOST_OF_LAST
         is_undecided = False
@@ -135,6 +153,10 @@ class Search:
                 is_undecided = True
                 return None
 
+        if (aim := self._aims.get(allowed.size.name)) is not None:
+            for number in (*islice(allowed.upward(aim), 1), *islice(allowed.downward(aim - 1), 1)):
+                if (near := attempt(number)) is not None:
+                    return near
         for _, found in self._scan(allowed, group, attempt, most):
             return found
         if is_undecided:
@@ -161,10 +183,11 @@ class Search:
                 return None
             elif condition is not True:
                 left += predicates([condition])
-        for part in _groups(left, [other for other in sizes if other is not size]):
-            if (extended := self._solve(*part, sample)) is None:
+        for part in tied_groups(left, [other for other in sizes if other is not size]):
+            is_computed = any(constraint.is_computed for constraint in part[1])
+            if (found := self._solve(*part, sample if is_computed else {})) is None:
                 return None
-            sample = extended
+            sample.update(found)
         return sample
 
     def _scan(
@@ -218,15 +241,21 @@ def _guesses(found: Sequence[Sample], name: str, number: int, reach: int) -> Ite
             )
 
 
-def _groups(
+def tied_groups(
     given: Sequence[Predicate], sizes: Iterable[Symbol]
 ) -> list[tuple[list[Symbol], list[Predicate]]]:
     """The sizes that conditions tie together, each group with its conditions."""
-    tied = {size: frozenset([size]) for size in sizes}
+    tied = {size: [size] for size in sizes}
     for constraint in given:
-        joined = frozenset[Symbol]().union(*(tied[size] for size in constraint.sizes))
-        tied.update(dict.fromkeys(joined, joined))
-    return [
-        ([size for size in tied if size in group], [c for c in given if c.sizes & group])
-        for group in dict.fromkeys(tied.values())
-    ]
+        largest = max((tied[size] for size in constraint.sizes), key=len, default=[])
+        for size in constraint.sizes:
+            if (other := tied[size]) is not largest:
+                largest += other
+                tied.update(dict.fromkeys(other, largest))
+    groups: dict[Symbol, tuple[list[Symbol], list[Predicate]]] = defaultdict(lambda: ([], []))
+    for size, members in tied.items():
+        groups[members[0]][0].append(size)
+    for constraint in given:
+        for size in islice(constraint.sizes, 1):
+            groups[tied[size][0]][1].append(constraint)
+    return [*groups.values()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -20,10 +21,15 @@ from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.simplification import simplified
 from shapewright.graph.nodes import Declared
 from shapewright.graph.records import DEPARTURE, NO_KERNEL, NO_RULE, Site
-from shapewright.graph.tensor import Tensor
+from shapewright.graph.tensor import Tensor, tensor_text
 
 # What the file says of the tensors of one graph.
 Declarations: TypeAlias = Callable[[Frame], Iterable[tuple[str, Declared]]]
+Ignores: TypeAlias = Callable[[Frame, str, Declared], bool]
+KINDS = (
+    *("never runs", "false declaration", "pinned size", "shared name", "ranks differ"),
+    *("decided branch", NO_RULE, NO_KERNEL, DEPARTURE),
+)
 _REDECLARE = "`shapewright set MODEL -o OUT` writes true declarations."
 
 
@@ -33,19 +39,21 @@ class Found(NamedTuple):
     site: Site | None
     message: str
     mend: str
+    axes: tuple[tuple[str, int, str], ...] = ()  # of inputs, with the sizes that an edit may free
 
 
-def findings_of(inference: Inference, declarations: Declarations) -> list[Found]:
+def findings_of(inference: Inference, declarations: Declarations, ignores: Ignores) -> list[Found]:
     """The errors first."""
     if failure := failure_of(inference):
         mend = "Export it again, or fix that node. `shapewright why` traces the shapes there."
         message = f"The model runs at no size: {failure.site.name} {failure.text}."
-        false = (f for f in _Linter(inference).declared(declarations) if f.severity == "error")
+        declared = _Linter(inference).declared(declarations, ignores)
+        false = (found for found in declared if found.severity == "error")
         return [Found("error", "never runs", failure.site, message, mend), *dict.fromkeys(false)]
     linter = _Linter(inference)
     found = [
         *linter.pinned(),
-        *linter.declared(declarations),
+        *linter.declared(declarations, ignores),
         *linter.branches(),
         *linter.remarks(),
     ]
@@ -59,6 +67,15 @@ class _Linter:
     @cached_property
     def _origins(self) -> Origins:
         return Origins(self._inference)
+
+    @cached_property
+    def _axes(self) -> dict[Size, list[tuple[str, int, str]]]:
+        """Where in the inputs each free size is."""
+        found = defaultdict(list)
+        for name, x in self._inference.bound.tensors.items():
+            for axis, size in enumerate(x.dims or ()):
+                found[size].append((name, axis, str(size)))
+        return found
 
     @cached_property
     def _samples(self) -> list[dict[str, int]]:
@@ -90,21 +107,23 @@ class _Linter:
             names, them = (f"{', '.join(others)} and {last}", "them") if others else (last, "it")
             if pin.numbers:
                 held = f"is declared free, but only {_listed(pin.numbers)}"
-                declare = f"declare it with `--dim {names}={pin.numbers[-1]}`"
+                declare = (
+                    f"`shapewright set MODEL --dim {names}={pin.numbers[-1]} -o OUT` declares it."
+                )
             else:
                 held = f"are declared free, but run only where {pin.need.condition}"
-                declare = "declare them with `--dim`"
+                declare = "`shapewright set MODEL --dim` declares sizes that run."
             message = f"{names} {held}: otherwise {source.site.name} {source.text}."
-            mend = f"Free {names} with `shapewright set MODEL --input`, or {declare}."
+            axes = [entry for size in pin.sizes for entry in self._axes[size]]
             culprit = culprit_of(self._origins, pin)
             if culprit and culprit.kind == AXIS and culprit.tensor in self._inference.inputs:
                 message += f" Axis {culprit.at} of the input {culprit.tensor} pins {them}."
-                mend = f"Name that axis too with `shapewright set MODEL --input`, or {declare}."
+                axes += [] if others else [(culprit.tensor, culprit.at, last)]
             elif culprit and culprit.tensor not in self._inference.inputs:
                 message += f" The constant {culprit.tensor} pins {them}."
-            yield Found("error", "pinned size", source.site, message, mend)
+            yield Found("error", "pinned size", source.site, message, declare, tuple(axes))
 
-    def declared(self, declarations: Declarations) -> Iterator[Found]:
+    def declared(self, declarations: Declarations, ignores: Ignores) -> Iterator[Found]:
         meanings: dict[str, tuple[Size, str]] = {}  # of each dim name, and where it has that one
         for frame in live_frames(self._inference):
             for name, claim in declarations(frame):
@@ -114,10 +133,12 @@ class _Linter:
                 flow = self._origins.flow
                 site = flow[full].site if full in flow else None
                 if self._is_false(claim, tensor, frame):
-                    message = (
-                        f"{full} is declared {_text(*claim[:2])}, but is {_text(*tensor[:2])}."
-                    )
-                    yield Found("error", "false declaration", site, message, _REDECLARE)
+                    said, true = tensor_text(*claim[:2]), tensor_text(*tensor[:2])
+                    message = f"{full} is declared {said}, but is {true}."
+                    is_ignored = ignores(frame, name, claim)
+                    message += " The runtime ignores that." * is_ignored
+                    severity = "warning" if is_ignored else "error"
+                    yield Found(severity, "false declaration", site, message, _REDECLARE)
                     continue
                 for dim, size in zip(claim.dims or (), tensor.dims or (), strict=False):
                     if isinstance(dim, str) and frame.outer is None:
@@ -206,8 +227,3 @@ def _may_run(frame: Frame | None, sizes: dict[str, int]) -> bool:
                         return False
         frame = frame.outer
     return True
-
-
-def _text(dtype: str | None, dims: Iterable[object] | None) -> str:
-    listed = "..." if dims is None else ", ".join("?" if d is None else str(d) for d in dims)
-    return f"{dtype or '?'}[{listed}]"

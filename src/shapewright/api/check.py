@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shapewright.analysis.findings import findings_of
 from shapewright.analysis.ranges import sizes_that_run
 from shapewright.analysis.unproven import unproven_needs
-from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, split_ranges
+from shapewright.api.lint import known_kinds, lint, tried_edit
+from shapewright.api.sources import (
+    Names,
+    Opened,
+    OtherOptions,
+    Ranges,
+    Source,
+    as_list,
+    split_ranges,
+)
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import free_size
 from shapewright.errors import ReadError
-from shapewright.result.check import Check, Finding, Trial, explain_failure
+from shapewright.result.check import Check, Feedback, Finding, Trial, explain_failure
 from shapewright.result.records import Note
 from shapewright.result.shapes import Shapes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from shapewright.api.connections import Connections
     from shapewright.verify.feeds import Data
 
 _WIDEST_RANGE = 1_000_000
@@ -25,8 +34,11 @@ _WIDEST_RANGE = 1_000_000
 
 def check(
     model: Source,
-    *,
+    *others: Source,
+    connect: Connections | None = None,
     dims: Ranges | None = None,
+    ignore: Names | None = None,
+    strict: bool = False,
     run: bool = False,
     data: Data | None = None,
     **options: Unpack[OtherOptions],
@@ -35,51 +47,72 @@ def check(
 
     Args:
         model: As for `infer`, whose other keywords it takes too.
+        others: Models that run after it, on what `connect` feeds them.
+        connect: The input that takes an output, of a later model or of the same one's next step:
+            `{"hidden": "memory"}` or `{"present.*": "past.*"}`. It may be a list of pairs.
         dims: A number for a free size, or the ends of a range: `{"height": (32, 1024)}`.
-        run: Also run the model in onnxruntime or TensorFlow, and compare every shape.
+        ignore: Kinds of finding to leave out.
+        strict: "Not proven" is not `ok`.
+        run: Also run the model in its runtime, and compare every shape.
         data: The inputs for that run: arrays by name, or the path of an `.npz` file.
 
     Raises:
-        ReadError: The model cannot be read, or has no such size or input.
+        ReadError: The model cannot be read, or has no such size, input or output.
     """
-    numbers, ranges = split_ranges(dims, most=2)
-    opened = Opened(model, dims=numbers, **options)
-    inference = opened.infer()
-    shapes, is_lint = Shapes(inference), not ranges and not any(opened.request)
+    ignored, (numbers, ranges) = known_kinds(as_list(ignore)), split_ranges(dims, most=2)
+    connected = None
+    if connect:
+        from shapewright.api.connections import Connected
+
+        connected = Connected([model, *others], connect, dims=numbers, **options)
+        opened, inference = connected.files[0], connected.inference
+        if ranges and connected.loops:
+            raise ReadError("Steps are counted from one first step. Give numbers, not a range.")
+    elif others:
+        raise ReadError("Say with `connect` how the models feed each other, or check each alone.")
+    else:
+        opened = Opened(model, dims=numbers, **options)
+        inference = opened.infer()
+    shapes, is_lint = Shapes(inference), not (ranges or connected or any(opened.request))
     failure = explain_failure(inference)
+    if failure and failure.node is None and not connected:
+        tried = tried_edit(opened, opened.request)
+        failure.mend = tried and f"`shapewright set{tried[1]}` with these sizes can change that."
     sizes, unproven = _judge_ranges(inference, ranges, shapes.unproven)
-    findings = lint(opened, inference) if is_lint else ()
+    findings: tuple[Finding, ...] = lint(opened, inference, ignored) if is_lint else ()
+    feedback: Feedback | None = connected.feedback() if connected and not failure else None
+    if feedback and feedback.doubt:
+        message = f"the steps are not counted: {feedback.doubt}"
+        unproven += (Note(kind="not proven", node=None, op=None, message=message),)
     trials: tuple[Trial, ...] = ()
-    if run or data is not None:
+    if connected and (run or data is not None):
+        trials = connected.trials(data)
+    elif run or data is not None:
         from shapewright.verify.trials import run_trials
 
         trials = tuple(run_trials(opened.format.runtime(), opened.document, inference, data))
-    fails = failure is not None or not all(sizes.values())
-    has_errors = any(finding.severity == "error" for finding in findings)
+    steps = feedback and feedback.steps
+    fails = failure is not None or not all(sizes.values()) or steps in (0, 1)
+    status = "fails" if fails else "not proven" if unproven else "runs"
+    problems = (
+        fails and not is_lint,  # the linter has a finding for it
+        strict and status == "not proven",
+        any(finding.severity == "error" for finding in findings),
+        any(trial.wrong or trial.error for trial in trials),
+    )
     return Check(
-        ok=not (fails or has_errors or any(trial.wrong or trial.error for trial in trials)),
-        status="fails" if fails else "not proven" if unproven else "runs",
+        ok=not any(problems),
+        status=status,
         failure=failure,
+        inputs=dict(shapes.inputs),
         outputs={} if failure else dict(shapes.outputs),
         requires=() if failure else shapes.requires,
         unproven=() if failure else unproven,
         sizes=sizes,
         findings=findings,
+        connections=tuple(connected.joined()) if connected else (),
+        feedback=feedback,
         trials=trials,
-    )
-
-
-def lint(opened: Opened, inference: Inference) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(
-            severity=found.severity,
-            kind=found.kind,
-            node=found.site and found.site.name,
-            op=found.site and found.site.node.op,
-            message=found.message,
-            mend=found.mend,
-        )
-        for found in findings_of(inference, opened.format.declarations())
     )
 
 

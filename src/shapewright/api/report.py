@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shapewright.api.check import lint
 from shapewright.api.cost import measure
+from shapewright.api.lint import lint
 from shapewright.api.sources import Opened, Options, Source
 from shapewright.formats.pages import write_page
 from shapewright.views.report import page_data, page_html

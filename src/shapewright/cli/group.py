@@ -15,7 +15,10 @@ from shapewright.errors import TRACEBACK_VARIABLE, ExplainedError, show_tracebac
 from shapewright.views.text import printable, red
 
 # Each is the `command` of the module of that name.
-COMMANDS = ("show", "shapes", "check", "why", "flow", "cost", "report", "set", "export", "convert")
+COMMANDS = (
+    *("show", "shapes", "check", "diff", "why", "flow"),
+    *("cost", "report", "set", "export", "convert"),
+)
 _OWN_OPTIONS = ("-h", "--help", "--version")
 _EXAMPLES = """\b
 Examples:
@@ -24,6 +27,7 @@ Examples:
   shapewright shapes model.onnx --op Concat       a table of tensors
   shapewright shapes model.onnx --json            everything, for a script
   shapewright check model.onnx --dim height=500   whether that size runs, and why not
+  shapewright diff old.onnx new.onnx              whether one can replace the other
   shapewright set model.onnx --batch -o out.onnx  free a fixed batch
 
 \b

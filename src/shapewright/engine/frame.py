@@ -22,6 +22,8 @@ class Frame(dict[str, Tensor]):
         self.regions: dict[Node, Region] = {}
         self.depth: int = 0 if outer is None else outer.depth + 1
         self.is_dead: bool = outer is not None and outer.is_dead  # it never runs
+        if scope.environment.graph is None:
+            scope.environment.graph = graph
 
     def __missing__(self, name: str) -> Tensor | None:
         return self.outer[name] if name and self.outer is not None else None

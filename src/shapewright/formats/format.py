@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from shapewright.analysis.batch_rules import Operators
-    from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.findings import Declarations, Ignores
     from shapewright.analysis.memory import Costs
     from shapewright.analysis.serving import Serving
     from shapewright.edits.editor import ModelEditor
+    from shapewright.engine.inference import Inference
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
     from shapewright.graph.nodes import Model
@@ -42,6 +43,10 @@ class Format(ABC):
     def costs(self) -> Costs: ...
     @abstractmethod
     def batch_operators(self) -> Operators: ...
+
+    def ignores(self, inference: Inference) -> Ignores:
+        """Whether the runtime is sure to take no notice of a false declaration."""
+        return lambda *_: False
 
     def serving(self) -> Serving | None:
         """None if Triton and trtexec take no such model."""

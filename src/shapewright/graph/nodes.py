@@ -43,7 +43,7 @@ class Graph:
     """
 
     __slots__ = (
-        *("captures", "check", "constants", "inputs"),
+        *("_fingerprint", "captures", "check", "constants", "inputs"),
         *("keeps_names", "nodes", "outputs", "source"),
     )
 
@@ -62,6 +62,27 @@ class Graph:
         self.source = source
         self.check: Callable[[Any], None] | None = None  # the format's, of the filled frame
         self.keeps_names = False  # its tensors need no prefix, and later nodes may read them
+        self._fingerprint: int | None = None
+
+    @property
+    def fingerprint(self) -> int:
+        """A hash of the nodes, their attributes and the constants that were read."""
+        if self._fingerprint is None:
+            calls = {node.call: 0 for node in self.nodes}
+            for call in calls:
+                calls[call] = hash((call.op, *map(_hashed, call.attributes.values())))
+            nodes = [(calls[node.call], *node.inputs, *node.outputs) for node in self.nodes]
+            self._fingerprint = hash((*nodes, *map(_hashed, self.constants.values())))
+        return self._fingerprint
+
+
+def _hashed(value: object) -> int:
+    if isinstance(value, Graph):
+        return value.fingerprint
+    if isinstance(value, tuple):
+        return hash(tuple(map(_hashed, value)))
+    # Other objects hash by their address, which differs from one reading of a file to the next.
+    return hash(repr(value)) if isinstance(value, int | float | str | bytes) else 0
 
 
 class Declared(NamedTuple):

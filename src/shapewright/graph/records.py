@@ -88,6 +88,7 @@ class ShapeEnvironment:
     ) -> None:
         self.assumed = assumed or Facts()  # what holds of the input sizes in every scope
         self.inputs = frozenset(inputs)  # the names of the tensors that are fed
+        self.graph: Graph | None = None  # the outermost one, which is the scope of the unknowns
         self.origins: MutableMapping[str, Origin] = {}
         self.fed: dict[str, str] = {}  # the input of each unknown that arose at no node
         self.given: dict[Node, list[tuple[DataSize, Size]]] = {}  # each with its value
@@ -126,7 +127,10 @@ class ShapeEnvironment:
         name, order = self._named[key]
         self.origins[name] = origin
         low, high = bounds
-        return symbol(name, is_input=False, order=order, low=low, high=high, compute=compute)
+        scope = self.graph.fingerprint if self.graph else None
+        return symbol(
+            name, is_input=False, order=order, low=low, high=high, compute=compute, scope=scope
+        )
 
     def scratch(self) -> ShapeEnvironment:
         """For running a rule again: it reads the same state, and what it writes is dropped."""

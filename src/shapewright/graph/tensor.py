@@ -204,3 +204,9 @@ def filled(dtype: str | None, dims: Shape, value: Element) -> Tensor:
     if is_small(dims):
         return Tensor(dtype, dims, (value,) * prod(Tensor(dtype, dims).fixed_shape))
     return Tensor(dtype, dims, None, (value, value))
+
+
+def tensor_text(dtype: str | None, dims: Iterable[object] | None) -> str:
+    """Such as `float32[batch, ?]`."""
+    listed = "..." if dims is None else ", ".join("?" if d is None else str(d) for d in dims)
+    return f"{dtype or '?'}[{listed}]"

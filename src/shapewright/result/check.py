@@ -45,6 +45,7 @@ class Failure(Record):
     operands: tuple[Operand, ...]
     broken: tuple[Requirement, ...]
     nearest: dict[str, list[int]]  # for each size at fault, the next below and above that run
+    mend: str | None  # an edit that makes them run, if the file's declarations are at fault
 
 
 class Trial(Record):
@@ -57,17 +58,30 @@ class Trial(Record):
     error: str | None  # the runtime's, if it refused
 
 
+class Feedback(Record):
+    """How long a model runs on its own outputs."""
+
+    steps: int | None  # the first one included; None if the sizes set no limit, or in doubt
+    doubt: str | None  # why they could not be counted
+    first: dict[str, int]  # the sizes in the first step
+    growth: dict[str, int]  # of those that change, from the first step to the second
+    limits: tuple[Requirement, ...]  # that one more step would break
+
+
 class Check(Record):
     """Whether a model runs, and what is wrong with it."""
 
     ok: bool  # the command's exit status is 0
     status: str  # "runs", "fails" or "not proven"; where sizes are left free, under `requires`
     failure: Failure | None
+    inputs: dict[str, Tensor]
     outputs: dict[str, Tensor]
     requires: tuple[Requirement, ...]  # of the sizes that are left free
     unproven: tuple[Note, ...]
     sizes: dict[str, list[int]]  # those that run, in each range that was given
     findings: tuple[Finding, ...]  # only if no size was given
+    connections: tuple[tuple[str, str], ...]  # each output, with the input that takes it
+    feedback: Feedback | None  # only for a model that is fed its own outputs
     trials: tuple[Trial, ...]
 
 
@@ -75,7 +89,14 @@ def explain_failure(fixed: Inference) -> Failure | None:
     """None if nothing is known to fail."""
     if conflicts := fixed.bound.conflicts:
         return Failure(
-            sizes={}, node=None, op=None, message=conflicts[0], operands=(), broken=(), nearest={}
+            sizes={},
+            node=None,
+            op=None,
+            message=conflicts[0],
+            operands=(),
+            broken=(),
+            nearest={},
+            mend=None,
         )
     failed = failure_of(fixed)
     if failed is None:
@@ -117,6 +138,7 @@ def explain_failure(fixed: Inference) -> Failure | None:
         operands=tuple(operands),
         broken=tuple(public_need(need, general.inference) for need in broken),
         nearest={name: sizes for name, sizes in nearest.items() if sizes},
+        mend=None,
     )
 
 

@@ -38,8 +38,10 @@ class _Formula:
             raise ReadError(f"{self} needs a value for {error.args[0]}.") from None
 
     def _same(self, other: object) -> bool:
-        if isinstance(other, _Formula | str):
-            return str(self) == str(other)
+        if isinstance(other, _Formula):
+            return str(self) == str(other) and scopes_of(self) == scopes_of(other)
+        if isinstance(other, str):
+            return str(self) == other
         return isinstance(other, int) and self._formula == other
 
 
@@ -101,6 +103,7 @@ class Size(_Formula):
 
     `<`, `<=`, `>` and `>=` give a Condition. `==` says whether two are the same formula, and also
     takes a formula's text. Only inside a custom rule does `==` give a Condition too, for `require`.
+    An input size is known by its name, but an unknown belongs to its model.
     """
 
     __slots__ = ()
@@ -143,6 +146,12 @@ Dim: TypeAlias = int | Size
 
 def wrap(size: algebra.Size, facts: Facts | None = None) -> Dim:
     return size if isinstance(size, int) else Size(size, facts)
+
+
+def scopes_of(*sizes: object) -> set[int]:
+    """Stands for the models whose unknowns are in these sizes."""
+    symbols = algebra.symbols_of(*map(unwrap, sizes))
+    return {found.scope for found in symbols if found.scope is not None}
 
 
 def unwrap(value: object) -> Any:

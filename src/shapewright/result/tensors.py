@@ -11,7 +11,7 @@ from shapewright.graph import tensor as internal
 from shapewright.graph.nodes import Port
 from shapewright.graph.tensor import Collection, Maybe
 from shapewright.result.records import Quantization, Values, as_json
-from shapewright.result.sizes import Dim, Size, unwrap, wrap
+from shapewright.result.sizes import Dim, Size, scopes_of, unwrap, wrap
 
 
 class Tensor:
@@ -66,8 +66,11 @@ class Tensor:
     @property
     def names(self) -> frozenset[str]:
         """The input sizes and unknowns that its shape depends on."""
+        return frozenset(name for size in self._sizes() for name in size.names)
+
+    def _sizes(self) -> list[Size]:
         dims = (self.length, *((self.element or self).shape or ()))
-        return frozenset(name for dim in dims if isinstance(dim, Size) for name in dim.names)
+        return [dim for dim in dims if isinstance(dim, Size)]
 
     def to_dict(self) -> dict[str, Any]:
         """Its dtype and shape as plain data."""
@@ -84,7 +87,9 @@ class Tensor:
         }
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tensor) and str(self) == str(other)
+        if not isinstance(other, Tensor) or str(self) != str(other):
+            return False
+        return scopes_of(*self._sizes()) == scopes_of(*other._sizes())
 
     def __hash__(self) -> int:
         return hash(str(self))

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from shapewright.graph.names import short_name
-from shapewright.result.check import Check, Failure, Finding, Operand, Trial
+from shapewright.result.check import Check, Failure, Feedback, Finding, Operand, Trial
 from shapewright.views.accepted import accepted_lines, size_list
-from shapewright.views.overview import tensor_lines
+from shapewright.views.overview import tensor_lines, value_lines
 from shapewright.views.text import (
     bold,
     columns,
@@ -23,13 +23,21 @@ from shapewright.views.text import (
 
 _MOST_OF_A_KIND = 5
 _MOST_OPERANDS = 8
+_STRICT = "With --strict, what is not proven fails."
 
 
-def check_lines(result: Check, *, is_lint: bool) -> Iterator[str]:
+def check_lines(result: Check, *, is_lint: bool, is_strict: bool = False) -> Iterator[str]:
+    is_joined = bool(result.connections) and not result.failure
+    accepts = [*accepted_lines(result.requires, result.unproven)]
+    accepts += (
+        first([*value_lines(result.inputs)], _MOST_OPERANDS, "  and {} more") if is_joined else ()
+    )
     sections = [
         _findings(result.findings) if is_lint else _verdict(result),
+        [_STRICT] if is_strict and result.status == "not proven" else [],
+        _titled("Inputs", tensor_lines(result.inputs) if is_joined else []),
         _titled("Outputs", [] if is_lint or result.sizes else tensor_lines(result.outputs)),
-        _titled("Accepts", [*accepted_lines(result.requires, result.unproven)]),
+        _titled("Accepts", accepts),
         (line for trial in result.trials for line in _trial(trial, result.failure is not None)),
     ]
     for at, lines in enumerate(filter(None, map(list, sections))):
@@ -43,6 +51,8 @@ def _titled(title: str, lines: list[str]) -> Iterator[str]:
 def _verdict(result: Check) -> Iterator[str]:
     if result.failure:
         yield from map(printable, failure_lines(result.failure))
+    elif result.feedback and not result.feedback.doubt:
+        yield from map(printable, _steps(result.feedback, is_proven=not result.unproven))
     elif result.sizes:
         verb = "may run" if result.unproven else "run"
         for name, sizes in result.sizes.items():
@@ -55,9 +65,28 @@ def _verdict(result: Check) -> Iterator[str]:
     elif result.unproven:
         yield "Not proven: nothing is known to fail, but not all could be analysed."
     else:
-        yield "It runs" + (
+        yield ("They fit, and the whole runs" if result.connections else "It runs") + (
             ", if the other sizes are among those it accepts." if result.requires else "."
         )
+
+
+def _steps(feedback: Feedback, *, is_proven: bool) -> Iterator[str]:
+    steps = feedback.steps
+    if steps is None and is_proven:
+        yield "It takes its own outputs, and their sizes set no limit to the steps."
+    elif steps is None:
+        yield "Not proven: no limit to the steps is known, but not all could be analysed."
+    elif steps < 2:
+        yield f"It does not take its own outputs: {'only one' if steps else 'no'} step can run."
+    else:
+        yield f"It takes its own outputs, for {'' if is_proven else 'at most '}{steps:,} steps."
+    if feedback.first:
+        yield f"  The first step has {_named(feedback.first)}."
+    if feedback.growth:
+        changes = (f"{name} {by:+}" for name, by in feedback.growth.items())
+        yield f"  The second has {', '.join(changes)}."
+    for limit in feedback.limits[:_MOST_OF_A_KIND]:
+        yield f"  One more step would break {limit.condition}, at {limit.node}."
 
 
 def failure_lines(failure: Failure) -> Iterator[str]:
@@ -74,7 +103,7 @@ def failure_lines(failure: Failure) -> Iterator[str]:
         for operand in failure.operands
     ]
     yield from columns(rows[:_MOST_OPERANDS], (plain, plain, plain), indent="  ")
-    conditions = [str(requirement.condition) for requirement in failure.broken]
+    conditions = [str(r.condition) for r in failure.broken if r.condition.names]
     needs = " and ".join(f"({c})" if " or " in c and conditions[1:] else c for c in conditions)
     nearest = "; ".join(
         f"{name + ' ' if len(failure.sizes) > 1 else ''}{', '.join(map(str, sizes))}"
@@ -84,8 +113,7 @@ def failure_lines(failure: Failure) -> Iterator[str]:
         needs and f"This model needs {needs}.",
         nearest and f"Nearest sizes that run: {nearest}.",
     ]
-    if failure.node is None:
-        advice = ["`shapewright set --input` can change that."]
+    advice.append(failure.mend or "")
     if any(advice):
         yield " ".join(filter(None, advice))
 
@@ -101,10 +129,13 @@ def _detail(operand: Operand) -> str:
 
 
 def _findings(findings: Sequence[Finding]) -> Iterator[str]:
-    for kind in dict.fromkeys(finding.kind for finding in findings):
-        own = [finding for finding in findings if finding.kind == kind]
-        label = (red if own[0].severity == "error" else yellow)(own[0].severity + ":")
-        lines = [f"{label} {printable(finding.message)}" for finding in own]
+    for severity, kind in dict.fromkeys((finding.severity, finding.kind) for finding in findings):
+        own = [
+            finding for finding in findings if (finding.severity, finding.kind) == (severity, kind)
+        ]
+        label = (red if severity == "error" else yellow)(severity + ":")
+        tag = faint(f"[{kind.replace(' ', '-')}]")
+        lines = [f"{label} {printable(finding.message)} {tag}" for finding in own]
         yield from first(lines, _MOST_OF_A_KIND, "and {} more like these: see --json")
         mends = dict.fromkeys(finding.mend for finding in own[:_MOST_OF_A_KIND])
         yield from ("  " + faint(printable(mend)) for mend in mends)

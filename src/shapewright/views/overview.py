@@ -36,7 +36,7 @@ def overview(name: str, result: Shapes, *, sizes_given: bool) -> Iterator[str]:
         **_inputs_and_outputs(result),
         "Accepts": [
             *first(list(accepted_lines(result.requires, result.unproven)), _MOST_ROWS, _MORE_JSON),
-            *first(list(_value_lines(result.inputs)), _MOST_ROWS, _MORE_JSON),
+            *first(list(value_lines(result.inputs)), _MOST_ROWS, _MORE_JSON),
         ],
         "Unknown sizes": list(
             first(
@@ -107,7 +107,7 @@ def _inputs_and_outputs(result: Shapes) -> dict[str, list[str]]:
     }
 
 
-def _value_lines(inputs: Mapping[str, Tensor]) -> Iterator[str]:
+def value_lines(inputs: Mapping[str, Tensor]) -> Iterator[str]:
     for name, tensor in inputs.items():
         if values := tensor.values:
             subject = f"{'whole parts' if values.truncated else 'values'} of {name}"

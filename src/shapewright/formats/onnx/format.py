@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from shapewright.analysis.batch_rules import Operators
-    from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.findings import Declarations, Ignores
     from shapewright.analysis.memory import Costs
     from shapewright.analysis.serving import Serving
     from shapewright.edits.editor import ModelEditor
+    from shapewright.engine.inference import Inference
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
     from shapewright.graph.nodes import Model
@@ -47,6 +48,11 @@ class Onnx(Format):
         from shapewright.formats.onnx.declarations import declarations
 
         return declarations
+
+    def ignores(self, inference: Inference) -> Ignores:
+        from shapewright.formats.onnx.declarations import Loader
+
+        return Loader(inference).ignores
 
     def costs(self) -> Costs:
         from shapewright.formats.onnx import costs

@@ -28,3 +28,11 @@ def declarations(frame: Frame) -> Iterator[tuple[str, Declared]]:
             is_plain = name and frame[name].dtype not in _OPAQUE and frame[name].held is None
             if is_plain and port_of(name) < len(shapes):
                 yield name, Declared(None, read_pattern(shapes[port_of(name)]))
+
+
+def is_ignored(frame: Frame, name: str, _claim: Declared) -> bool:
+    """A signature only describes its outputs, but the importer believes `_output_shapes`."""
+    source = frame.graph.source
+    if not isinstance(source, Source) or source.signature is None:
+        return False
+    return ":" not in name and name not in frame.graph.inputs

@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from shapewright.analysis.batch_rules import Operators
-    from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.findings import Declarations, Ignores
     from shapewright.analysis.memory import Costs
     from shapewright.analysis.serving import Serving
     from shapewright.edits.editor import ModelEditor
+    from shapewright.engine.inference import Inference
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
     from shapewright.graph.nodes import Model
@@ -46,6 +47,11 @@ class TensorFlow(Format):
         from shapewright.formats.tensorflow.declarations import declarations
 
         return declarations
+
+    def ignores(self, inference: Inference) -> Ignores:
+        from shapewright.formats.tensorflow.declarations import is_ignored
+
+        return is_ignored
 
     def costs(self) -> Costs:
         from shapewright.formats.tensorflow import costs
