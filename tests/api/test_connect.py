@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import tensorflow.compat.v1 as tf
+import tensorflow as tf
 
 import shapewright
 from support import tf_graphs
@@ -201,3 +201,19 @@ def test_a_cache_whose_next_length_the_caller_names(past, steps):
         sizes = {"x": 5, "mask": past + 5 * step + 5, "old": past + 5 * step}
         results = runs(built, {name: np.zeros(size, "f") for name, size in sizes.items()})
         assert (results is None) == (step == steps)
+
+
+def test_tflite_by_the_keys_of_its_signature():
+    @tf.function(input_signature=[tf.TensorSpec([None, 4, None], name="memory")])
+    def pairs(memory):
+        return {"pairs": tf.reshape(memory, [-1, 8])}
+
+    module = tf.Module()
+    module.pairs = pairs
+    converter = tf.lite.TFLiteConverter
+    lite = converter.from_concrete_functions([pairs.get_concrete_function()], module).convert()
+    options = {"connect": {"hidden": "memory"}, "run": True}
+    for length, fits in ((4, True), (5, False)):
+        dims = {"batch": 1, "length": length}
+        result = shapewright.check(ENCODER.model, lite, dims=dims, **options)
+        assert (result.ok, result.trials[0].error is None) == (fits, fits)

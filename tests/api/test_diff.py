@@ -216,3 +216,28 @@ def test_tensorflow_against_onnx():
     )
     refused, reshaped = shapewright.diff(old, other.model).differences
     assert (refused.sizes["x0_0"] % 8, reshaped.kind) == (4, "shape")
+
+
+def test_a_saved_model_against_its_conversion(tmp_path):
+    def saved(name, batch):
+        module = tf.Module()
+        module.kernel = tf.Variable(np.full((3, 3, 2, 4), 0.1, "f"))
+
+        @tf.function(input_signature=[tf.TensorSpec([batch, None, 8, 2], name="image")])
+        def serve(image):
+            maps = tf.nn.conv2d(image, module.kernel, 2, "SAME")
+            return {"maps": maps, "doubled": maps * 2, "rows": tf.reshape(maps, [batch or -1, 16])}
+
+        tf.saved_model.save(module, tmp_path / name, signatures=serve)
+        return tmp_path / name, tf.lite.TFLiteConverter.from_saved_model(
+            str(tmp_path / name)
+        ).convert()
+
+    old, converted = saved("free", None)
+    result = shapewright.diff(old, converted, run=True)
+    assert (result.status, result.notes) == ("compatible", ())
+    assert result.comparisons[0].runtime == "TensorFlow and LiteRT"
+    fixed = saved("fixed", 1)[1]
+    sizes = next(d.sizes for d in shapewright.diff(old, fixed).differences if d.kind == "sizes")
+    image = np.zeros((sizes["image_0"], sizes["image_1"], 8, 2), "f")
+    assert "run" in kinds(shapewright.diff(old, fixed, data={"image": image}).differences)

@@ -48,6 +48,8 @@ class Counterpart:
         self.fixed_axes: list[FixedAxis] = []
         self._names: dict[Size, str] = {size: size.name for size in old.bound.free}
         self._taken = {*self._names.values(), *old.scope.environment.origins}
+        self.resized_axes: list[FixedAxis] = []  # which the runtime lets a caller change even so
+        self._resizes = model.resizes_inputs
         self._terms: dict[Symbol, Size] = {}
         inputs = {new: self._as_fed(name, new) for name, new in pairs.items()}
         inputs |= {new: _unnamed(d) for new, d in model.inputs.items() if new not in inputs}
@@ -71,7 +73,10 @@ class Counterpart:
         dims: list[int | str] = []
         for axis, size in enumerate(x.dims):
             number = declared.dims and declared.dims[axis]
-            if isinstance(number, int) and number != size:
+            if isinstance(number, int) and isinstance(size, Expr) and self._resizes:
+                self.resized_axes.append(FixedAxis(name, axis, size, number))
+                number = None
+            elif isinstance(number, int) and number != size:
                 self.fixed_axes.append(FixedAxis(name, axis, size, number))
             dims.append(number if isinstance(number, int) else self._named(size))
         return declared._replace(dims=tuple(dims))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shapewright.algebra import equal
 from shapewright.algebra.search import Sample
 from shapewright.analysis.counterpart import Counterpart
 from shapewright.analysis.pairing import Pairing
@@ -63,6 +64,12 @@ def input_entries(models: Counterpart, inputs: Pairing, *, is_converted: bool) -
                 if isinstance(before, int) and not isinstance(after, int):
                     text = f"Axis {axis} of {name} is fixed at {size} in OLD, and free in NEW."
                     yield Entry(NOTE, "sizes", name, text)
+    for name, axis, size, number in models.resized_axes:
+        if not old.scope.facts.proves(equal(size, number)):
+            text = f"NEW declares axis {axis} of {name} as {number}, not {size}."
+            text += " Another size needs a resize that is not strict."
+            yield Entry(UNDECIDED, "sizes", name, text)
+    yield from _rescaled(models, inputs)
     kept = {*old.bound.tensors, *models.declared}
     lost = [name for name in old.model.defaults if name not in kept]
     if lost and not is_converted:
@@ -77,6 +84,7 @@ def output_entries(models: Counterpart, outputs: Pairing, *, is_converted: bool)
     if extra and not missing:
         yield Entry(NOTE, "output", None, f"NEW has more outputs: {listed(extra)}.")
     yield from _guesses("output", outputs)
+    yield from _rescaled(models, outputs)
     order = [*outputs.pairs.values()]
     if not (missing or is_converted) and order != [*models.new.outputs][: len(order)]:
         text = "The outputs come in another order, so a caller must take them by name."
@@ -88,6 +96,17 @@ def _hint(name: str, others: list[str]) -> str:
         return ""
     among = f" to one of {listed(others)}" if others[1:] else ""
     return f" If it was renamed{among}, give --rename {name}={'NAME' if among else others[0]}."
+
+
+def _rescaled(models: Counterpart, pairing: Pairing) -> Iterator[Entry]:
+    for name, other in pairing.pairs.items():
+        ports = models.old.model.ports.get(name), models.new.model.ports.get(other)
+        before, after = (port and port.quantization for port in ports)
+        if before and after and before != after:
+            text = (
+                f"{name} has another scale or zero point in NEW."
+            )
+            yield Entry(NOTE, "dtype", name, text)
 
 
 def _guesses(kind: str, pairing: Pairing) -> Iterator[Entry]:

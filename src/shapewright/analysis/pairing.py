@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from shapewright.graph.nodes import Declared
+from shapewright.graph.nodes import Declared, Model
 from shapewright.graph.tensor import Tensor
 
 _Form = Tensor | Declared
@@ -23,27 +23,29 @@ def pair_up(
     old: Mapping[str, _Form],
     new: Mapping[str, _Form],
     renames: Mapping[str, str],
-    *,
-    is_converted: bool,
+    models: tuple[Model, Model],
 ) -> Pairing:
     """By name. A converter makes names of its own, so there one shape alike on each side counts."""
+    before, after = models
     pairs = {a: b for a, b in renames.items() if a in old and b in new}
 
-    def match(key: Callable[[str, _Form], Hashable]) -> list[str]:
+    def match(key: Callable[[Model, str, _Form], Hashable]) -> list[str]:
         taken = {*pairs.values()}
-        left = _unique((key(name, x), name) for name, x in old.items() if name not in pairs)
-        right = _unique((key(name, x), name) for name, x in new.items() if name not in taken)
+        left = _unique((key(before, n, x), n) for n, x in old.items() if n not in pairs)
+        right = _unique((key(after, n, x), n) for n, x in new.items() if n not in taken)
         found = {name: right[value] for value, name in left.items() if value in right}
         pairs.update(found)
         return [*found]
 
-    match(lambda name, _: name)
+    match(lambda model, name, _: _key(model, name) or name)
+    if not (any(_key(before, name) for name in old) and any(_key(after, name) for name in new)):
+        match(lambda _, name, __: name)
     guessed = []
-    if is_converted:
-        match(lambda name, _: name.removesuffix(":0"))
-        guessed += match(lambda _, x: (x.dtype, x.dims))
-        guessed += match(lambda _, x: (x.dtype, _fixed_dims(x)))
-        guessed += match(lambda _, x: None)
+    if before.format != after.format:
+        match(lambda model, name, _: (_key(model, name) or name).removesuffix(":0"))
+        guessed += match(lambda _, __, x: (x.dtype, x.dims))
+        guessed += match(lambda _, __, x: (x.dtype, _fixed_dims(x)))
+        guessed += match(lambda *_: None)
     taken = {*pairs.values()}
     return Pairing(
         {name: pairs[name] for name in old if name in pairs},
@@ -51,6 +53,12 @@ def pair_up(
         [name for name in old if name not in pairs],
         [name for name in new if name not in taken],
     )
+
+
+def _key(model: Model, name: str) -> str | None:
+    """The name in the signature, by which callers know a tensor that has another."""
+    port = model.ports.get(name)
+    return port.key if port else None
 
 
 def _fixed_dims(x: _Form) -> tuple[int | None, ...] | None:

@@ -185,7 +185,8 @@ def _refuse_input(
 
 def _spellings(stage: Stage, names: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
     own = {name: name for name in names}
-    plain = {**{name.removesuffix(":0"): name for name in own}, **aliases, **own}
+    keys = {port.key: name for name, port in stage.model.ports.items() if port.key and name in own}
+    plain = {**{name.removesuffix(":0"): name for name in own}, **aliases, **keys, **own}
     return {**{stage.qualified(spelling): name for spelling, name in plain.items()}, **plain}
 
 

@@ -74,19 +74,18 @@ def diff(
     is_converted = inference.model.format != model.format
     declared = {name: d for name, d in model.defaults.items() if name in inference.bound.tensors}
     declared |= {name: model.defaults[name] for name in renamed.values() if name in model.defaults}
-    inputs = pair_up(
-        inference.bound.declared, declared | model.inputs, renamed, is_converted=is_converted
-    )
+    both = inference.model, model
+    inputs = pair_up(inference.bound.declared, declared | model.inputs, renamed, both)
     models = Counterpart(inference, model, inputs.pairs)
     outputs = pair_up(
         {key: output_of(inference, key) for key in inference.outputs},
         {key: models.output(key) for key in model.outputs},
         renamed,
-        is_converted=is_converted,
+        both,
     )
     entries = [*input_entries(models, inputs, is_converted=is_converted)]
-    is_fed = all(entry.verdict == NOTE for entry in entries)
-    is_joined = all(entry.verdict == NOTE or entry.kind == "dtype" for entry in entries)
+    obstacles = {entry.kind for entry in entries if entry.verdict != NOTE}
+    is_joined, is_fed = "input" not in obstacles, obstacles.isdisjoint(("input", "dtype"))
     entries += output_entries(models, outputs, is_converted=is_converted)
     found = Differences(models, is_joined=is_joined)
     is_complete, comparisons = True, list[Comparison]()
@@ -129,7 +128,8 @@ def diff(
 def _resolved(renames: Mapping[str, str], old: Model, new: Model) -> dict[str, str]:
     def find(name: str, model: Model, which: str) -> str:
         known = {*model.inputs, *model.defaults, *model.outputs}
-        for spelling in (name, model.aliases.get(name), f"{name}:0"):
+        keyed = (own for own, port in model.ports.items() if port.key == name)
+        for spelling in (name, model.aliases.get(name), f"{name}:0", *keyed):
             if spelling in known:
                 return spelling
         names = listed([*model.inputs, *model.outputs])

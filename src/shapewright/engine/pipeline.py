@@ -167,7 +167,9 @@ class _SizeNamer:
 
 def _connection(link: Link, source: str, result: str, target: Stage) -> Node:
     declared = target.declared(link.input)
-    attributes = {"declared": declared, "resizes": False}
+    # A state is written back in place, so there the declared sizes count in any runtime.
+    resizes = target.model.resizes_inputs and link.source != link.target
+    attributes = {"declared": declared, "resizes": resizes}
     name = f"{link.output} -> {link.input}"
     return Node(name, Call(CONNECT, _connect, attributes), [source], [result], None)
 

@@ -45,8 +45,11 @@ class Format(ABC):
     def batch_operators(self) -> Operators: ...
 
     def ignores(self, inference: Inference) -> Ignores:
-        """Whether the runtime is sure to take no notice of a false declaration."""
-        return lambda *_: False
+        """Whether the runtime is sure to take no notice of a false declaration.
+
+        One that resizes its inputs computes every other shape anew.
+        """
+        return lambda *_: inference.model.resizes_inputs
 
     def serving(self) -> Serving | None:
         """None if Triton and trtexec take no such model."""
