@@ -254,8 +254,10 @@ class Differences:
                 yield self._shown(entry, equal(a, b), new_runs=True)
                 return
         if undecided:
-            is_data_bound = None in undecided or any(map(self._is_hidden, symbols_of(*undecided)))
-            reason = "The data decides its size." if is_data_bound else "They may be equal."
+            is_unknown = None in undecided or any(map(self._is_hidden, symbols_of(*undecided)))
+            reason = (
+                "The input sizes do not decide it." if is_unknown else "The formulas may be equal."
+            )
             yield self._by_numbers(name, other, f"{text} {reason}")
 
     def _by_numbers(self, name: str, other: str, doubt: str) -> Entry:
