@@ -74,6 +74,7 @@ ALONG = {
         angles((rows(n) + 1) / (n + 1e-6) * 2 * np.pi)
     ),
     "sinusoids of positions spread between fixed ends": lambda n: np.hanning(n)[:, None],
+    "sinusoids of positions/plus a bias": lambda n: halves(angles(rows(n))) + weights(WIDTH),
     "reciprocals of even steps": lambda n: 1 / (rows(n) + 1),
     "exponentials of even steps": lambda n: floats([0.9, 0.97]) ** rows(n),
     "a pattern that repeats every 3": lambda n: weights(3, WIDTH)[np.arange(n) % 3],
@@ -125,6 +126,9 @@ GRIDS = {
     ),
     "sinusoids of positions as fractions of the size": lambda y, x, h, w: np.concatenate(
         [interleaved(angles((z[..., None] + 0.5) / n * 2 * np.pi)) for z, n in ((y, h), (x, w))], -1
+    ),
+    "sinusoids of positions as fractions of the size/plus a level's embedding": lambda *grid: (
+        GRIDS["sinusoids of positions as fractions of the size"](*grid) + weights(2 * WIDTH)
     ),
     "a mask of shifted windows": lambda y, x, h, w: (
         weights(16)

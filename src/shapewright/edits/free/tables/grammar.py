@@ -73,6 +73,7 @@ class Grammar:
             yield composites.blocks(grid)
             yield composites.masked(grid, self.fits)
             yield () if is_pyramid and not grid.around.pasts else sequences(grid)
+            yield waves.biased_waves(grid)
             yield waves.lone_waves(grid)
             yield ramps.curves(grid)
             yield composites.decays(grid)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +47,23 @@ def _partners(grid: Grid) -> Iterator[Array]:
     """A slow cosine is 1 to rounding, so its frequency shows only in the sine that goes with it."""
     if grid.partner is not None:
         yield grid.partner
-    array = grid.array
-    for at, length in enumerate(array.shape):
+    corner = _corner(grid)
+    for at, swap in _pairings(grid):
+        if are_partners(corner, corner.take(swap, at)):
+            yield grid.array.take(swap, at)
+
+
+def _corner(grid: Grid) -> Array:
+    cells = (slice(3 if at in grid.moving else None) for at in range(grid.array.ndim))
+    return grid.array[tuple(cells)]
+
+
+def _pairings(grid: Grid) -> Iterator[tuple[int, Array]]:
+    """An axis of channels with each one's partner: its neighbour, or its match in the next run."""
+    for at, length in enumerate(grid.array.shape):
         for run in range(1, length // 2 + 1) if at not in grid.moving else ():
             if length % (2 * run) == 0:
-                swap = np.arange(length).reshape(-1, 2, run)[:, ::-1].ravel()
-                corner = array[
-                    tuple(slice(3 if n in grid.moving else None) for n in range(array.ndim))
-                ]
-                if are_partners(corner, corner.take(swap, at)):
-                    yield array.take(swap, at)
+                yield at, np.arange(length).reshape(-1, 2, run)[:, ::-1].ravel()
 
 
 def waves(grid: Grid) -> Iterator[Fit]:
@@ -64,6 +72,11 @@ def waves(grid: Grid) -> Iterator[Fit]:
 
 def lone_waves(grid: Grid) -> Iterator[Fit]:
     return _fits(grid, _lone(grid))
+
+
+def biased_waves(grid: Grid) -> Iterator[Fit]:
+    """Sinusoids of height 1 to which a number was added for each channel."""
+    return _fits(grid, _biased(grid))
 
 
 def _fits(grid: Grid, found: Iterable[_Wave | None]) -> Iterator[Fit]:
@@ -89,6 +102,23 @@ def _paired(grid: Grid, partner: Array, rounding: float) -> _Wave | None:
     lines = coordinates.lines_of(grid, angles, rounding + 8 * SINGLE * (longest + start + 4))
     radii = np.hypot(grid.line(grid.array, None).astype(np.float64), grid.line(partner, None))
     return lines and _Wave(lines, coordinates.snapped(radii, rounding))
+
+
+def _biased(grid: Grid) -> Iterator[_Wave]:
+    """Whatever its centre, a point on a circle moves by equal chords, which give the frequency."""
+    if min(grid.array.shape[at] for at in grid.moving) < 3:
+        return
+    first = grid.line(grid.array, None).astype(np.float64)
+    rises = {at: np.diff(grid.line(grid.array, at).astype(float), axis=at) for at in grid.moving}
+    for axis, swap in _pairings(grid):
+        chords = {at: np.hypot(own, own.take(swap, axis)) for at, own in rises.items()}
+        if any(np.ptp(own, at).max() > 1e-4 for at, own in chords.items()):
+            continue
+        steps = {at: 2 * np.arcsin(own.mean(at, keepdims=True) / 2) for at, own in chords.items()}
+        is_second = (swap < np.arange(len(swap))).reshape(-1, *[1] * (first.ndim - axis - 1))
+        for is_cosine, start in product((is_second, ~is_second), (0, 0.5, 1, 2)):
+            base = is_cosine * np.pi / 2 + start * sum(steps.values())
+            yield _Wave(Lines(base, steps), np.ones_like(first), first - np.sin(base))
 
 
 def _lone(grid: Grid) -> Iterator[_Wave]:
