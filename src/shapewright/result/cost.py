@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shapewright import algebra
 from shapewright.algebra import TooLargeError, evaluate, maximum, symbols_of, total
+from shapewright.algebra.polynomial import within_budget
 from shapewright.analysis.caches import Grown, bytes_per_token, longest_context
 from shapewright.analysis.memory import Memory
 from shapewright.analysis.work import Bound, Tally
@@ -17,6 +18,7 @@ from shapewright.result.records import Record
 from shapewright.result.sizes import Dim, Size, wrap
 
 _LISTED = 20
+_MOST_FACTORED = 200  # the weight of a formula
 
 
 class Amount(Record):
@@ -94,7 +96,7 @@ class _Long(Size):
         self._combine, self._parts = combine, parts
 
     def __str__(self) -> str:
-        texts = [f"({part})" for part in self._parts]
+        texts = [f"({_terms_text(part)})" for part in self._parts]
         return " + ".join(texts) if self._combine is sum else f"max({', '.join(texts)})"
 
     __repr__ = __str__
@@ -105,6 +107,16 @@ class _Long(Size):
 
     def _evaluate(self, sizes: Mapping[str, int]) -> int:
         return self._combine(Size(part).evaluate(sizes) for part in self._parts)
+
+
+def _terms_text(size: algebra.Size) -> str:
+    """Term by term: to factor hundreds of long sums would take minutes, and help no reader."""
+    if isinstance(size, int) or size.weight <= _MOST_FACTORED:
+        return str(size)
+    return " + ".join(
+        "*".join([str(factor), *(f"({a})" if a.weight > 1 else str(a) for a in monomial)])
+        for monomial, factor in size.terms.items()
+    )
 
 
 def _amount(formula: Dim, at_sample: int, bound: Bound) -> Amount:
@@ -125,6 +137,8 @@ class _Amounts:
         self, combine: Callable[..., int], parts: Sequence[algebra.Size], bound: Bound
     ) -> Amount:
         try:
+            if combine is max and parts[1:]:  # before any work goes into it
+                within_budget(sum(part.weight for part in parts if not isinstance(part, int)))
             return self.of(total(parts) if combine is sum else maximum(*parts), bound)
         except TooLargeError:
             long = _Long(combine, parts)

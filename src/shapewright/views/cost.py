@@ -99,9 +99,13 @@ def _cache(cache: Cache, separate: Amount) -> Iterator[str]:
 
 
 def _cells(amount: Amount, unit: str) -> tuple[str, str]:
-    formula = "" if isinstance(amount.formula, int) else str(amount.formula)
     number = qualified(scaled(amount.at_sample, unit), amount.bound)
-    return number, formula if len(formula) <= _LONGEST_FORMULA else "(a long formula: see --json)"
+    if isinstance(amount.formula, int):
+        return number, ""
+    # A formula of hundreds of sizes takes long to write out.
+    is_short = len(amount.formula.names) < _LONGEST_FORMULA // 2
+    is_short = is_short and len(str(amount.formula)) <= _LONGEST_FORMULA
+    return number, str(amount.formula) if is_short else "(a long formula: see --json)"
 
 
 def _shares(title: str, shares: Sequence[Share], unit: str, whole: int) -> Iterator[str]:
