@@ -130,7 +130,10 @@ def test_a_cache_in_tensorflow():
 
 
 def test_many_independent_sizes_are_all_counted():
-    inputs = [fed("b", 8, f"s{at}") for at in range(300)]
-    built = graph(lambda g, *xs: [g.Relu(x) for x in xs], *inputs)
+    inputs = [fed("b", 8, f"s{at}") for at in range(80)]
+    built = graph(lambda g, *xs: [g.Neg(g.Relu(x)) for x in xs], *inputs)
     peak = shapewright.cost(built.model).peak_bytes
-    assert (peak.at_sample, peak.bound) == (2 * 300 * 8 * 256 * 4, "exact")
+    assert (peak.at_sample, peak.bound) == ((2 * 80 + 1) * 8 * 256 * 4, "exact")
+    sizes = {"b": 3, **{f"s{at}": 1 for at in range(80)}, "s79": 10}
+    printed = eval(str(peak.formula), {}, sizes)
+    assert printed == peak.formula.evaluate(sizes) == (2 * 89 + 10) * 3 * 8 * 4

@@ -128,6 +128,7 @@ def test_the_bounds_of_a_given_unknown_become_a_condition():
     assert shapes_of(result.outputs) == real_shapes(built, n=200)
     assert [str(r.condition) for r in result.requires] == ["n >= 200"]
     assert "nonzero_1 is 200 at NonZero0, as given" in result.assumes
+    assert shapewright.check(built.model, dims={"nonzero_1": 2, "n": 10}, run=True).ok
     failure = shapewright.check(built.model, dims={"nonzero_1": 200, "n": 10}).failure
     assert failure.message == "cannot give nonzero_1=200: it is at least 0 and at most 10"
 

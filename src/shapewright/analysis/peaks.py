@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TypeAlias
 
 from shapewright.algebra import Size, Symbol, TooLargeError, equal, product, substitute
@@ -18,7 +18,7 @@ _Terms: TypeAlias = Mapping[Monomial, int]
 _Sum: TypeAlias = frozenset[tuple[Monomial, int]]
 
 _MOST_RIVALS = 64
-_STRIDES = (64, 32, 16, 8, 4, 2, 1)
+_STRIDES = (2, 4, 8, 16, 32, 64)
 
 
 class Spacing:
@@ -41,7 +41,7 @@ class Spacing:
 def _spaced(size: Symbol, inference: Inference) -> Size:
     """The sizes that run, as `size` goes through 0, 1, 2 and so on; perhaps also others."""
     facts = inference.scope.facts
-    stride = next(stride for stride in _STRIDES if facts.proves(equal(size % stride, 0)))
+    stride = max(takewhile(lambda n: facts.proves(equal(size % n, 0)), _STRIDES), default=1)
     return stride * (size + int(facts.bounds(size)[0]) // stride)
 
 

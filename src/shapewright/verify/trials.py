@@ -11,7 +11,7 @@ import numpy as np
 
 from shapewright.algebra import Size, evaluate
 from shapewright.analysis.samples import accepted_samples, fed_values
-from shapewright.engine.inference import Inference
+from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.simplification import simplified
 from shapewright.errors import RuntimeRefusedError
 from shapewright.files.model_file import ModelFile
@@ -26,6 +26,8 @@ _TRIALS = 3
 def run_trials(
     running: Runtime, document: ModelFile, inference: Inference, data: Data | None
 ) -> Iterator[Trial]:
+    if inference.request.data_sizes:  # In a run, the data decides them after all.
+        inference = infer_model(inference.model, inference.request._replace(data_sizes=()))
     if data is not None:
         feeds = read_feeds(data, inference)
         plans: list[tuple[dict[str, int], Iterable[Feeds]]] = [
