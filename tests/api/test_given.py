@@ -122,6 +122,29 @@ def test_a_number_for_an_unknown_counts_all_of_a_speech_model(batch):
     assert built.shapes(dims={"reduce*": "2*tokens"}) == ["float32[batch, 1, 6*tokens]"]
 
 
+def test_a_name_means_the_same_at_any_sizes():
+    def write(g, x):
+        durations = g.Gather(g.Cast(x, to=INT64), 0)  # a few of them get a name each
+        return g.ConstantOfShape(g.Gather(g.CumSum(durations, 0), [-1]))
+
+    built = graph(write, fed(1, "tokens", data=lambda shape, _: np.full(shape, 2)))
+    assert built.shapes() == ["float32[gather_1]"]
+    assert "gather_1" not in built.infer(dims={"tokens": 3}).unknowns
+    result = built.infer(dims={"tokens": 3, "gather_1": 6})
+    assert shapes_of(result.outputs) == real_shapes(built, tokens=3)
+
+
+def test_a_number_at_which_nothing_runs_blames_no_input_size():
+    failure = shapewright.check(speech().model, dims={"reducemax_1": -1}).failure
+    assert (failure.sizes, failure.broken) == ({}, ())
+
+
+def test_exports_take_a_relation():
+    dims = {"total": "past + sequence", "batch": (1, 4), "past": (0, 9), "sequence": 1}
+    assert "mask:4x10," in shapewright.export(decoder().model, "trtexec", dims=dims)
+    assert 'name: "mask"' in shapewright.export(decoder().model, "triton", dims=dims)
+
+
 def test_the_bounds_of_a_given_unknown_become_a_condition():
     built = graph(lambda g, x: g.NonZero(x), fed("n", data=lambda shape, _: np.ones(shape)))
     result = built.infer(dims={"nonzero_1": 200})

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cache
 
 from shapewright.algebra import Symbol, symbols_of
 from shapewright.algebra.conditions import Compare
@@ -20,7 +21,31 @@ from shapewright.graph.records import DataSize, Site
 
 
 def infer_given(model: Model, request: Request) -> Inference:
-    return _filled_in(infer_model(model, _with_data_sizes(model, request)))
+    plain = cache(lambda: infer_model(model, Request()))
+    request, wanted = _without_data_sizes(model, request)
+    inference = _named_as(plain, _filled_in(infer_model(model, request)))
+    if not wanted:
+        return inference
+    request = inference.request._replace(data_sizes=_data_sizes_of(wanted, inference, plain))
+    given = infer_model(model, request._replace(names=_all_names(inference)))
+    return _filled_in(given._replace(filled=inference.filled))
+
+
+def _named_as(plain: Callable[[], Inference], inference: Inference) -> Inference:
+    """Unknowns are numbered as they arise, but a name must mean the same at any sizes."""
+    own = inference.scope.environment.origins
+    if any(origin.site for origin in own.values()):
+        environment = plain().scope.environment
+        if any(
+            own.get(name, other).site != other.site for name, other in environment.origins.items()
+        ):
+            request = inference.request._replace(names=environment.names)
+            return infer_model(inference.model, request)._replace(filled=inference.filled)
+    return inference
+
+
+def _all_names(inference: Inference) -> dict[Hashable, str]:
+    return {**inference.request.names, **inference.scope.environment.names}
 
 
 def determined_sizes(inference: Inference) -> Iterator[Filled]:
@@ -63,9 +88,7 @@ def for_editing(model: Model, request: Request) -> Request:
         for name, dims in request.inputs.items()
         for pair in zip(dims, bound.declared[resolve_input(model, name)].dims or (), strict=False)
     )
-    frees = any(
-        isinstance(new, str) or (new is None and isinstance(old, int)) for new, old in typed
-    )
+    frees = any(isinstance(new, str) or (isinstance(old, int) and new != old) for new, old in typed)
     if frees or not bound.free or bound.conflicts or not (request.dims or request.inputs):
         return request
     filled = _filled_in(infer_model(model, request)).filled
@@ -76,40 +99,39 @@ def for_editing(model: Model, request: Request) -> Request:
     return request._replace(dims={**request.dims, **found})
 
 
-def _with_data_sizes(model: Model, request: Request) -> Request:
-    """Finds the node behind each given size that no input has.
-
-    An unknown is named as at the other given sizes or, if it does not arise there, as with none.
-    """
-    bound = bind(model, Request({}, request.inputs, request.values))
+def _without_data_sizes(model: Model, request: Request) -> tuple[Request, dict[str, int | str]]:
+    """The request for the inputs' sizes, and what it gives for any other name."""
+    names = bind(model, Request({}, request.inputs, request.values)).names
     given: dict[str, int | str] = {**request.dims, **request.relations}
-    wanted = [name for name in given if not matching(name, bound.names)]
-    if not wanted:
-        return request
-    request = request._replace(
-        dims={name: size for name, size in request.dims.items() if name not in wanted},
-        relations={name: text for name, text in request.relations.items() if name not in wanted},
-    )
+    wanted = {name: value for name, value in given.items() if not matching(name, names)}
+    dims = {name: size for name, size in request.dims.items() if name not in wanted}
+    relations = {name: text for name, text in request.relations.items() if name not in wanted}
+    return request._replace(dims=dims, relations=relations), wanted
+
+
+def _data_sizes_of(
+    wanted: Mapping[str, int | str], inference: Inference, plain: Callable[[], Inference]
+) -> list[DataSize]:
+    """An unknown may arise only at the given sizes, or only without them."""
+    known = _data_sizes(plain()) | _data_sizes(inference)
     found: dict[str, DataSize] = {}
-    known: dict[str, DataSize] = {}
-    for other in (request, Request()):
-        inference = infer_model(model, other)
-        known = _data_sizes(inference) | known
-        # A name counts for more than a pattern.
-        for typed in sorted(wanted, key=known.__contains__):
-            if names := matching(typed, known):
-                wanted.remove(typed)
-                found |= {name: known[name]._replace(value=given[typed]) for name in names}
-            else:
-                _refuse_unknown(inference, typed)
-        if not wanted:
-            return request._replace(data_sizes=(*request.data_sizes, *found.values()))
-    free = listed(size.name for size in bound.free)
-    have = f"The free sizes are: {free}." if free else "It has no free sizes."
-    more = " `shapewright shapes --unknown` lists those that the data decides." * _has_any(
-        inference
-    )
-    raise ReadError(f"The model has no free size named {wanted[0]!r}. {have}{more}")
+    for typed in sorted(wanted, key=known.__contains__):  # a name counts for more than a pattern
+        if not (names := matching(typed, known)):
+            _refuse_unknown(inference, typed)
+            _refuse_unknown(plain(), typed)
+            request = inference.request
+            free = bind(inference.model, Request({}, request.inputs, request.values)).free
+            have = (
+                f"The free sizes are: {listed(map(str, free))}."
+                if free
+                else "It has no free sizes."
+            )
+            more = " `shapewright shapes --unknown` lists those that the data decides."
+            raise ReadError(
+                f"The model has no free size named {typed!r}. {have}{more * _has_any(inference)}"
+            )
+        found |= {name: known[name]._replace(value=wanted[typed]) for name in names}
+    return [*found.values()]
 
 
 def _has_any(inference: Inference) -> bool:

@@ -88,6 +88,9 @@ def generalised(fixed: Inference) -> General:
         ]
     while True:
         general = infer_model(model, request._replace(dims={}, inputs=shapes))
+        if request.data_sizes and failure_of(general):  # then no input size is at fault
+            request = request._replace(data_sizes=())
+            continue
         given, clash = _matched(general, fixed)
         if clash is None or clash[0] not in shapes or shapes[clash[0]][clash[1]] is not None:
             return General(general, given)

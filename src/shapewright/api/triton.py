@@ -58,15 +58,21 @@ def _unlike_leads(general: Inference, asked: Mapping[Symbol, int]) -> str:
 def _with_one_batch(general: Inference, batch: Symbol) -> Inference:
     """As requests may be: with one size in front, and with any values."""
     leads = {x.shape[0]: batch for x in general.bound.tensors.values()}
-    return infer_model(general.model, Request(inputs=_shapes(general, leads)))
+    request = Request(inputs=_shapes(general, leads), relations=general.request.relations)
+    return infer_model(general.model, request)
 
 
-def _shapes(general: Inference, renamed: Mapping[Size, Symbol]) -> dict[str, list[int | str]]:
-    """Those of the inputs, as a request gives them."""
+def _shapes(
+    general: Inference, renamed: Mapping[Size, Symbol]
+) -> dict[str, list[int | str | None]]:
+    """Those of the inputs, as a request gives them. A formula is left to its relation."""
+
+    def dim(size: Size) -> int | str | None:
+        size = renamed.get(size, size)
+        return size if isinstance(size, int) else size.name if isinstance(size, Symbol) else None
+
     return {
-        name: [n if isinstance(n, int) else str(renamed.get(n, n)) for n in x.dims]
-        for name, x in general.bound.tensors.items()
-        if x.dims is not None
+        name: [*map(dim, x.dims)] for name, x in general.bound.tensors.items() if x.dims is not None
     }
 
 

@@ -84,6 +84,7 @@ def infer_model(
         assumed = Facts().given(*(size >= 1 for size in nonempty), *bound.limits)
         environment = ShapeEnvironment({size.name for size in bound.free}, bound.tensors, assumed)
         environment.resource_shapes.update(resource_shapes)
+        environment.reserve(request.names)
         for data in request.data_sizes:
             value = bound.read(data.name, data.value)
             environment.given.setdefault(data.site.node, []).append((data, value))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection as Names
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import prod
 from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
@@ -34,6 +34,7 @@ class Request(NamedTuple):
     relations: Mapping[str, str] = {}  # sizes that are given as formulas of others
     ranged: Sequence[str] = ()  # sizes that the task has a range for
     data_sizes: Sequence[DataSize] = ()
+    names: Mapping[Hashable, str] = {}  # to keep for the unknowns, from another inference
 
 
 class Selection(NamedTuple):

@@ -106,7 +106,17 @@ class ShapeEnvironment:
         self.expanded: dict[Graph, int] = {}  # what each nested graph takes of the budget
         self._taken = taken
         self._named: dict[Hashable, tuple[str, int]] = {}
+        self._reserved: Mapping[Hashable, str] = {}
+        self._withheld: frozenset[str] = frozenset()
         self._counts: Counter[str] = Counter()
+
+    @property
+    def names(self) -> dict[Hashable, str]:
+        return {key: name for key, (name, _) in self._named.items()}
+
+    def reserve(self, names: Mapping[Hashable, str]) -> None:
+        """Keeps the `names` of another inference of the model for the same unknowns."""
+        self._reserved, self._withheld = names, frozenset(names.values())
 
     def unknown(
         self,
@@ -118,10 +128,11 @@ class ShapeEnvironment:
     ) -> Symbol:
         """An unknown whose name stays with `key`, however often a loop's body is inferred."""
         if key not in self._named:
-            name = stem if origin.site is None else ""
+            name = stem if origin.site is None else self._reserved.get(key, "")
             while not name or name in self._taken:
                 self._counts[stem] += 1
                 name = f"{stem}_{self._counts[stem]}"
+                name = "" if name in self._withheld else name
             self._named[key] = name, len(self._taken)
             self._taken.add(name)
         name, order = self._named[key]
