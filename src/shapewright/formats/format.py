@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
+from shapewright.graph.tensor import Collection, Tensor
+
 if TYPE_CHECKING:
     from os import PathLike
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from shapewright.engine.inference import Inference
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
-    from shapewright.graph.nodes import Model
+    from shapewright.graph.nodes import Model, Node
     from shapewright.verify.runnable import Runtime
 
 
@@ -50,6 +52,14 @@ class Format(ABC):
         One that resizes its inputs computes every other shape anew.
         """
         return lambda *_: inference.model.resizes_inputs
+
+    def scope_of(self, node: Node) -> tuple[str, ...]:
+        """The name scopes or modules that a node lies in, the outermost first."""
+        return tuple(filter(None, node.name.split("/")[:-1]))
+
+    def container_name(self, tensor: Tensor) -> str | None:
+        """The format's word for a value that holds tensors, if this is one."""
+        return "sequence" if isinstance(tensor.held, Collection) else None
 
     def serving(self) -> Serving | None:
         """None if Triton and trtexec take no such model."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, cast
 
 from shapewright.formats.format import Format
+from shapewright.formats.onnx.scopes import recorded_scope
 from shapewright.formats.protobuf.document import Document
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from shapewright.engine.inference import Inference
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
-    from shapewright.graph.nodes import Model
+    from shapewright.graph.nodes import Model, Node
     from shapewright.verify.runnable import Runtime
 
 
@@ -63,6 +64,9 @@ class Onnx(Format):
         from shapewright.formats.onnx.independence import OPERATORS
 
         return OPERATORS
+
+    def scope_of(self, node: Node) -> tuple[str, ...]:
+        return recorded_scope(node) or super().scope_of(node)
 
     def serving(self) -> Serving:
         from shapewright.formats.onnx import serving

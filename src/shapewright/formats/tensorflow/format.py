@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from shapewright.engine.inputs import Selection
     from shapewright.files.model_file import ModelFile
     from shapewright.graph.nodes import Model
+    from shapewright.graph.tensor import Tensor
     from shapewright.verify.runnable import Runtime
 
 
@@ -62,6 +63,12 @@ class TensorFlow(Format):
         from shapewright.formats.tensorflow.independence import OPERATORS
 
         return OPERATORS
+
+    def container_name(self, tensor: Tensor) -> str | None:
+        from shapewright.formats.tensorflow.ops.tensor_arrays import Array
+
+        is_one = isinstance(tensor.held, Array) or super().container_name(tensor)
+        return "TensorArray" if is_one else None
 
     def serving(self) -> Serving:
         from shapewright.formats.tensorflow import serving

@@ -50,8 +50,13 @@ class Formulas:
             case Symbol() if formula in self._computed:
                 value, rounding = self._computed[formula]  # type: ignore[misc]
                 return ["rounded", rounding, self.add(value)]  # type: ignore[has-type]
+            case Symbol() if formula.is_input:
+                return ["size", formula.name]
             case Symbol():
-                return ["size", formula.name] if formula.is_input else ["unknown"]
+                ends = (
+                    None if end is None else self.add(end) for end in (formula.low, formula.high)
+                )
+                return ["unknown", formula.name, *ends]
             case Floor():
                 return ["//", self.add(formula.dividend), self.add(formula.divisor)]
             case Extreme():

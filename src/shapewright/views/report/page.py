@@ -10,12 +10,17 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-_SCRIPTS = ("formulas.js", "dom.js", "sizes.js", "tensors.js", "page.js")
+_SCRIPTS = (
+    *("dom", "names", "formulas", "ranges", "graph", "trial", "verdict", "shapes", "costs"),
+    *("view", "ranking", "layout", "boxes", "drawing", "camera", "diagram"),
+    *("fields", "cards", "regions", "overview", "search", "trail", "details", "address", "page"),
+)
+_STYLES = ("page", "panel", "diagram")
 
 
 def page_html(data: dict[str, Any]) -> str:
-    script = "\n".join(['"use strict";', *map(_source, _SCRIPTS)])
-    style = _source("page.css")
+    script = "\n".join(['"use strict";', *(_source(f"scripts/{name}.js") for name in _SCRIPTS)])
+    style = "\n".join(_source(f"styles/{name}.css") for name in _STYLES)
     return Template(_source("page.html")).substitute(
         title=escape(data["title"]),
         # Nothing but this very script and style may run or load, whatever a name holds.
@@ -27,7 +32,7 @@ def page_html(data: dict[str, Any]) -> str:
 
 
 def _source(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
 def _hash(text: str) -> str:

@@ -41,8 +41,11 @@ const ON_FLOATS = {
   pick: (chosen, a, b) => (chosen ? a : b),
 };
 
-/** Gives a function from the number of a row to its value at these sizes, a Map by name. */
-function evaluator(rows, sizes) {
+/**
+ * Gives a function from the number of a row to its value at these sizes, a Map by name.
+ * `follows` has the row of each size that follows from others.
+ */
+function evaluator(rows, sizes, follows = new Map()) {
   const known = new Map();
 
   function onFloats(operation, operands) {
@@ -59,9 +62,8 @@ function evaluator(rows, sizes) {
       case "float":
         return Number(rest[0]);
       case "size":
-        return sizes.get(rest[0]) ?? null;
       case "unknown":
-        return null;
+        return follows.has(rest[0]) ? value(follows.get(rest[0])) : (sizes.get(rest[0]) ?? null);
       case "real": {
         const result = onFloats(rest[0], rest.slice(2));
         return result !== null && rest[1] === 32 ? Math.fround(result) : result;
