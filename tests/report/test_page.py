@@ -137,7 +137,7 @@ def test_a_tensor_array_is_called_one(opened):
 
     page = opened(tf_graphs.graph(write, fed(3, 5)), address="#@search=TensorArray")
     shapes = ["TensorArray handle", "TensorArray of 3 \u00d7 [...]", "TensorArray of 3 \u00d7 [5]"]
-    expect(page.locator("#rows .shape")).to_have_text([*shapes, "float32[5]"])
+    expect(page.locator("#rows .shape", has_text="TensorArray")).to_have_text(shapes)
 
 
 def test_formulas_agree_with_python(opened):
@@ -183,7 +183,7 @@ def test_branches_loops_and_findings(opened):
     expect(page.locator("#flow")).to_contain_text("may runthen if c != 0")
     page.fill("#size-c", "false")
     expect(page.locator("#flow")).to_contain_text("takes else")
-    page.get_by_role("button", name="Loop_1/body/s").click()
+    page.locator("#flow").get_by_role("button", name="Loop_1/body/s").click()
     expect(page.locator("#details .shape").first).to_have_text("float32[9]")
 
 

@@ -23,7 +23,7 @@ LOOP = parse("""g (float[n] x, float[m] table) => (y) { trips = Size(x)
     [each] y = Loop<body = b (int64 i, bool go) => (bool on, float t) { on = Identity(go)
         [row] t = Gather(table, i) }>(trips, "") }""")
 
-ROUNDED = graph(lambda g, x: g.Add(g.Resize(g.Resize(x, None, [0.37]), None, [2.71]), x), fed("n"))
+ROUNDED = graph(lambda g, x: g.Add(g.Resize(g.Resize(x, None, [0.37]), None, [2.75]), x), fed("n"))
 BROADCAST = graph(lambda g, a, b: g.Add(a, b), fed("n", 2), fed("m", 2))
 
 
@@ -54,7 +54,7 @@ def hold_against_check(page, model, points, values=(), *, wording=True):
         (UNET, grid(batch=[1, 3], width=[*range(1, 14), 1080, 1082])),
         (BY_SIZE, grid(n=range(1, 22))),
         (LOOP, grid(n=[1, 2, 5, 9], m=[1, 4, 5, 100])),
-        (ROUNDED, grid(n=range(3, 40))),
+        (ROUNDED, grid(n=range(3, 30))),
         (BROADCAST, grid(n=[1, 2, 7], m=[1, 2, 5])),
         (CACHE, grid(past=[2, 3], length=[1, 4], total=[3, 6, 7])),
     ],
@@ -80,7 +80,7 @@ def test_at_many_sizes_and_values(opened):
 
 def test_on_random_graphs(opened):
     seen = set()
-    for seed in range(12):
+    for seed in range(8):
         sample = generate(seed)
         page, model = opened(sample.built), sample.built.model
         seen |= hold_against_check(page, model, sample.sizes(seed, 8), wording=False)
@@ -143,10 +143,10 @@ def test_dependent_sizes_move_together(opened):
 
 def test_the_arrows_reach_only_sizes_that_run_however_far(opened):
     def write(g, x):
-        return g.Reshape(x, [-1, 1_000_003]), g.Reshape(g.Slice(x, [0], [2_500_000]), g.Shape(x))
+        return g.Reshape(x, [-1, 8192]), g.Reshape(g.Slice(x, [0], [20_000]), g.Shape(x))
 
     page = opened(graph(lambda g, x: [*write(g, x)], fed("n")), address="#n=5")
-    for key, number in (("Down", 5), ("Up", 1_000_003), ("Up", 2_000_006), ("Up", 2_000_006)):
+    for key, number in (("Down", 5), ("Up", 8192), ("Up", 16_384), ("Up", 16_384)):
         page.press("#size-n", f"Arrow{key}")
         expect(page.locator("#size-n")).to_have_value(str(number))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shapewright.algebra import Condition, Size, Symbol, symbols_of
+from shapewright.algebra import Condition, Expr, Size, Symbol, symbols_of
 from shapewright.algebra.conditions import Compare
 from shapewright.algebra.polynomial import split_by, terms_of
 from shapewright.analysis.accepted import constraints_of
@@ -15,6 +15,8 @@ from shapewright.analysis.verdict import generalised
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import resolve_input
 from shapewright.engine.simplification import has_named_elements
+from shapewright.graph.records import Site
+from shapewright.graph.tensor import Tensor
 
 
 class Adjustable(NamedTuple):
@@ -30,6 +32,8 @@ def adjustable(fixed: Inference) -> Adjustable:
     inference, values = _with_free_values(general.inference)
     given = {size.name: number for size, number in general.given.items()}
     usual = {**typical_sample(inference), **typical_sample(fixed), **given}
+    for size, _, _ in fixed.filled:  # it was not given, and so follows the others
+        given.pop(size.name, None)
     return Adjustable(inference, {**given, **values}, usual)
 
 
@@ -53,8 +57,33 @@ def _unknowns(inference: Inference) -> int:
     outputs = (inference.frame[name] for name in inference.outputs.values())
     found = symbols_of(*(size for y in outputs if y for size in y.dims or ()))
     origins = inference.scope.environment.origins
-    arisen = (s for s in found if not s.is_input and not s.compute and origins[s.name].site)
-    return len(inference.scope.remarks) + len([*arisen])
+    arisen = {s for s in found if not s.is_input and not s.compute and origins[s.name].site}
+    return len(inference.scope.remarks) + len(arisen - side_sizes(inference).keys())
+
+
+def side_sizes(inference: Inference) -> dict[Symbol, list[tuple[Condition, Size]]]:
+    """What each unknown that a branch on data gives is on each side, once the side is known."""
+    found: dict[Symbol, list[tuple[Condition, Size]]] = {}
+    origins = inference.scope.environment.origins
+    for frame in inference.frame.walk():
+        for node, region in frame.regions.items():
+            site = Site(frame.scope.prefix, node)
+            pairs = zip(region.conditions, region.frames, strict=False)
+            sides = [(condition, inner.results) for condition, inner in pairs if not inner.is_dead]
+            for port, name in enumerate(node.outputs if region.kind == "branch" else ()):
+                joined = _sizes(frame[name])
+                own = [(c, _sizes(results[port])) for c, results in sides if port < len(results)]
+                for key, size in joined.items():
+                    if isinstance(size, Symbol) and not size.is_input and origins[size.name].site == site:
+                        found[size] = [(c, sizes[key]) for c, sizes in own if key in sizes]
+    return found
+
+
+def _sizes(x: Tensor | None) -> dict[tuple[int, int, int], Size]:
+    """Its dims and its elements, under keys that only tensors of the same form share."""
+    parts = enumerate((x.dims or (), x.values or ()) if x else ())
+    sizes = {(part, len(own), at): n for part, own in parts for at, n in enumerate(own)}
+    return {key: size for key, size in sizes.items() if isinstance(size, int | Expr)}
 
 
 def ties(inference: Inference) -> Iterator[dict[Symbol, Size]]:

@@ -39,7 +39,7 @@ class Conditions:
             "conflicts": inference.bound.conflicts,
             # In the order in which they run: the first that is broken is the one that fails.
             "requirements": [*map(self.requirement, inference.scope.requirements)],
-            "constraints": [*map(self.requirement, stated)],
+            "constraints": [*map(self._limit, inference.bound.limits), *map(self.requirement, stated)],
             "doubts": [*self._doubts(shapes)],
         }
 
@@ -57,9 +57,25 @@ class Conditions:
             "match": self._formulas.add(match) if isinstance(match, Cond) else None,
         }
 
+    def _limit(self, condition: Cond) -> dict[str, Any]:
+        """It comes from a size that was given as a formula, and belongs to no node."""
+        return {
+            "formula": self._formulas.shown(condition),
+            "names": self._names(condition),
+            "node": "a given formula",
+            "vertex": None,
+            "message": ["makes a size negative"],
+        }
+
     def _names(self, formula: object) -> list[str]:
-        found = sorted(sizes_behind(self._inference, formula), key=lambda size: size.order)
-        return [size.name for size in found if size.is_input]
+        if not any(map(is_data, symbols_of(formula))):
+            return [size.name for size in sorted(symbols_of(formula), key=lambda size: size.order)]
+        found: set[Symbol] = set()
+        pending = [formula]
+        while new := sizes_behind(self._inference, *pending) - found:
+            found |= new
+            pending = [part for s in new for side in self._formulas.sides.get(s, ()) for part in side]
+        return [size.name for size in sorted(found, key=lambda size: size.order) if size.is_input]
 
     def _message(self, requirement: Requirement) -> Iterator[str | int]:
         """Pieces of text, and the numbers of the formulas between them."""

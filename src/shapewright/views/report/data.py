@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from shapewright.analysis.adjustable import Adjustable
+from shapewright.analysis.adjustable import Adjustable, side_sizes
 from shapewright.analysis.shares import Shares
 from shapewright.formats.format import Format
 from shapewright.result.check import Finding
@@ -24,7 +24,8 @@ def page_data(
     title: str, format: Format, start: Adjustable, shares: Shares, findings: Sequence[Finding]
 ) -> dict[str, Any]:
     inference = start.inference
-    shapes, formulas = Shapes(inference), Formulas(inference.scope.environment)
+    shapes = Shapes(inference)
+    formulas = Formulas(inference.scope.environment, side_sizes(inference))
     tensors = Tensors(shares, formulas, format.container_name)
     conditions = Conditions(shares.wiring, formulas)
     structure = Structure(shares, tensors.numbers, formulas, conditions)

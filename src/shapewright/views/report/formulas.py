@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from shapewright.algebra import Condition, Expr, Size, Symbol
 from shapewright.algebra.conditions import Compare, Junction
@@ -12,11 +12,14 @@ from shapewright.algebra.piecewise import Choice, Extreme
 from shapewright.graph.records import ShapeEnvironment
 from shapewright.rules.floats import Real
 
+Sides: TypeAlias = Mapping[Symbol, Sequence[tuple[Condition, Size]]]
+
 
 class Formulas:
     """A table in which each row is an operation and the numbers of earlier rows."""
 
-    def __init__(self, environment: ShapeEnvironment) -> None:
+    def __init__(self, environment: ShapeEnvironment, sides: Sides = {}) -> None:
+        self.sides = sides
         self.rows: list[list[Any]] = []
         self.texts: dict[int, str] = {}
         self._numbers: dict[tuple[type, object], int] = {}
@@ -56,7 +59,8 @@ class Formulas:
                 ends = (
                     None if end is None else self.add(end) for end in (formula.low, formula.high)
                 )
-                return ["unknown", formula.name, *ends]
+                cases = (self.add(part) for side in self.sides.get(formula, ()) for part in side)
+                return ["unknown", formula.name, *ends, *cases]
             case Floor():
                 return ["//", self.add(formula.dividend), self.add(formula.divisor)]
             case Extreme():

@@ -66,10 +66,10 @@ function keepingFocus(draw) {
   const around = [];
   for (let part = focused; (part = part?.parentElement?.closest("[id]")); ) around.push(part.id);
   draw();
-  if (focused.isConnected && focused.getClientRects().length) return;
+  const isSeen = (element) => element?.getBoundingClientRect().width > 0;
+  if (isSeen(focused)) return;
   const same = document.querySelector(`[data-key="${CSS.escape(focused.dataset.key ?? "")}"]`);
-  const places = [same, ...around.map(byId)];
-  const heir = places.find((place) => place?.getClientRects().length);
+  const heir = [same, ...around.map(byId)].find(isSeen);
   if (heir && heir.tabIndex < 0) heir.tabIndex = -1;
   heir?.focus({ preventScroll: true });
 }

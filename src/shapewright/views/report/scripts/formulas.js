@@ -62,8 +62,12 @@ function evaluator(rows, sizes, follows = new Map()) {
       case "float":
         return Number(rest[0]);
       case "size":
-      case "unknown":
         return follows.has(rest[0]) ? value(follows.get(rest[0])) : (sizes.get(rest[0]) ?? null);
+      case "unknown": {
+        // After its name and its bounds come the condition and the size of each side of a branch.
+        const side = rest.findIndex((condition, at) => at >= 3 && at % 2 && value(condition));
+        return side < 0 ? (sizes.get(rest[0]) ?? null) : value(rest[side + 1]);
+      }
       case "real": {
         const result = onFloats(rest[0], rest.slice(2));
         return result !== null && rest[1] === 32 ? Math.fround(result) : result;

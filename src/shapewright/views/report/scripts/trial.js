@@ -52,8 +52,12 @@ class Trial {
 
   /** The first requirement that is broken, or false. */
   get failure() {
-    const find = (requirements) => !this.missing.length && requirements.find(this.breaks);
-    return (this.knownFailure ??= find(this.data.requirements) || find(this.data.constraints) || false);
+    if (this.knownFailure === undefined) {
+      const { requirements, constraints } = this.data;
+      const all = [...constraints.filter(({ vertex }) => vertex === null), ...requirements, ...constraints];
+      this.knownFailure = (!this.missing.length && all.find(this.breaks)) || false;
+    }
+    return this.knownFailure;
   }
 
   get runs() {
