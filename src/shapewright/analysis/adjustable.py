@@ -74,7 +74,11 @@ def side_sizes(inference: Inference) -> dict[Symbol, list[tuple[Condition, Size]
                 joined = _sizes(frame[name])
                 own = [(c, _sizes(results[port])) for c, results in sides if port < len(results)]
                 for key, size in joined.items():
-                    if isinstance(size, Symbol) and not size.is_input and origins[size.name].site == site:
+                    if (
+                        isinstance(size, Symbol)
+                        and not size.is_input
+                        and origins[size.name].site == site
+                    ):
                         found[size] = [(c, sizes[key]) for c, sizes in own if key in sizes]
     return found
 

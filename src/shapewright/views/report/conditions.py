@@ -39,7 +39,10 @@ class Conditions:
             "conflicts": inference.bound.conflicts,
             # In the order in which they run: the first that is broken is the one that fails.
             "requirements": [*map(self.requirement, inference.scope.requirements)],
-            "constraints": [*map(self._limit, inference.bound.limits), *map(self.requirement, stated)],
+            "constraints": [
+                *map(self._limit, inference.bound.limits),
+                *map(self.requirement, stated),
+            ],
             "doubts": [*self._doubts(shapes)],
         }
 
@@ -74,7 +77,9 @@ class Conditions:
         pending = [formula]
         while new := sizes_behind(self._inference, *pending) - found:
             found |= new
-            pending = [part for s in new for side in self._formulas.sides.get(s, ()) for part in side]
+            pending = [
+                part for s in new for side in self._formulas.sides.get(s, ()) for part in side
+            ]
         return [size.name for size in sorted(found, key=lambda size: size.order) if size.is_input]
 
     def _message(self, requirement: Requirement) -> Iterator[str | int]:

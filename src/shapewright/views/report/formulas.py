@@ -18,8 +18,8 @@ Sides: TypeAlias = Mapping[Symbol, Sequence[tuple[Condition, Size]]]
 class Formulas:
     """A table in which each row is an operation and the numbers of earlier rows."""
 
-    def __init__(self, environment: ShapeEnvironment, sides: Sides = {}) -> None:
-        self.sides = sides
+    def __init__(self, environment: ShapeEnvironment, sides: Sides | None = None) -> None:
+        self.sides = sides or {}
         self.rows: list[list[Any]] = []
         self.texts: dict[int, str] = {}
         self._numbers: dict[tuple[type, object], int] = {}

@@ -55,9 +55,19 @@ class Trial {
     if (this.knownFailure === undefined) {
       const { requirements, constraints } = this.data;
       const all = [...constraints.filter(({ vertex }) => vertex === null), ...requirements, ...constraints];
-      this.knownFailure = (!this.missing.length && all.find(this.breaks)) || false;
+      this.knownFailure = (!this.missing.length && this.onLastSide(all.find(this.breaks))) || false;
     }
     return this.knownFailure;
+  }
+
+  /** Where the data picks a side and none can run, the last one's failure is the model's. */
+  onLastSide(failure) {
+    for (let frame = this.graph.vertices[failure?.vertex]?.frame; frame?.outer; frame = frame.outer) {
+      const last = frame.holder.frames.findLast((side) => this.sideOf(side).state !== "not taken");
+      const broken = frame.kind === "branch" && last?.number > frame.number && last.requirements.find(this.breaks);
+      if (broken) return this.onLastSide(broken);
+    }
+    return failure;
   }
 
   get runs() {
