@@ -81,6 +81,17 @@ def test_a_size_that_follows_the_range_grows_with_it():
     }
 
 
+def test_a_limit_that_comes_through_sizes_left_free():
+    def write(g, x, z, w):
+        positions = g.Slice(np.zeros((1, 64), "float32"), [0], g.vector(g.dim(x, 1)), [1])
+        return g.Add(g.Add(g.Concat(x, positions, axis=0), z), w)
+
+    built = graph(write, fed("a", "b"), fed("c", "d"), fed("e", "f"))
+    cost = shapewright.cost(built.model, memory="1GB", dims={"b": (1, 10**6)})
+    assert cost.largest == {"b": 64}
+    session(built.model).run(None, feeds_at(built, cost.sample))
+
+
 def test_what_does_not_fit_and_what_cannot_be_told():
     model = graph(lambda g, x: g.Neg(x), fed("n")).model
     cost = shapewright.cost(model, memory=79, dims={"n": (10, 20)})

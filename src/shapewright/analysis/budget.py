@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from itertools import takewhile
 
 from shapewright.algebra import Facts, Size, Symbol, evaluate, substitute, symbols_of
-from shapewright.analysis.ranges import predicates_of, search_in
+from shapewright.algebra.proving import Prover
+from shapewright.analysis.accepted import allowed_values
+from shapewright.analysis.ranges import predicates_of
 from shapewright.analysis.samples import Ranges, sample_within
 from shapewright.engine.inference import Inference
+from shapewright.engine.inputs import listed
+from shapewright.errors import ModelError
+
+_MOST_MISSES = 32  # sizes for which no others are found, and no proof that there are none
 
 
 def largest_sample(
@@ -35,17 +42,33 @@ class _Range:
     ) -> None:
         self._inference, self._peaks, self._room = inference, peaks, room
         self._ranges, self._size = ranges, size
-        tied = (p.sizes for p in predicates_of(inference) if size in p.sizes)
-        self._tied = frozenset([size]).union(*tied)
+        fixed = {other: low for other, (low, high) in ranges.items() if low == high}
+        fixed.pop(size, None)
+        every = predicates_of(inference)
+        self._own = [p for p in every if size in p.sizes and p.sizes <= {size, *fixed}]
+        self._fixed = {other.name: number for other, number in fixed.items()}
+        self._allowed = allowed_values(size, (p.condition for p in every), fixed, 0)
+        self._tied = frozenset([size]).union(*(p.sizes for p in every if size in p.sizes))
+        self._tied -= fixed.keys()
+        ends = (end for s, (low, high) in ranges.items() for end in (s >= low, s <= high))
+        typical = (other >= 1 for other in inference.bound.free if other not in ranges)
+        self._prover = Prover(inference.assumed.given(*ends, *typical))
+        self._conditions = [p.condition for p in every if not p.is_computed]
+        self._misses = 0
 
     def largest(self, low: int, high: int) -> dict[str, int] | None:
         size = self._size
-        search = search_in(self._inference, {**self._ranges, size: (low, high)})
-        first = next(search.values(size), None)
-        if first is None:
+        if (first := self._first(low, high)) is None:
             return None
         others = {other: ends for other, ends in self._ranges.items() if other is not size}
         sample = sample_within(self._inference, {size: (first, first), **others})
+        self._misses += sample is None
+        if self._misses > _MOST_MISSES:
+            free = [s.name for s in self._inference.bound.free if s in self._tied - {size}]
+            raise ModelError(
+                f"Cannot tell which sizes of {size} run, as that depends on others. "
+                f"Give a number or a formula for {listed(free) or 'them'}."
+            )
         if sample is None or self._fits(sample):
             found = sample
         elif self._stays_above(sample, high):
@@ -57,6 +80,16 @@ class _Range:
             if start <= end and (larger := self.largest(start, end)):
                 return larger
         return found
+
+    def _first(self, low: int, high: int) -> int | None:
+        """No smaller size of the range runs."""
+        size = self._size
+        within = [*self._conditions, size >= low, size <= high]
+        if len(self._tied) > 1 and self._prover.refutes(within):
+            return None
+        numbers = takewhile(lambda n: n <= high, self._allowed.upward(low))
+        samples = ({**self._fixed, size.name: n} for n in numbers)
+        return next((s[size.name] for s in samples if all(p.allows(s) for p in self._own)), None)
 
     def _fits(self, sample: Mapping[str, int]) -> bool:
         return all(evaluate(peak, sample) <= self._room for peak in self._peaks)

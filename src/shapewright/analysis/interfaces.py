@@ -103,9 +103,7 @@ def _rescaled(models: Counterpart, pairing: Pairing) -> Iterator[Entry]:
         ports = models.old.model.ports.get(name), models.new.model.ports.get(other)
         before, after = (port and port.quantization for port in ports)
         if before and after and before != after:
-            text = (
-                f"{name} has another scale or zero point in NEW."
-            )
+            text = f"{name} has another scale or zero point in NEW."
             yield Entry(NOTE, "dtype", name, text)
 
 

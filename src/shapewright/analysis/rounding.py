@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import islice
 
 from shapewright.algebra import Symbol
 from shapewright.algebra.search import Ends, Search
@@ -12,7 +11,6 @@ from shapewright.analysis.ranges import predicates_of
 from shapewright.engine.inference import Inference
 
 _REACH = 20_000  # sizes to try, where float arithmetic decides which run
-_MOST_TRIES = 64
 
 
 class Rounder:
@@ -39,13 +37,8 @@ class Rounder:
         ends: dict[Symbol, Ends] = {size: (own.low, None) for size, own in self._allowed.items()}
         ends |= {size: (n, n + _REACH if size in computed else None) for size, n in least.items()}
         for size in least:
-            tried = islice(Search(self._predicates, ends).values(size), _MOST_TRIES)
-            proven = (n for n in tried if self._runs({**ends, size: (n, n)}))
-            if (found := next(proven, None)) is None:
+            search = Search(self._predicates, ends)
+            if (found := next(search.values(size), None)) is None or not search.is_exact:
                 return None
             least[size], ends[size] = found, (found, found)
         return least
-
-    def _runs(self, ends: Mapping[Symbol, Ends]) -> bool:
-        search = Search(self._predicates, ends)
-        return search.is_possible() and search.is_exact
