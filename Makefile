@@ -2,13 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= build/peers
+ACCURACY ?= build/accuracy
 FUZZ ?= build/fuzz
 FUZZ_SECONDS ?= 600
 GRAPHS ?= 5000
 PIP := pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/python -m $(PIP)
 
-.PHONY: demo test lint format schemas bench fuzz random
+.PHONY: demo test lint format schemas bench accuracy fuzz random
 
 demo: $(VENV)/.runtime
 	$(BIN)/python examples/demo.py
@@ -36,6 +37,9 @@ schemas: $(VENV)/.dev
 bench: $(VENV)/.runtime $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)
 
+accuracy: $(ACCURACY)/venv/.installed
+	PYTHONPATH=src:benchmarks $(ACCURACY)/venv/bin/python -m accuracy $(ACCURACY) $(ARGS)
+
 random: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m support.onnx_judge 0 $(GRAPHS)
 	PYTHONPATH=tests $(BIN)/python -m support.random_edits onnx 0 $(GRAPHS)
@@ -48,6 +52,11 @@ fuzz: $(FUZZ)/.installed
 $(FUZZ)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(FUZZ)
 	$(FUZZ)/bin/python -m $(PIP) --editable . 'atheris~=3.0'
+	touch $@
+
+$(ACCURACY)/venv/.installed: benchmarks/accuracy/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m $(PIP) --requirement $< --editable .
 	touch $@
 
 $(PEERS)/.installed: benchmarks/peers/requirements.txt
