@@ -10,6 +10,7 @@ CONVENTIONS = {
     "halves": "A cut in the very middle stays in the middle",
     "centred": "A crop with equal margins, whose length is known, stays in the centre",
     "outer-grows": "Where a reshape splits an axis, the outer part grows",
+    "frames": "A gather of all the windows that fit on an axis goes on taking all",
     "equal-parts": "An even split keeps its number of parts",
     "same-padding": "Uneven padding that equals SAME is SAME",
     "pad-to-multiple": "A pad before a division into windows pads to a multiple of them",

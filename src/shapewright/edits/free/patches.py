@@ -14,6 +14,7 @@ from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.formulas import Formula, built
 from shapewright.edits.free.questions import Answer
 from shapewright.edits.free.resolution import Resolution
+from shapewright.edits.free.rules.frames import FRAMES, blocks_before
 from shapewright.edits.free.system import Number, Table, Template
 from shapewright.edits.patch import Feed, Patch, Replace, Rewrite, Value
 from shapewright.engine.frame import Frame
@@ -51,6 +52,10 @@ class _Patching:
                 self._set_number(number, number.operand, formula, stored)
         for node, at, size in system.indices:
             self._set_index(node, at, self._solution.value(size))
+        for parameter in system.parameters:
+            answer = self._answers.get(parameter.address)
+            if answer and answer.reading.convention == FRAMES:
+                self._crop_to_blocks(parameter.node)
         for (node, at), value in self._operands.items():
             patch.add(Feed(node, at, value))
         for template in system.templates:
@@ -104,6 +109,20 @@ class _Patching:
                 "equal", stored.get((node, at)) or build.operand(node, at), number.traced
             )
             self._operands[node, at] = build.apply("where", is_it, value, self._operand(node, at))
+
+    def _crop_to_blocks(self, gather: Operation) -> None:
+        if found := blocks_before(self._system.model, gather):
+            node, axis = found
+            signal, blocks = self._dims(node.key(0)), self._dims(node.output_key(0))
+            if (
+                signal
+                and blocks
+                and isinstance(size := blocks[axis + 1], int)
+                and signal[axis] % size != 0
+            ):
+                build = self._patch.builder(node.frame)
+                kept = build.range(signal[axis] // size * size)
+                self._operands[node, 0] = build.gather(build.operand(node, 0), kept, axis)
 
     def _set_index(self, node: Operation, at: int, size: Size) -> None:
         build, x = self._patch.builder(node.frame), node.input(at)

@@ -23,6 +23,7 @@ from shapewright.edits.free.factors import (
 )
 from shapewright.edits.free.propagation import Outputs, Propagation, Rule
 from shapewright.edits.free.questions import Reading, formula
+from shapewright.edits.free.rules.frames import offer_frames
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Readings
 from shapewright.edits.free.values import AbstractValue
@@ -248,6 +249,8 @@ def gather(walk: Propagation, node: Operation, kind: kinds.Gather) -> Outputs:
     if x.is_data and is_kept(source) and indices.size == old_of(source):
         fixed = range(indices.rank)  # they reorder an axis that stays
     own = walk.operand(node, at, fixed)
+    if kind == kinds.Gather("slices", kind.axis):
+        offer_frames(walk.system, node, at, source)
     batch = walk.system.plan.batch
     for axis in (x.shape[axis] for axis in picked):
         # Only indices that count through the batch keep its samples apart.
