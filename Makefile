@@ -45,6 +45,7 @@ random: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m support.random_edits onnx 0 $(GRAPHS)
 	PYTHONPATH=tests $(BIN)/python -m support.random_edits tensorflow 0 $(GRAPHS)
 	PYTHONPATH=tests $(BIN)/python -m support.random_tf_trials $(GRAPHS)
+	PYTHONPATH=tests $(BIN)/python -m support.random_tflite_trials $(GRAPHS)
 
 fuzz: $(FUZZ)/.installed
 	$(FUZZ)/bin/python tools/fuzz.py $(FUZZ)/found -max_total_time=$(FUZZ_SECONDS) $(ARGS)

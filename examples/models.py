@@ -5,6 +5,7 @@ from pathlib import Path
 
 from builder import BOOL, FLOAT, INT64, Graph
 from frozen import frozen_graph
+from mobile import detector
 
 
 def unet() -> Graph:
@@ -139,6 +140,7 @@ def write_all(folder: Path) -> None:
     sampler().save(folder / "sampler.onnx")
     for length in (14, 22):
         sampler(length).save(folder / f"sampler_{length}.onnx")
+    (folder / "detector.tflite").write_bytes(detector())
     (folder / "frozen.pb").write_bytes(frozen_graph().to_byte_array())
 
 

@@ -9,7 +9,7 @@ from random import Random
 import atheris
 
 # Rules and readers load on first use, which would be too late to measure their coverage.
-_MEASURED = ("files", "schemas", "algebra.parsing", "onnx", "tensorflow", "engine", "rules")
+_MEASURED = ("files", "schemas", "algebra.parsing", "formats", "engine", "rules")
 with atheris.instrument_imports(include=["shapewright"]):
     import shapewright
 

@@ -37,7 +37,9 @@ def field_of(table: str, accessor: str, source: str) -> list[Any]:
     own = accessor[0].lower() + accessor[1:]
     unpacker = getattr(generated, table + "T")
     if "_tab.Union(" in source:
-        kind = "|" + re.search(rf"self\.{own} = (\w+)Creator", inspect.getsource(unpacker))[1]
+        kind = (
+            "|" + re.search(rf"self\.{own} = (\w+)Creator", inspect.getsource(unpacker._UnPack))[1]
+        )
     elif "_tab.String(" in source:
         kind = "s"
     elif inner := re.search(r"obj = (\w+)\(\)", source):

@@ -4,6 +4,8 @@ It needs no atheris, so the tests run a seeded version of the same thing.
 """
 
 import re
+import runpy
+import struct
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -23,6 +25,9 @@ from shapewright.algebra import symbol
 from shapewright.algebra.parsing import parse_size
 from shapewright.formats.loading import load
 from shapewright.formats.tensorflow.signatures import operator_names
+from shapewright.formats.tflite.document import LiteFile
+from shapewright.formats.tflite.encoding import pieces_of
+from shapewright.formats.tflite.schema import Table, members
 from shapewright.schemas import Proto
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -57,6 +62,7 @@ def seeds() -> Iterator[bytes]:
             if len(getattr(part, "raw_data", b"")) > _WEIGHT_BYTES:
                 part.ClearField("raw_data")
         yield from (_encoded(message, encoding) for encoding in ("binary", "text", "json"))
+    yield from _lite_examples()
     yield from (FORMULA + formula.encode() for formula in _FORMULAS)
 
 
@@ -65,9 +71,20 @@ def _examples() -> list[Proto]:
         folder = Path(name)
         subprocess.run([sys.executable, ROOT / "examples/models.py", folder], check=True)
         shapewright.convert(folder / "frozen.pb", folder / "raised.pb", functional=True)
-        models = [load(path.read_bytes()) for path in sorted(folder.iterdir())]
+        models = [
+            load(path.read_bytes()) for path in sorted(folder.iterdir()) if path.suffix != ".tflite"
+        ]
         raised = load(folder / "raised.pb").message
     return [*(model.whole(model.message) for model in models), _saved_model(raised)]
+
+
+def _lite_examples() -> list[bytes]:
+    """The second has metadata and size arithmetic."""
+    fixed = runpy.run_path(str(ROOT / "examples/mobile.py"))["detector"]()
+    with TemporaryDirectory() as name:
+        path = Path(name, "free.tflite")
+        shapewright.set_shapes(fixed, path, inputs={"image": ["batch", "height", "width", 3]})
+        return [fixed, path.read_bytes()]
 
 
 def _saved_model(graph: Proto) -> Proto:
@@ -90,9 +107,16 @@ def _encoded(message: Proto, encoding: str) -> bytes:
 def with_fields_changed(data: bytes, random: Random) -> bytes | None:
     """A model that still parses, and so reaches the rules. None if `data` is no model."""
     try:
-        message = load(data).message
+        file = load(data)
     except shapewright.ReadError:
         return None
+    if isinstance(file, LiteFile):
+        with suppress(shapewright.ModelError, struct.error):  # the field cannot hold that value
+            for _ in range(random.choice((1, 1, 2, 4))):
+                file.model = _with_table_changed(file.model, random)
+            return b"".join(file.blocks(pieces_of(file)))
+        return None
+    message = file.message
     parts = list(_parts(message))
     for part in random.choices(parts, k=random.choice((1, 1, 2, 4))):
         present = [field for field, _ in part.ListFields()]
@@ -100,6 +124,32 @@ def with_fields_changed(data: bytes, random: Random) -> bytes | None:
         with suppress(ValueError, TypeError, IndexError):  # the field cannot hold that value
             _change(part, random.choice(fields), parts, random)
     return _encoded(message, "binary")
+
+
+def _with_table_changed(table: Table, random: Random) -> Table:
+    """One field of it, or more likely of a table in it."""
+    if not table.layout:
+        return table
+    nested = [field for field in table.layout if len(field.type) > 2 and getattr(table, field.name)]
+    name, _, code = random.choice(nested if nested and random.random() < 0.7 else table.layout)
+    old, number = getattr(table, name), random.choice((*_NUMBERS, *range(8)))
+    if isinstance(old, Table):
+        new: Any = _with_table_changed(old, random)
+    elif code == "s":
+        new = old + random.choice(_ENDINGS)
+    elif code == "[B":
+        new = number.to_bytes(8, "little", signed=True) * random.randint(0, 3)
+    elif type(old) is tuple:
+        at = random.randrange(len(old) or 1)
+        items = (
+            [number] if len(code) == 2 else [_with_table_changed(x, random) for x in old[at:][:1]]
+        )
+        new = (*old[:at], *items * random.choice((0, 1, 1, 1, 1, 2)), *old[at + 1 :])
+    elif name.endswith("builtin_code"):
+        new = random.randrange(len(members("BuiltinOperator")))
+    else:
+        new = number if len(code) == 1 else None
+    return table.replace(**{name: new})
 
 
 def _parts(message: Proto) -> Iterator[Proto]:

@@ -23,7 +23,7 @@ class ExplainedError(ModelError):
 
 
 class RuntimeRefusedError(ModelError):
-    """onnxruntime or TensorFlow did not run the model."""
+    """The runtime did not run the model."""
 
 
 def show_traceback(error: BaseException) -> None:

@@ -199,6 +199,8 @@ for padding in (0, 1):
         padding=padding,
         **PLANE,
     )
+case("MAX_POOL_2D", IMAGE, options="Pool2D", padding=1, filter_height=4, filter_width=9, **PLANE)
+case("CONV_2D", IMAGE, weights(4, 5, 1, 2), weights(4), options="Conv2D", padding=1, **PLANE)
 CHANNELS = floats(1, 3, 3, "c")
 case("CONV_2D", CHANNELS, weights(4, 1, 1, 2), weights(4), options="Conv2D", sizes=NEAR, **PLANE)
 case(

@@ -162,7 +162,7 @@ def invoke(interpreter, feeds, strict=True):
     interpreter.invoke()
     return [
         interpreter.get_tensor(y["index"]) if all(y["shape"]) else np.empty(y["shape"], y["dtype"])
-        for y in interpreter.get_output_details()
+        for y in {y["index"]: y for y in interpreter.get_output_details()}.values()
     ]
 
 

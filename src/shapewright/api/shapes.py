@@ -26,7 +26,7 @@ def infer(
             Here and in `dims` and `values`, `*` in a name stands for any text.
         values: The values of small inputs: `{"sr": 16000}`.
         outputs: The tensors that count as outputs, in place of the file's.
-        signature: Which signature of a TensorFlow model; by default `serving_default`.
+        signature: Which signature; by default `serving_default`, or in TFLite the first.
         tags: Which graph of a SavedModel; by default that for `serve`.
 
     Raises:

@@ -88,7 +88,9 @@ def names_option(*flags: str, metavar: str, help_text: str) -> Callable[[Any], A
 def selection_options(command: _Command) -> _Command:
     options = (
         names_option("--tags", metavar="TAGS", help_text="Which graph of a SavedModel: serve,gpu."),
-        click.option("--signature", metavar="NAME", help="Which signature of a TensorFlow model."),
+        click.option(
+            "--signature", metavar="NAME", help="Which signature of a TensorFlow or TFLite model."
+        ),
         names_option(
             "--outputs", metavar="TENSOR", help_text="The outputs, in place of the file's."
         ),

@@ -225,7 +225,7 @@ def _has_counters(tensor: Tensor) -> bool:
 def _lost_fields(before: Tensor, after: Tensor) -> set[str]:
     keeps_counters = before.dims == after.dims and _has_counters(before) and _has_counters(after)
     kept = {
-        "dtype": after.dtype in (before.dtype, None),  # both formats hold a loop to its dtypes
+        "dtype": after.dtype in (before.dtype, None),  # all formats hold a loop to its dtypes
         "dims": after.dims is not None and len(after.dims) == len(before.dims or ()),
         "values": keeps_counters or (before.dims, before.values) == (after.dims, after.values),
         "span": (before.dims, before.span) == (after.dims, after.span),

@@ -66,7 +66,8 @@ def bind(model: Model, request: Request, *, any_inputs: bool = False) -> Bound:
     values = {resolve_input(model, name): value for name, value in request.values.items()}
     fed = model.defaults.keys() if any_inputs else shapes.keys() | values.keys()
     declared = {**model.inputs, **{name: d for name, d in model.defaults.items() if name in fed}}
-    namer = _Namer(_untied(declared, request.dims) if any_inputs else declared)
+    keys = {name: port.key for name, port in model.ports.items() if port.key}
+    namer = _Namer(_untied(declared, request.dims) if any_inputs else declared, keys)
     for name, value in values.items():
         shapes.setdefault(name, _shape_of_value(name, declared[name], len(value)))
     conflicts = [
@@ -166,10 +167,16 @@ def _refuse(kind: str, name: str, known: Names[str]) -> NoReturn:
     raise ReadError(f"The model has no {kind} named {name!r}. {have}")
 
 
+def positional_name(tensor: str, axis: int) -> str:
+    """For a free dim that has no name of its own."""
+    return f"{identifier(tensor.removesuffix(':0')) or 'input'}_{axis}"
+
+
 class _Namer:
     """Gives every free dim an identifier."""
 
-    def __init__(self, declared: Mapping[str, Declared]) -> None:
+    def __init__(self, declared: Mapping[str, Declared], keys: Mapping[str, str]) -> None:
+        self._keys = keys  # the shorter names that a signature has for inputs
         self.aliases: dict[str, int | str] = {}  # every name that a user may type
         texts = {d for entry in declared.values() for d in entry.dims or () if isinstance(d, str)}
         self._taken = {text for text in texts if identifier(text) == text}
@@ -183,7 +190,7 @@ class _Namer:
     def _name(self, tensor: str, axis: int, dim: int | str | None) -> int | str:
         if isinstance(dim, int):
             return dim
-        positional = f"{identifier(tensor.removesuffix(':0')) or 'input'}_{axis}"
+        positional = positional_name(self._keys.get(tensor, tensor), axis)
         if dim is not None and dim in self.aliases and dim not in self._taken:
             name = self.aliases[dim]
         elif dim is None or not _USABLE.fullmatch(dim):

@@ -129,4 +129,4 @@ class Registry:
         return next((entry.rule for entry in entries if entry.since <= version), None)
 
 
-CUSTOM = Registry()  # the user's rules, for either format; they go before the built-in ones
+CUSTOM = Registry()  # the user's rules, for any format; they go before the built-in ones

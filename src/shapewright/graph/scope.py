@@ -19,11 +19,20 @@ from shapewright.algebra import (
     equal,
     maximum,
     minimum,
+    negate,
     symbols_of,
 )
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import DEPARTURE, Origin, Remark, Requirement, ShapeEnvironment, Site
+from shapewright.graph.records import (
+    DEPARTURE,
+    SKIPPED,
+    Origin,
+    Remark,
+    Requirement,
+    ShapeEnvironment,
+    Site,
+)
 
 
 class UnknowableError(Exception):
@@ -209,6 +218,18 @@ def require(condition: Condition, template: str, *values: object) -> None:
         scope = current()
         if not scope.record(Requirement(condition, scope.site, template, values)):
             raise FailsError(template.format(*values))
+
+
+def unchecked(condition: Condition, template: str, *values: object) -> bool:
+    """For what a kernel needs and never looks at: where it surely fails, the node is not proven.
+
+    Gives whether the condition is sure to hold.
+    """
+    if proves(negate(condition)):
+        current().remark(
+            SKIPPED, f"it {template.format(*values)}, and the runtime does not stop it"
+        )
+    return proves(condition)
 
 
 def fail(template: str, *values: object) -> NoReturn:

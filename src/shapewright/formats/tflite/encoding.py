@@ -22,7 +22,14 @@ def pieces_of(file: LiteFile) -> list[Span | bytes]:
     """The file as it is now: new bytes, and spans of the old file."""
     if file.model is file.original:
         return [Span(0, file.size)]
-    return _Encoder(file).pieces()
+    encoder = _Encoder(file.model)
+    tail = encoder.tail(file)
+    return [bytes(encoder.head), *tail]
+
+
+def flatbuffer_of(model: Table) -> bytes:
+    """For a model of new tables alone."""
+    return bytes(_Encoder(model).head)
 
 
 def _width(code: str) -> int:
@@ -30,32 +37,32 @@ def _width(code: str) -> int:
 
 
 class _Encoder:
-    def __init__(self, file: LiteFile) -> None:
-        self._file, self._head = file, bytearray(bytes(4) + IDENTIFIER)
+    def __init__(self, model: Table) -> None:
+        self.head = bytearray(bytes(4) + IDENTIFIER)
         self._vtables: dict[bytes, int] = {}
         # The places that point at old bytes, each with its target.
         self._vectors: list[tuple[int, Span, int]] = []  # and the number of elements
         self._foreign: list[tuple[int, int]] = []
         self._outside: list[tuple[int, Span]] = []
-
-    def pieces(self) -> list[Span | bytes]:
-        self._link(0, "Model", self._file.model)
+        self._link(0, "Model", model)
         self._align(_ALIGNMENT)
-        tail = self._whole_tail() if self._foreign else self._used_tail()
-        return [bytes(self._head), *tail]
 
-    def _whole_tail(self) -> list[Span | bytes]:
-        shift = len(self._head)
+    def tail(self, file: LiteFile) -> list[Span | bytes]:
+        """What follows the head, which points into it from then on."""
+        return self._whole_tail(file) if self._foreign else self._used_tail(file)
+
+    def _whole_tail(self, file: LiteFile) -> list[Span | bytes]:
+        shift = len(self.head)
         for place, old in (*self._foreign, *((at, s.offset - 4) for at, s, _ in self._vectors)):
             self._point(place, old + shift)
         for place, span in self._outside:
-            struct.pack_into("<Q", self._head, place, span.offset + shift)
-        return moved_tail(self._file, 0, shift)
+            struct.pack_into("<Q", self.head, place, span.offset + shift)
+        return moved_tail(file, 0, shift)
 
-    def _used_tail(self) -> list[Span | bytes]:
+    def _used_tail(self, file: LiteFile) -> list[Span | bytes]:
         tail: list[Span | bytes] = []
         starts: dict[tuple[Span, bytes], int] = {}
-        end = len(self._head)
+        end = len(self.head)
 
         def start_of(span: Span, prefix: bytes) -> int:
             nonlocal end
@@ -69,20 +76,20 @@ class _Encoder:
         for place, span, count in self._vectors:
             self._point(place, start_of(span, struct.pack("<I", count)) - 4)
         for place, span in self._outside:
-            struct.pack_into("<Q", self._head, place, start_of(span, b""))
-        return tail + moved_tail(self._file, self._file.end, end)
+            struct.pack_into("<Q", self.head, place, start_of(span, b""))
+        return tail + moved_tail(file, file.end, end)
 
     def _align(self, alignment: int, ahead: int = 0) -> int:
         """So that what comes after `ahead` more bytes is aligned. Gives the place reached."""
-        self._head += bytes(-(len(self._head) + ahead) % alignment)
-        return len(self._head)
+        self.head += bytes(-(len(self.head) + ahead) % alignment)
+        return len(self.head)
 
     def _point(self, place: int, target: int) -> None:
         if target > _MOST_BYTES:
             raise ModelError(
                 "The model would be over a flatbuffer's limit of 2 GB, so no runtime would load it."
             )
-        struct.pack_into("<I", self._head, place, target - place)
+        struct.pack_into("<I", self.head, place, target - place)
 
     def _link(self, place: int, code: str, value: Any) -> None:
         """Writes a value, and its offset at this place."""
@@ -104,15 +111,15 @@ class _Encoder:
         if isinstance(value, str):
             text = value.encode(errors="surrogateescape")
             start = self._align(4)
-            self._head += struct.pack("<I", len(text)) + text + b"\0"
+            self.head += struct.pack("<I", len(text)) + text + b"\0"
             return start
         is_bytes, is_scalar = isinstance(value, bytes), len(element) == 1
         start = self._align(_ALIGNMENT if is_bytes else max(_width(element), 4), 4)
-        self._head += struct.pack("<I", len(value))
+        self.head += struct.pack("<I", len(value))
         if is_scalar:
-            self._head += value if is_bytes else struct.pack(f"<{len(value)}{element}", *value)
+            self.head += value if is_bytes else struct.pack(f"<{len(value)}{element}", *value)
             return start
-        self._head += bytes(4 * len(value))
+        self.head += bytes(4 * len(value))
         for at, item in enumerate(value, 1):
             self._link(start + 4 * at, element, item)
         return start
@@ -128,15 +135,15 @@ class _Encoder:
         vtable = struct.pack(f"<{len(offsets) + 2}H", 2 * len(offsets) + 4, size, *offsets)
         if vtable not in self._vtables:
             self._vtables[vtable] = self._align(2)
-            self._head += vtable
+            self.head += vtable
         start = self._align(8 if fields and _width(fields[0].type) == 8 else 4, 4)
-        self._head += struct.pack("<i", start - self._vtables[vtable]) + bytes(size - 4)
+        self.head += struct.pack("<i", start - self._vtables[vtable]) + bytes(size - 4)
         for name, slot, code in fields:
             place = start + offsets[slot]
             if name == OUTSIDE.get(table.kind, ("",))[0] and (span := table.outside()):
                 self._outside.append((place, span))
             elif len(code) == 1 and code != "s":
-                struct.pack_into("<" + code, self._head, place, values[name])
+                struct.pack_into("<" + code, self.head, place, values[name])
             else:
                 self._link(place, code, values[name])
         return start

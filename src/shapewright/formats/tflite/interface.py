@@ -11,7 +11,7 @@ from shapewright.formats.tflite.document import LiteFile, length_of
 from shapewright.formats.tflite.operators import printed
 from shapewright.formats.tflite.schema import Table
 from shapewright.formats.tflite.tensors import DTYPES, pattern_of
-from shapewright.graph.names import full_name, identifier
+from shapewright.graph.names import full_name
 from shapewright.graph.nodes import Declared
 
 # The format cannot name a dim, so `set` keeps the names in this entry of the metadata. It is JSON:
@@ -65,18 +65,12 @@ def dim_names(file: LiteFile) -> dict[str, dict[str, list[object]]]:
         return {}
 
 
-def declared_input(
-    tensor: Table, key: str | None, names: Sequence[object], *, states_ranks: bool
-) -> Declared:
+def declared_input(tensor: Table, names: Sequence[object], *, states_ranks: bool) -> Declared:
     """Converters that do not `state_ranks` had no unknown ones."""
     dtype, pattern = DTYPES.get(tensor.type), pattern_of(tensor)
     if pattern is None:
         return Declared(dtype, None if states_ranks else ())
-    if len(names) != len(pattern):
-        names = [None] * len(pattern)
-
-    def named(axis: int) -> str | None:
-        own = names[axis]
-        return own if isinstance(own, str) else key and f"{identifier(key) or 'input'}_{axis}"
-
-    return Declared(dtype, tuple(named(at) if n is None else n for at, n in enumerate(pattern)))
+    pairs = zip(pattern, names if len(names) == len(pattern) else pattern, strict=True)
+    return Declared(
+        dtype, tuple(own if n is None and isinstance(own, str) else n for n, own in pairs)
+    )

@@ -139,7 +139,7 @@ def read_model(file: LiteFile, selection: Selection, *, as_declared: bool = True
     states_ranks = any(tensor.has_rank for tensor in tensors)
     inputs = {
         names[n]: interface.declared_input(
-            tensors[n], keys.get(n), dims.get(names[n], ()), states_ranks=states_ranks
+            tensors[n], dims.get(names[n], ()), states_ranks=states_ranks
         )
         for n in subgraph.inputs
     }

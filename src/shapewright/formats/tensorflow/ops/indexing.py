@@ -8,7 +8,17 @@ from shapewright.algebra import Expr, Size, all_of, any_of, equal, negate, total
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.arrays import one_axis, per_axis
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import choose, fail, larger, proves, require, same, smaller, unknown
+from shapewright.graph.scope import (
+    choose,
+    fail,
+    larger,
+    proves,
+    require,
+    same,
+    smaller,
+    unchecked,
+    unknown,
+)
 from shapewright.graph.tensor import Element, Shape, Tensor, is_small, scalar, unknown_dims, vector
 from shapewright.rules import generating, indexing, reducing, slicing
 from shapewright.rules.contents import extremes, subset
@@ -32,6 +42,9 @@ def slice_of(x: Tensor, begin: Tensor, lengths: Tensor) -> Tensor:
         return subset(x, tuple(shape))
     cuts = [Slice(start, start + count) for start, count in zip(starts, shape, strict=True)]
     return slicing.slice_axes(x, dict(enumerate(cuts)))
+
+
+_OUTSIDE = "reads index {} of an axis of {}"
 
 
 class Masks(NamedTuple):
@@ -79,9 +92,10 @@ def strided(
             axis += 1
     layout += range(axis, x.rank)
     for axis, index in indices.items():
+        size = x.shape[axis]
         if checks_indices:
-            indexing.require_within(scalar(index), x.shape[axis], False)
-        elif not proves(all_of(index < x.shape[axis], index >= -x.shape[axis])):
+            indexing.require_within(scalar(index), size, False)
+        elif not unchecked(all_of(index < size, index >= -size), _OUTSIDE, index, size):
             x = x.alike()
     part = _indexed(x, cuts, indices)
     return part.viewed(1 if axis is None else part.shape[axis] for axis in layout)

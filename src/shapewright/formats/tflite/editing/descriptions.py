@@ -63,7 +63,7 @@ _FILTERS = {
 _SEQUENCES = [
     f"{way}DIRECTIONAL_SEQUENCE_{cell}" for way in ("UNI", "BI") for cell in ("RNN", "LSTM")
 ]
-_LEARNED = (*_SEQUENCES, "RNN", "LSTM", "SVDF", "Convolution2DTransposeBias")
+_LEARNED = (*_SEQUENCES, "RNN", "LSTM", "SVDF", "EMBEDDING_LOOKUP", "Convolution2DTransposeBias")
 
 
 class _Twin(NodeContext):
@@ -223,7 +223,6 @@ _DESCRIBERS: dict[str, Describer] = {
     "STRIDED_SLICE": _strided_slice,
     "CONCATENATION": _concatenation,
     "GATHER": _gather,
-    "EMBEDDING_LOOKUP": lambda _: Description(kinds.Gather("slices", 0), (1, 0)),
     "FULLY_CONNECTED": _fully_connected,
     "BATCH_MATMUL": _matmul,
     "L2_NORMALIZATION": lambda n: Description(kinds.Along("normalization", (n.input(0).rank - 1,))),

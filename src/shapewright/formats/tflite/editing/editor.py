@@ -18,7 +18,7 @@ from shapewright.edits.patch import Patch
 from shapewright.edits.plan import Shapes
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, Selection, listed
+from shapewright.engine.inputs import Request, Selection, listed, positional_name
 from shapewright.errors import ModelError
 from shapewright.formats.tflite import interface
 from shapewright.formats.tflite.declarations import OPAQUE
@@ -33,7 +33,6 @@ from shapewright.formats.tflite.editing.subgraphs import inline_side, unshared
 from shapewright.formats.tflite.editing.values import ValueWriter
 from shapewright.formats.tflite.independence import OPERATORS
 from shapewright.formats.tflite.reader import Source, read_model
-from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 
@@ -130,7 +129,7 @@ class LiteEditor(ModelEditor):
             n: [None if isinstance(d, int) else str(d) for d in own] for n, own in given.items()
         }
         is_usual = all(
-            text in (None, f"{identifier(model.ports[name].key or name.removesuffix(':0'))}_{axis}")
+            text in (None, positional_name(model.ports[name].key or name, axis))
             for name, texts in names.items()
             for axis, text in enumerate(texts)
         )

@@ -67,7 +67,7 @@ class Rewriter:
         node, graph = self._node, self._graph
         data = [self._operator.inputs[at] for at in self._old.data if node.has(at)]
         match kind:
-            case _ if node.op.startswith(FLEX) or node.op == "EMBEDDING_LOOKUP":
+            case _ if node.op.startswith(FLEX):
                 self._require_same(kind)
             case kinds.Reshape(target):
                 self._become("RESHAPE", [data[0], self._tensor(target)])

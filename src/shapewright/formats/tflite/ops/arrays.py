@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import negate
+from shapewright.algebra import negate, product
 from shapewright.formats.tensorflow.ops import arrays as tensorflow
 from shapewright.formats.tensorflow.ops import blocks
 from shapewright.formats.tflite.ops import op, result_type
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import require
+from shapewright.graph.scope import require, same, smaller, unchecked
 from shapewright.graph.tensor import Tensor, vector
 from shapewright.rules import reshaping, slicing
 from shapewright.rules.indexing import is_empty
@@ -27,8 +27,6 @@ op("ZEROS_LIKE")(tensorflow.zeros_like)
 op("BROADCAST_TO")(tensorflow.broadcast_to)
 op("BROADCAST_ARGS")(tensorflow.broadcast_args)
 op("REVERSE_V2")(tensorflow.reverse)
-op("SPACE_TO_BATCH_ND")(blocks.space_to_batch)
-op("BATCH_TO_SPACE_ND")(blocks.batch_to_space)
 
 
 @op("SHAPE")
@@ -79,6 +77,23 @@ def reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int = 0, batch_dim:
     return tensorflow.reverse_sequence(x, lengths, seq_dim=seq_dim, batch_dim=batch_dim)
 
 
+def _spatial(x: Tensor, sizes: Tensor) -> Tensor:
+    """The block must cover every axis between the batch and the channels."""
+    require(x.rank in (3, 4), "needs an input of rank 3 or 4, not {}", x.rank)
+    same(sizes.size, x.rank - 2, "has {} block sizes where it needs {}")
+    return sizes
+
+
+@op("SPACE_TO_BATCH_ND")
+def space_to_batch(x: Tensor, sizes: Tensor, pads: Tensor) -> Tensor:
+    return blocks.space_to_batch(x, _spatial(x, sizes), pads)
+
+
+@op("BATCH_TO_SPACE_ND")
+def batch_to_space(x: Tensor, sizes: Tensor, crops: Tensor) -> Tensor:
+    return blocks.batch_to_space(x, _spatial(x, sizes), crops)
+
+
 @op("DEPTH_TO_SPACE")
 def depth_to_space(x: Tensor, *, block_size: int = 0) -> Tensor:
     require(block_size >= 1, "has a block of {}", block_size)
@@ -99,9 +114,13 @@ def matrix_diag(x: Tensor) -> Tensor:
 
 @op("MATRIX_SET_DIAG")
 def matrix_set_diag(x: Tensor, diagonal: Tensor) -> Tensor:
-    """The kernel never looks at the diagonal's shape."""
     for pair in zip(x.shape[: x.axis(-2)], (diagonal.dims or ())[:-1], strict=False):
         along(*pair)
+    if diagonal.dims is not None:
+        needed = product(x.shape[:-2]) * smaller(*x.shape[-2:])
+        unchecked(
+            diagonal.size >= needed, "reads {} elements from diagonals of {}", needed, diagonal.size
+        )
     return x.alike()
 
 

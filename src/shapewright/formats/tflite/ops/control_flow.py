@@ -11,7 +11,8 @@ from shapewright.engine.unrolling import Trip
 from shapewright.formats.tensorflow.ops.control_flow import case
 from shapewright.formats.tflite.ops import op
 from shapewright.graph.nodes import Graph
-from shapewright.graph.scope import require, same
+from shapewright.graph.records import SKIPPED
+from shapewright.graph.scope import current, require, same
 from shapewright.graph.tensor import UNKNOWN, Tensor
 from shapewright.rules.arithmetic import truth
 
@@ -22,18 +23,29 @@ def _holds(flag: Tensor) -> Condition:
     return truth(flag.scalar())
 
 
+def _all_prepared(outputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """LiteRT prepares every side, as far as its shapes are static, whichever is to run."""
+    scope = current()
+    region = scope.frame.regions[scope.node]
+    sides = zip(region.frames, region.conditions, strict=True)
+    if any(side.scope.requirements for side, is_taken in sides if is_taken is not True):
+        scope.remark(SKIPPED, "LiteRT may also refuse sizes that break a side that is not taken")
+    return outputs
+
+
 @op("IF")
 def if_else(
     condition: Tensor, *arguments: Tensor, then: Graph, otherwise: Graph
 ) -> Sequence[Tensor]:
     holds = _holds(condition)
-    return branch([("then", holds, then), ("else", negate(holds), otherwise)], arguments)
+    sides = [("then", holds, then), ("else", negate(holds), otherwise)]
+    return _all_prepared(branch(sides, arguments))
 
 
 @op("STABLEHLO_CASE")
 def switch(index: Tensor, *arguments: Tensor, branch: tuple[Graph, ...]) -> Sequence[Tensor]:
     require(bool(branch), "has no branches")
-    return case(index, *arguments, branches=branch)
+    return _all_prepared(case(index, *arguments, branches=branch))
 
 
 @op("WHILE")

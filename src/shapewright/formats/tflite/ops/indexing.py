@@ -5,6 +5,7 @@ from __future__ import annotations
 from shapewright.algebra import Size, ceil_div, equal
 from shapewright.formats.tensorflow.ops import indexing as tensorflow
 from shapewright.formats.tensorflow.ops import segments
+from shapewright.formats.tensorflow.ops.layouts import require_shape
 from shapewright.formats.tflite.ops import op
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import UnknowableError, larger, require, same, smaller, unknown
@@ -69,7 +70,15 @@ def gather_nd(x: Tensor, indices: Tensor) -> Tensor:
 
 @op("SCATTER_ND")
 def scatter_nd(indices: Tensor, updates: Tensor, sizes: Tensor) -> Tensor:
-    return tensorflow.scatter_nd(indices, updates, sizes, bad_indices_policy="")
+    """Coordinates are held only to the whole result, so one may run over into the next row."""
+    shape = generating.as_shape(sizes)
+    if indices.dims and updates.dims is not None and isinstance(depth := indices.dims[-1], int):
+        require_shape(updates, (*indices.dims[:-1], *shape[depth:]), "updates")
+        if depth == 1 and shape:
+            indexing.require_coordinates(
+                indices, shape[:1], indexing.is_empty(updates.dims), from_back=False
+            )
+    return updates.reshaped(*shape)
 
 
 @op("SPARSE_TO_DENSE")
@@ -101,7 +110,7 @@ def where(x: Tensor) -> Tensor:
 
 @op("EMBEDDING_LOOKUP")
 def look_up_rows(ids: Tensor, table: Tensor) -> Tensor:
-    return indexing.gather(table, ids, 0, from_back=False)
+    return indexing.gather(table, ids.viewed(ids.unpack(1)), 0, from_back=False)
 
 
 @op("EMBEDDING_LOOKUP_SPARSE")

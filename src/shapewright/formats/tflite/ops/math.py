@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import all_of, any_of, equal, product
+from shapewright.algebra import all_of, equal, product
 from shapewright.formats.tensorflow.ops import math as tensorflow
 from shapewright.formats.tflite.ops import op, result_type
 from shapewright.graph.axes import along, independent, is_mapping
@@ -11,7 +11,6 @@ from shapewright.graph.tensor import Either, Tensor
 from shapewright.rules import arithmetic, reducing
 from shapewright.rules.arithmetic import Operation
 from shapewright.rules.elementwise import broadcast_onto, cast, elementwise, pointwise
-from shapewright.rules.indexing import is_empty
 from shapewright.rules.reshaping import replaced
 
 # Of these, nothing is known but the shape.
@@ -146,16 +145,9 @@ def bitcast(x: Tensor) -> Tensor:
     return tensorflow.bitcast(x, T=x.dtype or "", type=result_type() or "")
 
 
-@op("LOG_SOFTMAX", "L2_NORMALIZATION")
+@op("SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION")
 def normalize_rows(x: Tensor) -> Tensor:
     return reducing.mixed_along(x, [-1])
-
-
-@op("SOFTMAX")
-def softmax(x: Tensor) -> Tensor:
-    if x.dims:
-        require(any_of(is_empty(x.dims[:-1]), x.dims[-1] >= 1), "is given empty rows")
-    return normalize_rows(x)
 
 
 @op("LOCAL_RESPONSE_NORMALIZATION")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapewright.algebra import Size, equal
+from shapewright.algebra import Size, any_of, equal, negate
 from shapewright.formats.tensorflow.ops.convolution import convolved
 from shapewright.formats.tensorflow.ops.layouts import (
     Sliding,
@@ -13,9 +13,11 @@ from shapewright.formats.tensorflow.ops.layouts import (
     require_shape,
 )
 from shapewright.formats.tflite.ops import op
-from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import require, same
+from shapewright.graph.axes import along, independent, is_mapping
+from shapewright.graph.scope import choose, larger, require, same
 from shapewright.graph.tensor import Shape, Tensor
+from shapewright.rules.indexing import is_empty
+from shapewright.rules.windows import Window, covering
 
 SAME = 0
 _CHANNELS = "is given {} channels where its filter takes {}"
@@ -148,17 +150,36 @@ def pool(
     filter_height: int = 0,
     filter_width: int = 0,
 ) -> Tensor:
-    image, kernel = image_of(x.unpack(4)), (filter_height, filter_width)
-    _require_positive(kernel, "a window")
-    space = sliding(padding, (stride_h, stride_w)).over(image.space, kernel)
+    """A window that does not fit has no position, however large it is."""
+    image, kernel, strides = (
+        image_of(x.unpack(4)),
+        (filter_height, filter_width),
+        (stride_h, stride_w),
+    )
+    _require_positive((*kernel, *strides), "a window and a stride")
+    rows, columns = map(Window, kernel, strides)
+    height, width = (
+        covering(size, window) if padding == SAME else larger(window.positions(size), 0)
+        for size, window in zip(image.space, (rows, columns), strict=True)
+    )
+    # The kernel gives up at a width that is far too small, before it has set the height.
+    if padding != SAME and not is_mapping():
+        height = choose(columns.slack(image.space[1]) > -2 * stride_w, height, 0)
     independent([image.batch, image.channels])
-    return x.reshaped(image.batch, *space, image.channels)
+    return x.reshaped(image.batch, height, width, image.channels)
 
 
-@op("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+@op("RESIZE_NEAREST_NEIGHBOR")
 def resize(x: Tensor, size: Tensor) -> Tensor:
-    image, space = image_of(x.unpack(4)), listed_shape(size, 2)
-    _require_positive(space, "a new size")
-    _require_positive(image.space, "an input")
+    image = image_of(x.unpack(4))
+    shape = image.batch, *listed_shape(size, 2), image.channels
+    require(any_of(is_empty(shape), negate(is_empty(image.space))), "resizes an empty image")
     independent([image.batch, image.channels])
-    return x.reshaped(image.batch, *space, image.channels)
+    return x.reshaped(*shape)
+
+
+@op("RESIZE_BILINEAR")
+def interpolate(x: Tensor, size: Tensor) -> Tensor:
+    y = resize(x, size)
+    _require_positive(y.shape[1:3], "a new size")
+    return y
