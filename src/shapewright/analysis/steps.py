@@ -50,7 +50,8 @@ class _UndecidedError(Exception):
 
 def count_steps(fixed: Inference, links: Mapping[str, str]) -> tuple[Steps, Inference]:
     """`links` gives the output for each input. Also gives the inference that the steps speak of."""
-    general = _untied(generalised(fixed), links)
+    has_numbers = fixed.request.dims or fixed.request.inputs
+    general = _untied(generalised(fixed) if has_numbers else General(fixed, {}), links)
     inference, pairs = general.inference, set[tuple[Size, Size]]()
     for name, key in links.items():
         x, y = inference.bound.tensors[name], output_of(inference, key)

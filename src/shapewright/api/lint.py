@@ -11,7 +11,7 @@ from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, listed
-from shapewright.errors import ModelError, ReadError
+from shapewright.errors import ModelError, ReadError, show_traceback
 from shapewright.result.check import Finding
 
 _MOST_TRIED = 4  # edits, each of which takes a few inferences
@@ -54,6 +54,9 @@ def tried_edit(opened: Opened, request: Request) -> tuple[Inference, str] | None
         stages.set(stages.cut((), request), Evidence(assume=True), batch=False)
         return stages.editor.infer(), " --assume" * bool(stages.assumptions)
     except (ModelError, ReadError):
+        return None
+    except Exception as error:  # noqa: BLE001 - a fault in an edit must not cost the findings
+        show_traceback(error)
         return None
 
 
