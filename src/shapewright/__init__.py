@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from shapewright.api.why import why
     from shapewright.result.bridge import shape_from_proto, shape_to_proto
     from shapewright.result.check import Check, Failure, Feedback, Finding, Operand, Trial
-    from shapewright.result.cost import Amount, Cache, Cost, Share
+    from shapewright.result.cost import Amount, BlockCost, Cache, Cost, Share
     from shapewright.result.diff import CostChange, Diff, Difference
     from shapewright.result.edit import Comparison, Edit, OpenQuestionsError, Question
     from shapewright.result.flow import Flow, Part, Region
@@ -34,6 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Amount",
+    "BlockCost",
     "Cache",
     "Check",
     "Comparison",
@@ -92,7 +93,7 @@ _MODULES = {
     "api.edit": ("set_shapes",),
     "result.edit": ("Comparison", "Edit", "OpenQuestionsError", "Question"),
     "api.cost": ("cost",),
-    "result.cost": ("Amount", "Cache", "Cost", "Share"),
+    "result.cost": ("Amount", "BlockCost", "Cache", "Cost", "Share"),
     "api.diff": ("diff",),
     "result.diff": ("CostChange", "Diff", "Difference"),
     "api.report": ("report",),

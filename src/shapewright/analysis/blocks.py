@@ -58,8 +58,7 @@ class _Builder:
         children: list[Item] = parts[0][1]
         if region.kind == "branch" or len(parts) > 1:
             children = [Block("side", inner.label, own, frame=inner) for inner, own in parts]
-        name = vertex.name.rstrip("/").rpartition("/")[2]
-        return Block(region.kind, name, [*children, vertex], holder=vertex)
+        return Block(region.kind, vertex.label, [*children, vertex], holder=vertex)
 
     def _scopes(self, placed: Sequence[tuple[Path, Item]], depth: int) -> list[Item]:
         groups: dict[object, list[tuple[Path, Item]]] = defaultdict(list)

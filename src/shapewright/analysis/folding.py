@@ -207,7 +207,7 @@ class Folder:
 
 
 def _label(item: Item) -> str:
-    return item.name if isinstance(item, Block) else item.name.rpartition("/")[2]
+    return item.name if isinstance(item, Block) else item.label
 
 
 def _joined(kind: str, name: str, units: Sequence[Unit]) -> Unit:

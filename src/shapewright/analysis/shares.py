@@ -14,7 +14,9 @@ from shapewright.analysis.work import Tally, Work
 class Shares:
     def __init__(self, wiring: Wiring, tally: Tally, memory: Memory) -> None:
         self.wiring, self.tally, self.memory = wiring, tally, memory
-        self.work: dict[Vertex, Work] = {wiring.sites[work.site]: work for work in tally.shares}
+        # Of a branch on data only the costlier side counts. Within a side, each node does.
+        self.work: dict[Vertex, Work] = {wiring.sites[work.site]: work for work in tally.work}
+        self.own_work = {wiring.sites[work.site]: work for work in tally.shares}
         self.weights = self._weights()
         # The first and the last vertex, by their order, during which each tensor takes memory.
         self.lives = self._lives()

@@ -13,7 +13,7 @@ from shapewright.engine.frame import Frame, Region
 from shapewright.engine.inference import Inference
 from shapewright.engine.simplification import has_named_elements
 from shapewright.graph.dtypes import INTEGER_RANGES
-from shapewright.graph.nodes import Node
+from shapewright.graph.nodes import Node, shown
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import UNKNOWN, Tensor
 
@@ -49,6 +49,11 @@ class Vertex:
     @property
     def op(self) -> str:
         return self.node.op if self.node else self.kind
+
+    @property
+    def label(self) -> str:
+        """Its name without the scopes."""
+        return shown(self.name).rstrip("/").rpartition("/")[2]
 
     @property
     def tensors(self) -> list[Tensor]:

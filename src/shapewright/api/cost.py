@@ -19,7 +19,7 @@ from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, split_
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import listed
 from shapewright.errors import ModelError, ReadError
-from shapewright.result.cost import Cost, cache_of, cost_of
+from shapewright.result.cost import BlockCost, Cost, cache_of, cost_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -32,6 +32,7 @@ def cost(
     *,
     dims: Ranges | None = None,
     memory: int | str | None = None,
+    depth: int = 0,
     **options: Unpack[OtherOptions],
 ) -> Cost:
     """Gives the weight bytes, multiply-accumulates and peak activation memory, as formulas.
@@ -41,6 +42,7 @@ def cost(
         dims: As for `infer`. With `memory`, also the ends of a range: `{"batch": (1, 256)}`.
         memory: A budget for the weights and the peak, in bytes or as `"8GB"` or `"512MiB"`. The
             result says whether the model `fits`, and the `largest` size of each range that does.
+        depth: How many levels of `blocks` to give: scopes, functions, loops and repeated layers.
 
     Raises:
         ReadError: The model cannot be read, or has no such size or input.
@@ -49,6 +51,8 @@ def cost(
     numbers, ranges = split_ranges(dims, most=2)
     if ranges and memory is None:
         raise ReadError(f"A range for {listed(ranges)} needs a budget, as in --memory 8GB.")
+    if not isinstance(depth, int) or depth < 0:
+        raise ReadError(f"The depth must be a whole number from 0 on, not {depth!r}.")
     limit = None if memory is None else _bytes(memory)
     opened = Opened(model, dims=numbers, **options)
     inference = require_runs(opened.infer())
@@ -57,6 +61,8 @@ def cost(
     fit = budget.fit(separate) if budget else None
     sample = fit.sample if fit else typical_sample(inference)
     result = cost_of(inference, tally, separate, sample)
+    if depth:
+        result.blocks = _blocks(opened, inference, tally, separate, sample, depth)
     if fit:
         result.memory, result.fits, result.largest = limit, fit.fits, fit.largest
     general, grown = _cache(opened, inference)
@@ -72,6 +78,24 @@ def cost(
 def measure(opened: Opened, inference: Inference) -> tuple[Tally, Memory]:
     costs = opened.format.costs()
     return Tally(inference, costs.COUNTERS, costs.PRODUCTS), Memory(inference, costs)
+
+
+def _blocks(
+    opened: Opened,
+    inference: Inference,
+    tally: Tally,
+    memory: Memory,
+    sample: Mapping[str, int],
+    depth: int,
+) -> tuple[BlockCost, ...]:
+    from shapewright.analysis.blocks import block_tree
+    from shapewright.analysis.shares import Shares
+    from shapewright.analysis.wiring import Wiring
+    from shapewright.result.blocks import block_costs
+
+    wiring = Wiring(inference, opened.format.costs())
+    tree = block_tree(wiring, opened.format.scope_of)
+    return block_costs(tree, Shares(wiring, tally, memory), sample, depth)
 
 
 def _cache(opened: Opened, inference: Inference) -> tuple[Inference, list[Grown]]:

@@ -38,6 +38,19 @@ class Share(Record):
     amount: Amount
 
 
+class BlockCost(Record):
+    """What a block adds, or a single node or input. In a stack, all the layers are summed."""
+
+    name: str
+    kind: str  # such as "scope", "stack", "loop", "node" or "input"
+    count: int  # of the layers that are summed
+    nodes: int  # that work on the data: no weights, and no size arithmetic
+    macs: Amount
+    weight_bytes: int  # a weight counts for the first node that reads it
+    peak_bytes: int  # of the tensors that it makes, those alive at the peak at the sample sizes
+    blocks: tuple[BlockCost, ...]
+
+
 class Cache(Record):
     """The outputs that are inputs grown along an axis, as a decoder's keys and values are."""
 
@@ -61,6 +74,7 @@ class Cost(Record):
     peak_node: str | None  # where that is, at the sample sizes
     nodes: tuple[Share, ...]  # each that multiplies, the costliest first
     tensors: tuple[Share, ...]  # the largest ones, in bytes
+    blocks: tuple[BlockCost, ...]  # down to the depth that was asked for
     uncounted: dict[str, int]  # the operators that add no multiply-accumulates, with their nodes
     unbounded: tuple[str, ...]  # nodes and tensors that are left out, for want of a formula
     unknowns: tuple[str, ...]  # sizes that the data decides, a number for which would count more
@@ -123,7 +137,9 @@ def _amount(formula: Dim, at_sample: int, bound: Bound) -> Amount:
     return Amount(formula=formula, at_sample=at_sample, is_exact=bound == "exact", bound=bound)
 
 
-class _Amounts:
+class Amounts:
+    """Gives formulas their numbers at the sample sizes."""
+
     def __init__(self, inference: Inference, sample: Mapping[str, int]) -> None:
         self._facts, self._sample = inference.scope.facts, sample
         self._numbers: dict[algebra.Size, int] = {}
@@ -155,7 +171,7 @@ def cache_of(
     """`general` is the model without the given numbers."""
     from shapewright.analysis.input_values import value_bounds
 
-    amounts, per_token = _Amounts(inference, sample), bytes_per_token(inference, grown)
+    amounts, per_token = Amounts(inference, sample), bytes_per_token(inference, grown)
     bounds = value_bounds(general).items()
     return Cache(
         tensors={each.input: each.output for each in grown},
@@ -169,7 +185,7 @@ def cache_of(
 
 
 def cost_of(inference: Inference, tally: Tally, memory: Memory, sample: Mapping[str, int]) -> Cost:
-    amounts = _Amounts(inference, sample)
+    amounts = Amounts(inference, sample)
 
     def share(name: str, op: str | None, size: algebra.Size, is_exact: bool) -> Share:
         return Share(name=name, op=op, amount=amounts.of(size, "exact" if is_exact else "at most"))
@@ -194,6 +210,7 @@ def cost_of(inference: Inference, tally: Tally, memory: Memory, sample: Mapping[
         peak_node=site and site.name,
         nodes=tuple(sorted(nodes, key=lambda share: -share.amount.at_sample)),
         tensors=tuple(share(n, None, size, n not in memory.at_most) for n, size in largest),
+        blocks=(),
         uncounted=dict(tally.uncounted.most_common()),
         unbounded=(*(w.site.name for w in tally.work if w.macs is None), *memory.unknown),
         unknowns=tuple(tally.wanted | memory.wanted),

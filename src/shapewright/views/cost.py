@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
+from shapewright.analysis.work import Bound
 from shapewright.engine.inputs import listed
 from shapewright.graph.names import short_name
-from shapewright.result.cost import Amount, Cache, Cost, Share, qualified
+from shapewright.result.cost import Amount, BlockCost, Cache, Cost, Share, qualified
 from shapewright.views.text import (
     bold,
     columns,
@@ -50,6 +51,9 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     if cost.cache:
         yield from ("", *_cache(cost.cache, cost.peak_bytes))
     whole = cost.macs.at_sample * cost.macs.is_exact  # A share of a bound would mean little.
+    if cost.blocks:
+        header = ("By block", "Nodes", "Multiply-accumulates", "Weights", "Alive at the peak")
+        yield from ("", *columns(_blocks(cost, cost.blocks, "  "), [plain] * 5, header=header))
     yield from _shares("Costliest nodes", cost.nodes, "", whole)
     yield from _shares("Largest tensors", cost.tensors, "B", 0)
     where = f" It is reached at {cost.peak_node}." if cost.peak_node else ""
@@ -106,6 +110,32 @@ def _cells(amount: Amount, unit: str) -> tuple[str, str]:
     is_short = len(amount.formula.names) < _LONGEST_FORMULA // 2
     is_short = is_short and len(str(amount.formula)) <= _LONGEST_FORMULA
     return number, str(amount.formula) if is_short else "(a long formula: see --json)"
+
+
+def _blocks(cost: Cost, blocks: Sequence[BlockCost], indent: str) -> Iterator[tuple[str, ...]]:
+    def cell(amount: int, unit: str, bound: Bound, whole: int) -> str:
+        part = (
+            "" if not whole else f" ({amount / whole:.0%})" if amount >= whole / 200 else " (<1%)"
+        )
+        is_none = not amount and bound in ("exact", "at most")
+        return "-" if is_none else qualified(scaled(amount, unit), bound) + part
+
+    macs, peak = cost.macs, cost.peak_bytes
+    for block in blocks:
+        is_slight = (
+            100 * block.weight_bytes <= cost.weight_bytes
+            and 100 * block.peak_bytes <= peak.at_sample
+        )
+        if is_slight and block.nodes <= 1 and block.macs.formula == 0 and block.macs.is_exact:
+            continue
+        yield (
+            indent + block.name + f" ({block.count:,} times)" * (block.kind == "stack"),
+            f"{block.nodes:,}" if block.nodes else "-",
+            cell(block.macs.at_sample, "", block.macs.bound, macs.at_sample * macs.is_exact),
+            cell(block.weight_bytes, "B", cost.weight_bound, cost.weight_bytes),
+            cell(block.peak_bytes, "B", peak.bound, peak.at_sample * peak.is_exact),
+        )
+        yield from _blocks(cost, block.blocks, indent + "  ")
 
 
 def _shares(title: str, shares: Sequence[Share], unit: str, whole: int) -> Iterator[str]:

@@ -10,6 +10,7 @@ from shapewright.analysis.blocks import Path, block_tree
 from shapewright.analysis.folding import Block, Item
 from shapewright.analysis.shares import Shares
 from shapewright.analysis.wiring import Vertex
+from shapewright.analysis.work import Work
 from shapewright.engine.frame import Frame
 from shapewright.graph.nodes import Graph, Node, shown
 from shapewright.graph.registry import Call
@@ -45,7 +46,8 @@ class Structure:
         }
 
     def _vertex(self, vertex: Vertex) -> list[Any]:
-        prefix, node, work = vertex.frame.scope.prefix, vertex.node, self._shares.work.get(vertex)
+        prefix, node = vertex.frame.scope.prefix, vertex.node
+        work, own = self._shares.work.get(vertex), self._shares.own_work.get(vertex)
         return [
             vertex.kind,
             shown(vertex.name),
@@ -56,8 +58,11 @@ class Structure:
             [self._tensors[name] for name in vertex.reads if name in self._tensors],
             [self._tensors[prefix + name] for name in vertex.makes],
             self._shares.weights.get(vertex, 0),
-            work and [None if work.macs is None else self._formulas.add(work.macs), work.is_exact],
+            work and own and [self._macs(work), self._macs(own), work.is_exact],
         ]
+
+    def _macs(self, work: Work) -> int | None:
+        return None if work.macs is None else self._formulas.add(work.macs)
 
     def _item(self, item: Item) -> int | list[Any]:
         if not isinstance(item, Block):

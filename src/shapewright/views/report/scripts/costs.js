@@ -34,11 +34,13 @@ class Costs {
     const workOf = (vertex) => (vertex.work && trial.reaches(vertex) ? vertex.work : null);
     this.amounts = {
       weights: graph.summing((vertex) => vertex.weights),
-      macs: graph.summing((vertex) => this.number(workOf(vertex)?.[0] ?? null) ?? 0),
+      macs: graph.summing((vertex) => this.number(vertex.work?.counted ?? null) ?? 0),
       peak: graph.summing((vertex) => sum(atPeak(vertex).map(({ bytes }) => this.number(bytes)))),
     };
-    this.worstCases = graph.summing((vertex) => workOf(vertex)?.[1] === false && vertex.work[0] !== null);
-    this.uncounted = graph.summing((vertex) => workOf(vertex)?.[0] === null);
+    // Of a branch on data only the costlier side counts. Within a side, each node does.
+    this.ownWork = graph.summing((vertex) => this.number(workOf(vertex)?.own ?? null) ?? 0);
+    this.worstCases = graph.summing(({ work }) => work?.isExact === false && work.own !== null);
+    this.uncounted = graph.summing((vertex) => workOf(vertex)?.own === null);
   }
 
   /** Formulas hold only where the model runs. */
@@ -50,7 +52,8 @@ class Costs {
   /** What a block or a vertex has of one measure: the amount, its bound, and the part of the whole. */
   share(item, key) {
     const total = this.totals[key];
-    const amount = total === null ? null : this.amounts[key](item);
+    const isInSide = key === "macs" && [item, ...ancestorsOf(item)].some(({ side }) => side);
+    const amount = total === null ? null : (isInSide ? this.ownWork : this.amounts[key])(item);
     const bound = key === "macs" ? boundOf(this.worstCases(item), this.uncounted(item)) : this.bounds[key];
     return { amount, bound, part: total ? Math.min(amount / total, 1) : null, isExact: this.bounds[key] === "exact" };
   }

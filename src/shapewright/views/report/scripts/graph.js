@@ -21,7 +21,8 @@ class Graph {
 
   vertex([kind, ownName, call, role, isAlias, at, reads, makes, weights, work], order) {
     const [frame, [op, attributes]] = [this.frames[at], this.data.calls[call] ?? ["", []]];
-    const vertex = { order, kind, ownName, op, attributes, role, isAlias, frame, weights, work };
+    const vertex = { order, kind, ownName, op, attributes, role, isAlias, frame, weights };
+    vertex.work = work && { counted: work[0], own: work[1], isExact: work[2] };
     vertex.name = frame.prefix + ownName;
     vertex.isMain = role === "data" && !isAlias;
     vertex.reads = reads.map((number) => this.tensors[number]);
