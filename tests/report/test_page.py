@@ -183,7 +183,7 @@ def test_branches_loops_and_findings(opened):
     expect(page.locator("#flow")).to_contain_text("may runthen if c != 0")
     page.fill("#size-c", "false")
     expect(page.locator("#flow")).to_contain_text("takes else")
-    page.locator("#flow").get_by_role("button", name="Loop_1/body/s").click()
+    page.locator("#flow").get_by_role("button", name="s", exact=True).click()
     expect(page.locator("#details .shape").first).to_have_text("float32[9]")
 
 

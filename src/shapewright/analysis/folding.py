@@ -19,6 +19,7 @@ _MOST_PARTS = 40
 _PIECE = 10, 64  # the fewest and the most parts in a piece that is cut from a long graph
 _MOST_HIDDEN = 400  # parts that are drawn only when asked for, in one block
 _MANY = 8  # alike parts, which are stacked even if they are single nodes or stand side by side
+_LOOSE = 5  # nodes in a row between blocks, from which on they are a part of their own
 _NUMBERED = re.compile(r".*?\d+(?=[._])")  # `block_3` of `block_3_expand`
 _NUMBERS = re.compile(r"\d+")
 
@@ -81,7 +82,8 @@ class Folder:
             units[-1].append(item)
             if item.is_main:
                 units.append([])
-        return _thinned([*chain(*self._folded(units[:-1])), *units[-1]])
+        folded = self._without_loose_nodes(self._folded(units[:-1]))
+        return _thinned([*chain(*folded), *units[-1]])
 
     def families(self, ends: Sequence[Vertex], name: str) -> list[Item]:
         """Inputs or outputs, with those whose names differ only in a number together."""
@@ -104,6 +106,17 @@ class Folder:
             pieces = enumerate(pairwise(starts), 1)
             units = [_joined("part", f"part {at}", units[a:b]) for at, (a, b) in pieces]
         return units
+
+    def _without_loose_nodes(self, units: list[Unit]) -> list[Unit]:
+        """Beside large blocks, a row of single nodes would take up most of the picture."""
+        in_blocks = sum(unit[-1].main_count for unit in units if isinstance(unit[-1], Block))
+        result: list[Unit] = []
+        for is_block, group in groupby(units, lambda unit: isinstance(unit[-1], Block)):
+            own = [*group]
+            if not is_block and _LOOSE <= len(own) <= in_blocks // 3:
+                own = [_joined("part", f"{_label(own[0][-1])} … {_label(own[-1][-1])}", own)]
+            result += own
+        return result
 
     def _by_name(self, units: list[Unit], prefix: int) -> list[Unit]:
         """Keras has no scopes for groups of layers, but names such as `conv4_block2_relu`."""

@@ -69,11 +69,12 @@ class Wiring:
         self.holders: dict[int, Vertex] = {}  # by the id of a nested frame
         self.tensors: dict[str, Tensor] = {}
         root = inference.frame
+        keys = {name: port.key for name, port in inference.model.ports.items() if port.key}
         for name in inference.inputs:
-            self._add(Vertex("input", name, root, (), [name]))
+            self._add(Vertex("input", keys.get(name, name), root, (), [name]))
         self._enter(root, is_idle=False)
         for key, name in inference.outputs.items():
-            self._add(Vertex("output", key, root, [name], ()))
+            self._add(Vertex("output", keys.get(key, key), root, [name], ()))
             if (maker := self.source(name)) is not None:
                 maker.role = "data"
         self._find_users()

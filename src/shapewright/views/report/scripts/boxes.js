@@ -1,7 +1,7 @@
 // What each box and each edge's label says, and how large that makes it.
 
 const LONGEST_TITLE = 36;
-const LONGEST_FORMULA = 40;
+const LONGEST_FORMULA = 56;
 const CARD_WIDTH = 228;
 const LINE = 14;
 
@@ -86,7 +86,8 @@ function describeBlock(page, box) {
   }
   if (!["ends", "others"].includes(item.kind)) {
     const operators = operatorsOf(page.graph, item).slice(0, 3).map(({ op }) => op);
-    box.notes.push(cut([counted(vertices, "node"), operators.join(", ")].filter(Boolean).join(" \u00b7 "), 36));
+    while (operators.length > 1 && operators.join(", ").length > 25) operators.pop();
+    box.notes.push(cut([counted(vertices, "node"), operators.join(", ")].filter(Boolean).join(" \u00b7 "), 44));
     box.shares = MEASURES.map(({ key, short }) => ({ key, short, ...page.costs.share(item, key) }));
   }
   const title = 44 + textWidth(box.title, "title") + (box.badge ? 16 + textWidth(box.badge, "title") : 0);
@@ -97,7 +98,7 @@ function describeBlock(page, box) {
 function describeVertex(page, box) {
   const vertex = box.item;
   const isNamed = !vertex.op;
-  box.title = cutFront(isNamed ? vertex.ownName : bareOp(vertex.op), LONGEST_TITLE);
+  box.title = cutFront(isNamed ? vertex.ownName : bareOp(vertex.op), isNamed ? LONGEST_TITLE - 10 : LONGEST_TITLE);
   box.look = ["input", "output", "port"].includes(vertex.kind) && isNamed ? "end" : `node ${vertex.isMain ? familyOf(vertex) : "aside"}`;
   // A node names its largest weight, which is not drawn unasked.
   const weights = vertex.reads.filter(({ maker }) => maker.role === "weight" && vertex.isMain);
@@ -137,7 +138,7 @@ function dimsLine(page, tensor) {
   if (!shape.dims || shape.container) return [{ text: cut(shape.text, LONGEST_FORMULA), look: "fixed" }];
   const clashing = clashingAxes(page, tensor);
   const isNumbers = shape.dims.every(({ text }) => /^\w+$/.test(text));
-  const room = Math.max(Math.floor((1.4 * LONGEST_FORMULA) / shape.dims.length), 14);
+  const room = Math.max(Math.floor(LONGEST_FORMULA / shape.dims.length), 14);
   const dims = shape.dims.flatMap(({ text, isFixed }, axis) => [
     { text: axis ? (isNumbers ? "\u00d7" : ", ") : "", look: "between" },
     { text: cut(text, room), axis, look: clashing.includes(axis) ? "clash" : isFixed ? "fixed" : "free" },

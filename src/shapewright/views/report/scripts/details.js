@@ -16,8 +16,8 @@ const BLOCK_WORDS = {
 const VERTEX_WORDS = { input: "Input", output: "Output", constant: "Constant", port: "Input of a nested graph" };
 
 function itemLink(page, item, key, label = null) {
-  const own = label ?? (item.reads ? page.graph.shortNode(item.name, 88) : labelOf(item));
-  const link = button(`${key}-${item.start}`, label ? "link" : "link name", () => page.choose({ item }), own);
+  const own = label ?? (item.reads ? page.graph.shortNode(item.name, LONGEST_LINK) : labelOf(item));
+  const link = button(`${key}-${item.start}`, label ? "link" : "link name", () => page.choose({ item }), ...wrapping(own));
   return filled(link, { title: item.name ?? null }, []);
 }
 
@@ -29,7 +29,7 @@ function drawDetails(page) {
   const close = filled(button("close", "close", () => page.choose({}), "\u00d7"), { "aria-label": "Close" }, []);
   const around = ancestorsOf(item ?? tensor.maker).filter((block) => block.name && block.kind !== "stack");
   const path = around.flatMap((block, at) => [at > 0 && " \u203a ", itemLink(page, block, `around-${at}`)]);
-  const heading = html("header", {}, close, span("kind", word), html("h2", { class: "name" }, name));
+  const heading = html("header", {}, close, span("kind", word), html("h2", { class: "name" }, ...wrapping(name)));
   refill("details", heading, path.length > 0 && muted("in ", ...path), ...parts);
 }
 

@@ -1,8 +1,8 @@
 // The drawing as something to work with: opening blocks, choosing, and moving about by keyboard.
 
-const READABLE = 0.7; // the least scale at which the page opens
+const READABLE = 0.72; // the least scale at which the page opens
 const MOST_OPENED = 8;
-const FEW_BOXES = 20;
+const FEW_BOXES = 60;
 const PAN_STEP = 80;
 const ZOOM_STEP = 1.25;
 const DIRECTIONS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
@@ -32,8 +32,8 @@ class Diagram {
       if (!block || !(share(block) > 0.1)) break;
       view.open.add(block);
       this.arrange();
-      const isSmall = view.boxes.length <= (block.kind === "stack" ? FEW_BOXES : 3 * FEW_BOXES);
-      if (camera.scaleFor(view.root) >= READABLE || (share(block) > 0.7 && isSmall)) continue;
+      const hidesMost = share(block) > 0.7 && block.kind !== "stack" && view.boxes.length <= FEW_BOXES;
+      if (camera.scaleFor(view.root) >= READABLE || hidesMost) continue;
       view.open.delete(block);
       break;
     }
@@ -99,7 +99,7 @@ class Diagram {
     const { tensor, item, axis = null } = this.page.chosen;
     const box = item ? this.view.boxOf(item) : null;
     const lit = axis === null ? null : pathOf(this.page.graph, tensor, axis);
-    const litIn = lit && this.page.graph.summing(({ makes }) => makes.some((own) => lit.has(own)));
+    const litIn = lit && this.page.graph.summing(({ kind, reads, makes }) => (kind === "output" ? reads : makes).some((own) => lit.has(own)));
     const set = ({ elements }, name, isOn) => elements.forEach(({ classList }) => classList.toggle(name, Boolean(isOn)));
     for (const other of this.view.boxes) {
       set(other, "chosen", other === box);

@@ -36,9 +36,8 @@ class Fields {
     return html("label", {}, span("name", name), field.input, field.hint);
   }
 
-  numberOf({ name, usual, isValue }) {
+  numberOf({ name, usual, isValue, most = null }) {
     const number = readNumber(this.typed.get(name) ?? usual ?? "", isValue);
-    const { most = null } = this.fields.find((field) => field.name === name);
     return most !== null && !(number >= 0n && number <= most) ? null : number;
   }
 

@@ -5,6 +5,9 @@ const cutFront = (text, most) => (text.length > most ? `\u2026${text.slice(1 - m
 
 const piecesOf = (name) => name.split(name.includes("/") ? /(?<=\/)/ : /(?<=[._:;])/);
 
+/** A name that wraps after its slashes. */
+const wrapping = (name) => name.split(/(?<=[/;])/).flatMap((piece) => [piece, html("wbr")]);
+
 /** Gives a function that shortens any of these names to about `most` characters. */
 function abridger(names) {
   // Names with other endings differ anyway. Those with the same one form a tree of their pieces.
@@ -21,8 +24,10 @@ function abridger(names) {
     return root;
   }
 
-  return (name, most) => {
+  return function abridged(name, most) {
     if (name.length <= most) return name;
+    // TensorFlow Lite names a fused node's output after all the nodes that went into it.
+    if (/;[^\u2026]/.test(name)) return abridged(`${name.split(";")[0]};\u2026`, most);
     const pieces = piecesOf(name);
     let node = entry(trees, pieces.at(-1), () => treeOf(pieces.at(-1)));
     const alike = []; // the pieces at which no other name parts from this one

@@ -1,7 +1,7 @@
 // The tree of branches and loops, with the side that each takes at the typed sizes.
 
 const MOST_REGIONS = 6;
-const MOST_CARRIED = 6;
+const MOST_CARRIED = 4;
 const SIDE_LOOKS = { runs: "runs", "may run": "open", "cannot run": "fails", "not taken": "" };
 
 function regionsView(page, holders, key) {
@@ -20,7 +20,7 @@ function regionView(page, holder) {
     inputs.length > 0 && muted("Depends on ", span("name", inputs.join(", "))),
     kind === "loop" && muted("Trips: ", span("shape", graph.data.texts[holder.frames[0].trips])),
     carried.length > 0 && muted("Carries"),
-    ...listing(`${key}-carried`, carried, MOST_CARRIED, (tensor) => tensorView(page, tensor, key)),
+    ...listing(`${key}-carried`, carried, MOST_CARRIED, (tensor) => tensorView(page, tensor, key, tensor.name.slice(tensor.maker.frame.prefix.length))),
     ...holder.frames.flatMap((frame) => [
       kind === "branch" && sideView(page, frame),
       ...(frame.isDead ? [] : regionsView(page, frame.regions, `regions-${frame.number}`)),

@@ -33,6 +33,8 @@ class Search {
   /** A word that is an operator, letter for letter, finds just that. Any other is a part of a text. */
   find() {
     const words = this.query.split(/\s+/).filter(Boolean);
+    this.found = this.tensors;
+    if (!words.length) return;
     const fits = (query) => {
       const [pattern, known] = [shapePattern(query), new Map()];
       const has = (shape) => [shape.text, shape.formula].some((text) => pattern.test(plainShape(text)));
@@ -50,7 +52,7 @@ class Search {
     const shaped = /[,[\u00d7]|\dx\d/.test(this.query) ? this.tensors.filter(fits(this.query)) : [];
     const found = shaped.length ? shaped : this.tensors.filter((tensor) => tests.every((test) => test(tensor)));
     const wanted = this.query.trim().toLowerCase();
-    const isExact = ({ name, maker }) => wanted && [name, maker.name, maker.op].some((own) => own.toLowerCase() === wanted);
+    const isExact = ({ name, maker }) => [name, maker.name, maker.op].some((own) => own.toLowerCase() === wanted);
     this.found = [...found.filter(isExact), ...found.filter((tensor) => !isExact(tensor))];
   }
 

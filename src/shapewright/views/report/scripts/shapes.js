@@ -1,5 +1,7 @@
 // Writes a tensor's shape, at the typed sizes and as formulas.
 
+const LONGEST_LINK = 72;
+
 class Shapes {
   constructor(trial) {
     this.trial = trial;
@@ -78,7 +80,7 @@ function shapeView(page, tensor, key) {
 }
 
 function tensorLink(page, tensor, key, label = tensor.name) {
-  const link = button(`${key}-${tensor.number}`, "link name", () => page.choose({ tensor }), page.graph.shortTensor(label, 88));
+  const link = button(`${key}-${tensor.number}`, "link name", () => page.choose({ tensor }), ...wrapping(page.graph.shortTensor(label, LONGEST_LINK)));
   return filled(link, { title: label }, []);
 }
 
