@@ -111,7 +111,8 @@ def with_fields_changed(data: bytes, random: Random) -> bytes | None:
     except shapewright.ReadError:
         return None
     if isinstance(file, LiteFile):
-        with suppress(shapewright.ModelError, struct.error):  # the field cannot hold that value
+        # The field may not hold that value, or may point outside the file.
+        with suppress(shapewright.ModelError, shapewright.ReadError, struct.error):
             for _ in range(random.choice((1, 1, 2, 4))):
                 file.model = _with_table_changed(file.model, random)
             return b"".join(file.blocks(pieces_of(file)))

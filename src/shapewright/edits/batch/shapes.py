@@ -58,7 +58,7 @@ def elementwise(batching: Batching, node: Operation, kind: kinds.Elementwise) ->
 
     def lift() -> None:
         for at in batched:
-            batching.feed(node, at, batching.aligned(node, at, node.outputs[0].rank))
+            batching.feed(node, at, batching.aligned(node, at, len(batching.output_shape(node))))
 
     if batched.keys().isdisjoint(node.data):  # it takes only the dtype of that operand
         return ()

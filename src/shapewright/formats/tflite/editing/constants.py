@@ -9,8 +9,10 @@ import numpy as np
 from shapewright.edits.editor import MOST_ELEMENTS
 from shapewright.edits.functions import Array
 from shapewright.formats.tflite.document import LiteFile, length_of
-from shapewright.formats.tflite.schema import Table
+from shapewright.formats.tflite.schema import Span, Table
 from shapewright.formats.tflite.tensors import DTYPES, is_quantized, quantization_of
+
+_FLOATS = ("float16", "float32", "float64")
 
 
 def read_array(file: LiteFile, tensor: Table) -> Array | None:
@@ -26,6 +28,18 @@ def read_array(file: LiteFile, tensor: Table) -> Array | None:
     if not 0 <= count <= MOST_ELEMENTS or length_of(payload) != count * dtype.itemsize:
         return None
     return np.frombuffer(file.content(payload), dtype).reshape(tensor.shape)
+
+
+def read_sample(file: LiteFile, tensor: Table, run: range) -> Array | None:
+    """A run of the elements of a float tensor, without the others."""
+    name, payload = DTYPES.get(tensor.type, ""), file.buffer(tensor.buffer)
+    if tensor.sparsity or name not in _FLOATS or not isinstance(payload, Span):
+        return None
+    dtype = np.dtype(name).newbyteorder("<")
+    if run.stop * dtype.itemsize > payload.length:
+        return None
+    part = Span(payload.offset + run.start * dtype.itemsize, len(run) * dtype.itemsize)
+    return np.frombuffer(file.content(part), dtype)
 
 
 def read_dequantized(file: LiteFile, tensor: Table) -> Array | None:

@@ -25,7 +25,7 @@ from shapewright.formats.tflite.declarations import OPAQUE
 from shapewright.formats.tflite.document import LiteFile
 from shapewright.formats.tflite.editing import rows, streams
 from shapewright.formats.tflite.editing.builders import ModelBuilder, SubgraphBuilder, with_metadata
-from shapewright.formats.tflite.editing.constants import read_array, read_dequantized
+from shapewright.formats.tflite.editing.constants import read_array, read_dequantized, read_sample
 from shapewright.formats.tflite.editing.declarations import declared, with_dims
 from shapewright.formats.tflite.editing.descriptions import compute, describe, has_codes
 from shapewright.formats.tflite.editing.patches import apply_changes, rename_composites
@@ -33,12 +33,22 @@ from shapewright.formats.tflite.editing.subgraphs import inline_side, unshared
 from shapewright.formats.tflite.editing.values import ValueWriter
 from shapewright.formats.tflite.independence import OPERATORS
 from shapewright.formats.tflite.reader import Source, read_model
+from shapewright.formats.tflite.schema import Table
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 
 _REMOVED = "Removed {} that nothing needs"
 _ABOUT_PORTS = "TFLITE_METADATA"  # describes the inputs and outputs, by position
 _MEMORY_PLAN = "OfflineMemoryAllocation"  # a place for each tensor, by its number and size
+
+
+def _codes_of(frame: Frame, name: str) -> Table | None:
+    """The tensor that this one is dequantised from."""
+    source: Source = frame.graph.source
+    makers = (
+        node for node in frame.graph.nodes if node.op == "DEQUANTIZE" and name in node.outputs
+    )
+    return next((source.tensor(node.inputs[0]) for node in makers), None)
 
 
 class LiteEditor(ModelEditor):
@@ -189,13 +199,13 @@ class LiteEditor(ModelEditor):
         source: Source = frame.graph.source
         if name in frame.graph.constants:
             return read_array(self.document, source.tensor(name))
-        makers = (n for n in frame.graph.nodes if n.op == "DEQUANTIZE" and name in n.outputs)
-        maker = next(makers, None)
-        return (
-            None
-            if maker is None
-            else read_dequantized(self.document, source.tensor(maker.inputs[0]))
-        )
+        codes = _codes_of(frame, name)
+        return None if codes is None else read_dequantized(self.document, codes)
+
+    def sample(self, frame: Frame, name: str, run: range) -> Array | None:
+        is_stored = name in frame.graph.constants
+        tensor = frame.graph.source.tensor(name) if is_stored else _codes_of(frame, name)
+        return None if tensor is None else read_sample(self.document, tensor, run)
 
     def apply_folds(self, patch: Patch, inference: Inference) -> None:
         values = ValueWriter(self.document)
