@@ -20,10 +20,13 @@ def obtain(case: Case, variant: Variant, build: Path, workers: Workers) -> Faile
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = case.file(build, "partial")
     if isinstance(origin, Export):
+        memo = path.with_suffix(".failed")
         failure = cached(
-            path.with_suffix(".exported"),
+            memo,
             lambda: workers.call(_module_name(origin), _export, case, origin, variant, partial),
         )
+        if not failure:
+            memo.unlink()
     elif isinstance(origin, HubFile):
         failure = workers.call("download", _from_hub, origin, partial)
     else:

@@ -19,9 +19,9 @@ def _image() -> Any:
     return keras.Input((None, None, 3))
 
 
-def _application(build: Any, last_layer: str) -> Any:
+def _application(build: Any, last_layer: str, **options: bool) -> Any:
     """The first stages of one of Keras's own models, under a classifier."""
-    whole = build(include_top=False, weights=None, input_shape=(None, None, 3))
+    whole = build(include_top=False, weights=None, input_shape=(None, None, 3), **options)
     features = layers.GlobalAveragePooling2D()(whole.get_layer(last_layer).output)
     return keras.Model(whole.input, layers.Dense(10)(features))
 
@@ -108,9 +108,10 @@ def _jasper() -> Any:
 
 
 _APPS = keras.applications
+_RAW = {"include_preprocessing": False}
 _ARCHITECTURES: dict[str, Callable[[], Any]] = {
-    "mobilenet_v3": lambda: _application(_APPS.MobileNetV3Small, "expanded_conv_4_add"),
-    "efficientnet_v2": lambda: _application(_APPS.EfficientNetV2B0, "block4b_add"),
+    "mobilenet_v3": lambda: _application(_APPS.MobileNetV3Small, "expanded_conv_4_add", **_RAW),
+    "efficientnet_v2": lambda: _application(_APPS.EfficientNetV2B0, "block4b_add", **_RAW),
     "inception_v3": lambda: _application(_APPS.InceptionV3, "mixed0"),
     "xception": lambda: _application(_APPS.Xception, "block4_sepconv1_act"),
     "unet": _unet,
@@ -127,6 +128,7 @@ _ARCHITECTURES: dict[str, Callable[[], Any]] = {
 @cache
 def _source(architecture: str) -> Any:
     keras.backend.clear_session()
+    keras.utils.set_random_seed(0)
     model = _ARCHITECTURES[architecture]()
     random = np.random.default_rng(0)
     # With the usual initial weights, an untrained network's activations die out.
@@ -138,6 +140,12 @@ def _source(architecture: str) -> Any:
             weight.assign(noise * fan_in**-0.5)
         else:
             weight.assign_add(0.1 * noise)
+    # Batch norms take their statistics from one batch, to the same end.
+    if norms := [layer for layer in model.layers if isinstance(layer, layers.BatchNormalization)]:
+        for norm in norms:
+            norm.momentum = 0.0
+        shape = [4, 96, 128, 3] if model.input.ndim == 4 else [4, 1600]
+        model(random.standard_normal(shape).astype("float32"), training=True)
     return model
 
 

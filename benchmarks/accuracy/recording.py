@@ -78,6 +78,8 @@ def record_checks(case: Case, task: Task, build: Path, workers: Workers) -> list
         if isinstance(outputs, Failed):
             return outputs
         checks.append(Check(sizes, feeds, outputs))
+    if task == "batch" and agree(*([y[n] for y in checks[1].outputs] for n in (0, 1))):
+        return Failed("its outputs hardly depend on its inputs, so a wrong edit could pass")
     own = workers.call(case.format, runtimes.run, fixed, checks[0].feeds)
     if isinstance(own, Failed):
         return own

@@ -92,6 +92,12 @@ def _source(architecture: str) -> _Plain:
         else:
             weight.add_(0.1 * torch.randn_like(weight))
     model.eval()
+    # Batch norms take their statistics from one batch, or the signal would die out.
+    if norms := [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]:
+        for norm in norms:
+            norm.train().momentum = 1.0
+        model(torch.randn(4, 3, 96, 128))
+        model.eval()
     return model
 
 
