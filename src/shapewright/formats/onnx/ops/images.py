@@ -94,9 +94,12 @@ def _sized(old: Sequence[Size], wanted: Shape, policy: str) -> Shape:
     require(policy in _PICKS, "has an unknown keep_aspect_ratio_policy {!r}", policy)
     pairs = list(zip(old, wanted, strict=True))
     for size, new in pairs:
-        is_positive = new >= (1 if policy == "not_larger" else 0)
+        is_positive = new >= 1 if policy == "not_larger" else True
         is_possible = any_of(all_of(size >= 1, is_positive), all_of(size <= 0, equal(new, 0)))
         require(is_possible, "cannot resize {} to {}", size, new)
+    if policy == "not_smaller":  # the largest scale counts, and only it must be above 0
+        grows = any_of(*(any_of(size <= 0, new >= 1) for size, new in pairs))
+        require(grows, "cannot resize {} to {}", *pairs[-1])
     if len(old) < 2:
         return wanted
     # An empty axis counts as a scale of 1.

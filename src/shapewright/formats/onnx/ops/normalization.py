@@ -6,7 +6,7 @@ from shapewright.algebra import any_of, equal
 from shapewright.formats.onnx.dtypes import dtype_of
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import divide_exactly, require, same
+from shapewright.graph.scope import current, divide_exactly, require, same
 from shapewright.graph.tensor import Tensor
 from shapewright.rules.elementwise import broadcast_onto, pointwise
 from shapewright.rules.reducing import mixed_along
@@ -48,6 +48,10 @@ def instance_normalization(x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     lengths = (*scale.unpack(1), *bias.unpack(1))
     for length in lengths:
         same(channels, length, _PER_CHANNEL)
+    # onnxruntime crashes on an empty tensor that a node made, as that has no buffer.
+    if (scope := current()).node.inputs[0] not in scope.environment.inputs:
+        for size in x.shape[2:]:
+            require(any_of(size >= 1, batch * channels <= 0), "cannot normalise a size of {}", size)
     along(batch)
     along(channels, *lengths)
     return x.alike()

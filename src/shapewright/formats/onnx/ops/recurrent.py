@@ -11,6 +11,8 @@ from shapewright.graph.tensor import Shape, Tensor
 # The first version of GRU's schema misspells its default.
 _DIRECTIONS = {"forward": 1, "foward": 1, "reverse": 1, "bidirectional": 2}
 
+_EMPTY = "takes no input with a size of {}"  # onnxruntime crashes on it
+
 
 @op("RNN")
 def rnn(
@@ -43,6 +45,8 @@ def gru(
     layout: int = 0,
 ) -> tuple[Tensor, Tensor]:
     directions, hidden = _weights(3, x, w, r, b, direction, hidden_size)
+    for size in x.shape:
+        require(size >= 1, _EMPTY, size)
     return _unrolled(x, sequence_lens, [initial_h], directions, hidden, layout)
 
 
@@ -62,6 +66,7 @@ def lstm(
     layout: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor]:
     directions, hidden = _weights(4, x, w, r, b, direction, hidden_size)
+    require(x.shape[0 if layout else 1] >= 1, _EMPTY, x.shape[0 if layout else 1])
     _require_shape("peepholes", peepholes, (directions, 3 * hidden))
     steps, state = _unrolled(x, sequence_lens, [initial_h, initial_c], directions, hidden, layout)
     return steps, state, state
