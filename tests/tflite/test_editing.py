@@ -264,3 +264,12 @@ def test_an_embedding_takes_a_batch(edit):
         graph.add("RESHAPE", graph.add("EMBEDDING_LOOKUP", ids, weights(9, 2)), ints(1, 3, 2))
     )
     assert_by_sample(edit(graph, batch=True), graph, ints([1, 2, 3], [8, 0, 4]))
+
+
+def test_the_data_may_name_inputs_and_outputs_by_their_keys(edit):
+    graph = main_graph()
+    x = graph.input("serving_default_x:0", (1, 12))
+    graph.sign("main", {"x": x}, {"share": graph.add("DIV", x, np.float32(24), name="call:0")})
+    x = weights(1, 7)
+    result = edit(graph, inputs={"x": [1, "n"]}, data={"x": x, "share": x / 14})
+    assert_gives(result, [weights(1, 3)], [weights(1, 3) / 6])

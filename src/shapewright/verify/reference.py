@@ -13,12 +13,13 @@ from shapewright.verify.runnable import Outputs
 
 
 def outputs_in(data: Mapping[str, Any], inference: Inference) -> Outputs:
-    """By the outputs' own names. A tensor `y:0` may also go by `y`."""
+    """By the outputs' own names. A tensor `y:0` may also go by `y`, or by its key."""
     model = inference.model
     inputs = {*model.inputs, *model.defaults, *model.aliases}
     found = {}
     for key in inference.outputs:
-        names = (name for name in (key, key.removesuffix(":0")) if name not in inputs)
+        keyed = model.ports[key].key if key in model.ports else None
+        names = (name for name in (key, key.removesuffix(":0"), keyed) if name not in inputs)
         if name := next((name for name in names if name in data), None):
             found[key] = data[name]
     return found

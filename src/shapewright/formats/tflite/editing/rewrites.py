@@ -57,6 +57,9 @@ class Rewriter:
             self._graph.operators[self._at] = with_options(self._operator, **options)
 
     def _become(self, op: str, inputs: Sequence[int], options: Table | None = None) -> None:
+        old = self._operator
+        if any(own and own.foreign_at is not None for own in (old, old.builtin_options)):
+            self._refuse("has options that this release does not know, and would lose them")
         new = self._graph.operator(op, inputs, self._operator.outputs, options)
         is_same = op == self._node.op
         self._graph.operators[self._at] = (
