@@ -29,7 +29,7 @@ class RandomGraph(Built):
     """Its inputs are `x0:0`, perhaps `x1:0`; each step has an output, `y0:0` and so on."""
 
     steps: tuple = ()  # their names, with those in branches and loops
-    rests_on_data: bool = False  # whether values may decide a size or a branch
+    depends_on_data: bool = False  # whether values may decide a size or a branch
     reads_garbage: bool = False  # whether its numbers differ from run to run
 
     @property
@@ -48,7 +48,7 @@ def random_graph(seed, *, flow=True, data=True):
     ]
     with dataflow() if writer.flip() else nullcontext():
         built = graph(writer.write, *inputs)
-    flags = {"rests_on_data": writer.used_data, "reads_garbage": writer.reads_garbage}
+    flags = {"depends_on_data": writer.used_data, "reads_garbage": writer.reads_garbage}
     return RandomGraph(**vars(built), steps=tuple(writer.steps), **flags)
 
 

@@ -46,7 +46,7 @@ def judge(seed):
         kinds = {isinstance(y, list): (s, y) for s, y in zip(points, runs, strict=True)}
         for sizes, outputs in kinds.values():
             verdict = shapewright.check(model, dims=sizes, **options)
-            _judge_verdict(verdict, sizes, outputs, built.rests_on_data)
+            _judge_verdict(verdict, sizes, outputs, built.depends_on_data)
             tally[verdict.status] += 1
         base = kinds.get(True, points)[0]
         name, line = choose(built.free_sizes), range(RANGE[0], RANGE[1] + 1)
@@ -68,9 +68,9 @@ def _judge_formulas(general, sizes, outputs):
         assert broken or general.unproven, f"no condition excludes {sizes}: {_cause(outputs)}"
 
 
-def _judge_verdict(verdict, sizes, outputs, rests_on_data):
+def _judge_verdict(verdict, sizes, outputs, depends_on_data):
     if verdict.status == "not proven":
-        assert rests_on_data, f"{sizes} is not proven: {verdict.unproven}"
+        assert depends_on_data, f"{sizes} is not proven: {verdict.unproven}"
     if isinstance(outputs, list):
         assert verdict.status != "fails", f"{sizes} runs, against {verdict.failure}"
         _judge_shapes(verdict.outputs, sizes, outputs)

@@ -53,11 +53,11 @@ def constraints_of(inference: Inference) -> list[Constraint]:
     """As few and as plain conditions as say all that is required of the input sizes."""
     environment = inference.scope.environment
     if environment not in _KNOWN:
-        _KNOWN[environment] = _needs(inference.scope.requirements, inference.assumed)
+        _KNOWN[environment] = _constraints(inference.scope.requirements, inference.assumed)
     return [*_KNOWN[environment]]
 
 
-def _needs(requirements: Sequence[Requirement], facts: Facts) -> list[Constraint]:
+def _constraints(requirements: Sequence[Requirement], facts: Facts) -> list[Constraint]:
     constraints = _solved(
         [Constraint(weaken(r.condition, is_data), r) for r in requirements], facts
     )

@@ -26,7 +26,7 @@ from shapewright.algebra.conditions import parts_of
 from shapewright.graph.axes import AxisMap
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import ShapeEnvironment
-from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError
+from shapewright.graph.scope import FailsError, Scope, UnknowableError, Within
 from shapewright.graph.tensor import Tensor
 
 AXIS, ELEMENT = "axis", "element"
@@ -178,14 +178,12 @@ def _run(
         return None
     scope, required = Scope(ShapeEnvironment(set()), Facts(facts), path="map"), list[Condition]()
     scope.node, scope.axes, scope.learns, scope.unlearned = node, axes, False, required
-    token = CURRENT.set(scope)
-    try:
-        return Rerun(node.call.run(arguments), required)
-    except (FailsError, UnknowableError, TooLargeError):
-        return None
-    except Exception:
-        if node.call.diagnose and node.call.diagnose(arguments):
-            return None  # The operands are at fault, and not the rule.
-        raise
-    finally:
-        CURRENT.reset(token)
+    with Within(scope):
+        try:
+            return Rerun(node.call.run(arguments), required)
+        except (FailsError, UnknowableError, TooLargeError):
+            return None
+        except Exception:
+            if node.call.diagnose and node.call.diagnose(arguments):
+                return None  # The operands are at fault, and not the rule.
+            raise

@@ -39,7 +39,7 @@ def is_computable(inference: Inference, symbol: Symbol) -> bool:
     return all(found.is_input for found in sizes_behind(inference, symbol))
 
 
-def computed_needs(inference: Inference) -> Iterator[tuple[Cond, Requirement]]:
+def computed_constraints(inference: Inference) -> Iterator[tuple[Cond, Requirement]]:
     """What is required of such sizes."""
     for requirement in inference.scope.requirements:
         if any(found.compute for found in symbols_of(requirement.condition)):

@@ -13,7 +13,7 @@ from shapewright.analysis.counterpart import Counterpart, output_of
 from shapewright.analysis.input_values import value_bounds
 from shapewright.analysis.interfaces import DIFFERS, UNDECIDED, Entry
 from shapewright.analysis.samples import fed_values
-from shapewright.analysis.unproven import unproven_needs
+from shapewright.analysis.unproven import unproven_constraints
 from shapewright.analysis.value_ranges import ANY, ValueRange
 from shapewright.analysis.verdict import failure_of, live_remarks
 from shapewright.analysis.witnesses import Witnesses
@@ -46,7 +46,7 @@ class Differences:
         ]
         self._taken = Witnesses(old.scope.facts, self._of_old, self._ends, self._computed)
         self._new_fails = failure_of(models.new) is not None
-        self._doubts: dict[int, tuple[bool, list[Remark]]] = {}
+        self._unproven: dict[int, tuple[bool, list[Remark]]] = {}
         self._fixed: dict[tuple[int, ...], tuple[Inference, ...]] = {}
         self._answers: dict[tuple[Witnesses, Condition], Sample | bool] = {}
 
@@ -136,15 +136,15 @@ class Differences:
         is_confirmed = len(self._fixed) < _MOST_CONFIRMED
         old, new = self.fixed_at(entry.sample) if is_confirmed else (self._old, self.models.new)
         for each in (old, new):
-            if id(each) not in self._doubts:
-                self._doubts[id(each)] = failure_of(each) is not None, _remarks(each, _BLIND)
-        (fails, blind), doubt = self._doubts[id(old)], None
-        if fails or (new_runs and self._doubts[id(new)][0]):
-            doubt = f"But {'OLD' if fails else 'NEW'} may not run there"
+            if id(each) not in self._unproven:
+                self._unproven[id(each)] = failure_of(each) is not None, _remarks(each, _BLIND)
+        (fails, blind), caveat = self._unproven[id(old)], None
+        if fails or (new_runs and self._unproven[id(new)][0]):
+            caveat = f"But {'OLD' if fails else 'NEW'} may not run there"
         elif claim is not False and blind:
-            doubt = f"But OLD is not proven to run there: at {blind[0].site.name}, {blind[0].text}"
-        if doubt:
-            return entry._replace(verdict=UNDECIDED, message=f"{entry.message} {doubt}.")
+            caveat = f"But OLD is not proven to run there: at {blind[0].site.name}, {blind[0].text}"
+        if caveat:
+            return entry._replace(verdict=UNDECIDED, message=f"{entry.message} {caveat}.")
         return entry
 
     def _at(self, sample: Sample, *formulas: object) -> str:
@@ -170,15 +170,17 @@ class Differences:
         models, new = self.models, self.models.new
         if not self._is_joined or self._new_fails:
             return
-        doubts = {r.site: r.text for r in reversed(_remarks(new, (*_BLIND, NO_KERNEL)))}
+        unproven = {r.site: r.text for r in reversed(_remarks(new, (*_BLIND, NO_KERNEL)))}
         on_data = {
             r.site
             for r in new.scope.requirements
             if any(map(is_data, symbols_of(r.condition)))
             if any(map(self._is_hidden, symbols_of(models.condition(r.condition))))
         }
-        needs = (need for need in unproven_needs(new) if need.site in on_data) if on_data else ()
-        for site, text in [*reversed(doubts.items()), *((n.site, n.text) for n in needs)]:
+        needs = (
+            (need for need in unproven_constraints(new) if need.site in on_data) if on_data else ()
+        )
+        for site, text in [*reversed(unproven.items()), *((n.site, n.text) for n in needs)]:
             yield Entry(
                 UNDECIDED, "sizes", None, f"NEW may fail at {site.name}: {text}.", None, site
             )
@@ -260,7 +262,7 @@ class Differences:
             )
             yield self._by_numbers(name, other, f"{text} {reason}")
 
-    def _by_numbers(self, name: str, other: str, doubt: str) -> Entry:
+    def _by_numbers(self, name: str, other: str, caveat: str) -> Entry:
         """Where formulas do not tell, the shapes at given sizes may."""
         if (sample := self._common_usual) is not None:
             old, new = self.fixed_at(sample)
@@ -275,7 +277,7 @@ class Differences:
                     return self._shown(
                         Entry(DIFFERS, "shape", name, text, sample), True, new_runs=True
                     )
-        return Entry(UNDECIDED, "shape", name, doubt)
+        return Entry(UNDECIDED, "shape", name, caveat)
 
 
 def _remarks(inference: Inference, kinds: tuple[str, ...]) -> list[Remark]:

@@ -38,18 +38,18 @@ class Found(NamedTuple):
     kind: str
     site: Site | None
     message: str
-    mend: str
+    advice: str
     axes: tuple[tuple[str, int, str], ...] = ()  # of inputs, with the sizes that an edit may free
 
 
 def findings_of(inference: Inference, declarations: Declarations, ignores: Ignores) -> list[Found]:
     """The errors first."""
     if failure := failure_of(inference):
-        mend = "Export it again, or fix that node. `shapewright why` traces the shapes there."
+        advice = "Export it again, or fix that node. `shapewright why` traces the shapes there."
         message = f"The model runs at no size: {failure.site.name} {failure.text}."
         declared = _Linter(inference).declared(declarations, ignores)
         false = (found for found in declared if found.severity == "error")
-        return [Found("error", "never runs", failure.site, message, mend), *dict.fromkeys(false)]
+        return [Found("error", "never runs", failure.site, message, advice), *dict.fromkeys(false)]
     linter = _Linter(inference)
     found = [
         *linter.pinned(),
@@ -148,8 +148,8 @@ class _Linter:
                             message = (
                                 f"The name {dim!r} is {other} in {where}, but {size} in {full}."
                             )
-                            mend = f"onnxruntime reuses buffers by name. {_REDECLARE}"
-                            yield Found("warning", "shared name", site, message, mend)
+                            advice = f"onnxruntime reuses buffers by name. {_REDECLARE}"
+                            yield Found("warning", "shared name", site, message, advice)
 
     def _is_false(self, claim: Declared, tensor: Tensor, frame: Frame) -> bool:
         if None not in (claim.dtype, tensor.dtype) and claim.dtype != tensor.dtype:
@@ -183,14 +183,16 @@ class _Linter:
                 ranks = [sorted({x.rank for x in xs if x.dims is not None}) for xs in results]
                 if len(taken) == 1 and site.name in self._decided_when_empty:
                     message = f"{site.name} always takes its side {taken[0].label!r}."
-                    mend = "`shapewright set MODEL -o OUT` folds it."
-                    yield Found("warning", "decided branch", site, message, mend)
+                    advice = "`shapewright set MODEL -o OUT` folds it."
+                    yield Found("warning", "decided branch", site, message, advice)
                 elif mixed := next((found for found in ranks if len(found) > 1), None):
                     message = (
                         f"{site.name} gives rank {mixed[0]} on one side and {mixed[1]} on another."
                     )
-                    mend = "Compilers reject that. `shapewright set --dim` or `--value` decides it."
-                    yield Found("warning", "ranks differ", site, message, mend)
+                    advice = (
+                        "Compilers reject that. `shapewright set --dim` or `--value` decides it."
+                    )
+                    yield Found("warning", "ranks differ", site, message, advice)
 
     def remarks(self) -> Iterator[Found]:
         named: set[object] = set()
@@ -201,11 +203,15 @@ class _Linter:
                 yield Found("warning", kind, site, message, "Give it one with `shapewright.op`.")
             elif kind == NO_KERNEL and (site.node.op, text) not in named:
                 named.add((site.node.op, text))
-                mend = "Cast around that node, or use a provider that has the kernel."
-                yield Found("warning", kind, site, f"At {site.name}, {text}.", mend)
+                advice = "Cast around that node, or use a provider that has the kernel."
+                yield Found("warning", kind, site, f"At {site.name}, {text}.", advice)
             elif kind == DEPARTURE:
-                mend = "Use sizes or attributes at which both agree, if other runtimes must run it."
-                yield Found("warning", kind, site, f"At {site.name} in onnxruntime, {text}.", mend)
+                advice = (
+                    "Use sizes or attributes at which both agree, if other runtimes must run it."
+                )
+                yield Found(
+                    "warning", kind, site, f"At {site.name} in onnxruntime, {text}.", advice
+                )
 
 
 def _listed(numbers: list[int]) -> str:

@@ -29,7 +29,7 @@ from shapewright.engine.inference import Inference
 from shapewright.graph.dtypes import FLOAT_BITS, INTEGER_RANGES
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import Lookup
-from shapewright.graph.scope import CURRENT, Scope
+from shapewright.graph.scope import Scope, Within
 from shapewright.graph.tensor import Element, Tensor, scalar, vector
 from shapewright.rules import floats
 
@@ -219,13 +219,11 @@ class _Follower:
         lookups = environment.lookups = []
         scope = Scope(environment, self.facts, own.prefix, own.path)
         scope.node, scope.frame, scope.learns = node, self.frame, False
-        token = CURRENT.set(scope)
-        try:
-            return node.call.run(arguments) if node.call.rule else (), lookups
-        except Exception:  # noqa: BLE001 - a rule need not take made-up operands
-            return (), lookups
-        finally:
-            CURRENT.reset(token)
+        with Within(scope):
+            try:
+                return node.call.run(arguments) if node.call.rule else (), lookups
+            except Exception:  # noqa: BLE001 - a rule need not take made-up operands
+                return (), lookups
 
 
 def _spanning(given: Sequence[Tensor | None], at: int) -> list[Tensor | None]:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from shapewright.algebra import Cond, Condition, Expr, Symbol, equal, substitute_in, symbols_of
 from shapewright.algebra.search import Ends, Predicate, Search, predicates
 from shapewright.analysis.accepted import Constraint, allowed_values, constraints_of
-from shapewright.analysis.computed import computed_needs, sizes_behind
+from shapewright.analysis.computed import computed_constraints, sizes_behind
 from shapewright.analysis.verdict import General, failure_of
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.graph.records import Requirement
+from shapewright.graph.records import BroadcastTemplate, Requirement
 
 _MOST_CANDIDATES = 5000
 _MOST_INFERENCES = 12  # to find one size that runs, where no condition shows the way
@@ -30,7 +30,9 @@ def predicates_of(inference: Inference) -> list[Predicate]:
         for constraint in constraints_of(inference)
         if isinstance(constraint.condition, Cond)
     )
-    computed = (Predicate(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference))
+    computed = (
+        Predicate(c, sizes_behind(inference, c)) for c, _ in computed_constraints(inference)
+    )
     return [*predicates([*stated, *inference.bound.limits]), *computed]
 
 
@@ -113,7 +115,7 @@ def nearest_sizes(general: General, size: Symbol, broken: Iterable[Constraint]) 
 def broadcast_match(requirement: Requirement) -> Condition | None:
     """That two sizes are equal, if the requirement is that they broadcast."""
     sizes = [value for value in requirement.values if isinstance(value, int | Expr)]
-    is_broadcast = requirement.template.startswith("cannot broadcast") and len(sizes) == 2
+    is_broadcast = isinstance(requirement.template, BroadcastTemplate) and len(sizes) == 2
     return equal(*sizes) if is_broadcast else None
 
 

@@ -10,7 +10,7 @@ from shapewright.algebra import Condition, Symbol, substitute_in, symbols_of
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.search import Predicate
 from shapewright.analysis.accepted import allowed_values
-from shapewright.analysis.computed import computed_needs, sizes_behind
+from shapewright.analysis.computed import computed_constraints, sizes_behind
 from shapewright.engine.inference import Inference
 
 Ranges: TypeAlias = Mapping[Symbol, tuple[int, int]]
@@ -55,7 +55,9 @@ def _search(
 ) -> dict[str, int] | None:
     """Depth first, with the values nearest to each aim first."""
     sizes = inference.bound.free
-    computed = [Predicate(c, sizes_behind(inference, c)) for c, _ in computed_needs(inference)]
+    computed = [
+        Predicate(c, sizes_behind(inference, c)) for c, _ in computed_constraints(inference)
+    ]
     sample: dict[str, int] = {}
 
     def choices(at: int, left: list[Condition]) -> Iterator[int]:

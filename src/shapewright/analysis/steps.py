@@ -35,13 +35,13 @@ _STEP = symbol("step", is_input=False)
 
 
 class Steps(NamedTuple):
-    """With neither a count nor a doubt, the sizes set no limit."""
+    """With neither a count nor a undecided, the sizes set no limit."""
 
     count: int | None  # type: ignore[assignment]
     first: Sample
     second: Sample | None = None
     limits: Sequence[Constraint] = ()  # that the step after the last one breaks
-    doubt: str | None = None
+    undecided: str | None = None
 
 
 class _UndecidedError(Exception):
@@ -56,14 +56,18 @@ def count_steps(fixed: Inference, links: Mapping[str, str]) -> tuple[Steps, Infe
     for name, key in links.items():
         x, y = inference.bound.tensors[name], output_of(inference, key)
         if x.dims is None or y.dims is None or not all(s.is_input for s in symbols_of(*y.dims)):
-            return Steps(None, {}, doubt=f"no formula of the input sizes gives {key}"), inference
+            return Steps(
+                None, {}, undecided=f"no formula of the input sizes gives {key}"
+            ), inference
         pairs.update(pair for pair in zip(x.dims, y.dims, strict=True) if pair[0] != pair[1])
     recurrence = _Recurrence(general, sorted(pairs, key=str), symbols_of(*_dims(inference, links)))
     try:
         return recurrence.steps(), inference
     except _UndecidedError:
-        doubt = f"{recurrence.count:,} run at least, and the conditions are too hard to follow on"
-        return Steps(None, recurrence.first, doubt=doubt), inference
+        undecided = (
+            f"{recurrence.count:,} run at least, and the conditions are too hard to follow on"
+        )
+        return Steps(None, recurrence.first, undecided=undecided), inference
 
 
 def _dims(inference: Inference, names: Iterable[str]) -> Iterator[Size]:

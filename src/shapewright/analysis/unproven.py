@@ -24,7 +24,7 @@ class Unproven(NamedTuple):
     sizes: frozenset[Symbol]  # that decide it by float arithmetic; none if the data has a say
 
 
-def unproven_needs(inference: Inference) -> Iterator[Unproven]:
+def unproven_constraints(inference: Inference) -> Iterator[Unproven]:
     """Without those that hold wherever the conditions on the sizes do."""
     requirements, constraints = inference.scope.requirements, constraints_of(inference)
     on_sizes = [r.condition for r in requirements if not any(map(is_data, symbols_of(r.condition)))]

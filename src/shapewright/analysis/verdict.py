@@ -56,9 +56,9 @@ def unproven_nodes(inference: Inference) -> Iterator[tuple[Site, str]]:
         elif kind == BUG:
             yield site, f"a bug in shapewright, please report it: {text}"
     if any(any(map(is_data, symbols_of(r.condition))) for r in inference.scope.requirements):
-        from shapewright.analysis.unproven import unproven_needs
+        from shapewright.analysis.unproven import unproven_constraints
 
-        yield from ((found.site, found.text) for found in unproven_needs(inference))
+        yield from ((found.site, found.text) for found in unproven_constraints(inference))
 
 
 class General(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shapewright.analysis.ranges import sizes_that_run
-from shapewright.analysis.unproven import unproven_needs
+from shapewright.analysis.unproven import unproven_constraints
 from shapewright.api.lint import known_kinds, lint, tried_edit
 from shapewright.api.sources import (
     Names,
@@ -81,8 +81,8 @@ def check(
     sizes, unproven = _judge_ranges(inference, ranges, shapes.unproven)
     findings: tuple[Finding, ...] = lint(opened, inference, ignored) if is_lint else ()
     feedback: Feedback | None = connected.feedback() if connected and not failure else None
-    if feedback and feedback.doubt:
-        message = f"the steps are not counted: {feedback.doubt}"
+    if feedback and feedback.undecided:
+        message = f"the steps are not counted: {feedback.undecided}"
         unproven += (Note(kind="not proven", node=None, op=None, message=message),)
     trials: tuple[Trial, ...] = ()
     if connected and (run or data is not None):
@@ -129,7 +129,7 @@ def _judge_ranges(
     ranged = sizes_that_run(inference, {free[n]: (low, high) for n, (low, high) in ranges.items()})
     # A list of sizes says all about a requirement on that size alone.
     listed = [{size} for size in free.values()]
-    decided = {(u.site.name, u.text) for u in unproven_needs(inference) if u.sizes in listed}
+    decided = {(u.site.name, u.text) for u in unproven_constraints(inference) if u.sizes in listed}
     unproven = tuple(note for note in unproven if (note.node, note.message) not in decided)
     if not ranged.is_exact:
         message = "for some of these sizes, no others were found with which they run"

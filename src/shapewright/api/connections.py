@@ -20,7 +20,7 @@ from shapewright.engine.pipeline import Link, Stage, pipeline_of, with_feedback
 from shapewright.errors import ReadError
 from shapewright.graph.names import matching
 from shapewright.result.check import Feedback, Trial
-from shapewright.result.shapes import public_need
+from shapewright.result.shapes import public_requirement
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -77,10 +77,10 @@ class Connected:
         second = steps.second or first
         return Feedback(
             steps=steps.count,
-            doubt=steps.doubt,
+            undecided=steps.undecided,
             first=first,
             growth={name: second[name] - n for name, n in first.items() if second[name] != n},
-            limits=tuple(public_need(limit, general) for limit in steps.limits),
+            limits=tuple(public_requirement(limit, general) for limit in steps.limits),
         )
 
     def trials(self, data: Data | None) -> tuple[Trial, ...]:

@@ -147,7 +147,7 @@ def _limited(entries: Iterable[Entry]) -> tuple[list[Entry], bool]:
         count += entry.verdict == DIFFERS
         if count > _MOST_DIFFERENCES:
             return kept, False
-        # Past the limit, a doubt stays a doubt without its sizes.
+        # Past the limit, what is undecided stays so, without its sizes.
         is_bare = entry.verdict == UNDECIDED and len(kept) > _MOST_DIFFERENCES
         kept.append(entry._replace(sample=None) if is_bare else entry)
     return kept, True

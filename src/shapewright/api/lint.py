@@ -29,7 +29,7 @@ def lint(opened: Opened, inference: Inference, ignored: Iterable[str] = ()) -> t
             node=found.site and found.site.name,
             op=found.site and found.site.node.op,
             message=found.message,
-            mend=f"{repairs[found]} Or {found.mend}" if found in repairs else found.mend,
+            mend=f"{repairs[found]} Or {found.advice}" if found in repairs else found.advice,
         )
         for found in findings
     )

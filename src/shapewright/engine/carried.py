@@ -65,6 +65,10 @@ class Memory:
         self.contents: Collection | None = None
 
 
+class Memories(dict[str, list[Memory]]):
+    """For each loop, by its path."""
+
+
 class Carried:
     def __init__(self, start: Tensor, memory: Memory, trip: Symbol) -> None:
         self._start, self._memory, self._trip = start, memory, trip

@@ -13,7 +13,7 @@ from itertools import islice, product
 from shapewright.algebra import Facts
 from shapewright.graph.dtypes import FLOAT_BITS
 from shapewright.graph.records import ShapeEnvironment
-from shapewright.graph.scope import CURRENT, Scope
+from shapewright.graph.scope import Scope, Within
 from shapewright.graph.tensor import Tensor, filled, is_small
 
 _RANKS = (2, 1, 4, 3, 0, 5)
@@ -26,13 +26,9 @@ def dtypes_only(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor
     for trial in islice(_trials(arguments), _MAX_TRIES):
         aside = Scope(ShapeEnvironment(set(scope.environment.origins)), Facts(), path="stand-in")
         aside.node, aside.learns = scope.node, False
-        token = CURRENT.set(aside)
-        try:
-            with suppress(Exception):  # most made-up inputs do not fit
-                outputs = scope.node.call.run([_stand_in(aside, *made) for made in trial])
-                return [output.unranked() for output in outputs]
-        finally:
-            CURRENT.reset(token)
+        with Within(aside), suppress(Exception):  # most made-up inputs do not fit
+            outputs = scope.node.call.run([_stand_in(aside, *made) for made in trial])
+            return [output.unranked() for output in outputs]
     return []
 
 

@@ -20,7 +20,7 @@ from shapewright.algebra import (
 from shapewright.algebra.conditions import Compare, parts_of
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.polynomial import split_by
-from shapewright.engine.carried import Carried, Evidence, Memory, Slot, slots_of
+from shapewright.engine.carried import Carried, Evidence, Memories, Memory, Slot, slots_of
 from shapewright.engine.frame import Region
 from shapewright.engine.joins import lift_requirements
 from shapewright.engine.trips import count_trips, without_floors
@@ -78,7 +78,9 @@ class _Solver:
         self.path = outer.path_to("loop")
         self.is_inner = partial(outer.environment.arose_under, self.path)
         self.index = self._unknown("trip", COUNTS_TRIPS, (), 0, None)
-        memories = outer.environment.state.setdefault(self.path, [Memory() for _ in self.initial])
+        memories = outer.environment.state.of(Memories).setdefault(
+            self.path, [Memory() for _ in self.initial]
+        )
         pairs = zip(self.initial, memories, strict=True)
         self.carried = [Carried(*pair, self.index) for pair in pairs]
 

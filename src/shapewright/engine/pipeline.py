@@ -13,7 +13,7 @@ from shapewright.engine.regions import call
 from shapewright.engine.simplification import simplified
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Declared, Graph, Model, Node
-from shapewright.graph.records import SKIPPED
+from shapewright.graph.records import SKIPPED, RuleState
 from shapewright.graph.registry import Call
 from shapewright.graph.scope import current, fail, require, unknown
 from shapewright.graph.tensor import Collection, Maybe, Tensor
@@ -205,7 +205,7 @@ def _run_stage(*arguments: Tensor | None, body: Graph, stage: int) -> list[Tenso
     environment = current().environment
     outer = environment.inputs, environment.state, environment.resource_shapes
     shapes: Mapping[object, object] = outer[2].get(stage, {})
-    environment.inputs, environment.state = frozenset(body.inputs), {}
+    environment.inputs, environment.state = frozenset(body.inputs), RuleState()
     environment.resource_shapes = dict(shapes)
     try:
         return call(body, arguments)

@@ -10,7 +10,7 @@ from shapewright.engine.frame import Frame
 from shapewright.engine.regions import enter
 from shapewright.graph.nodes import Graph
 from shapewright.graph.records import DEPARTURE
-from shapewright.graph.scope import CURRENT, FailsError, Scope, UnknowableError, current, same
+from shapewright.graph.scope import FailsError, Scope, UnknowableError, Within, current, same
 from shapewright.graph.tensor import Collection, Tensor
 
 _T = TypeVar("_T")
@@ -39,11 +39,12 @@ class Trip:
         return self.frames[-1].results
 
     def within(self, scope: Scope, action: Callable[[Trip], _T]) -> _T:
-        token = CURRENT.set(scope)
-        try:
+        with Within(scope):
             return action(self)
-        finally:
-            CURRENT.reset(token)
+
+
+class _Spent:
+    nodes = 0  # of all loops that were followed trip by trip
 
 
 class Loop(NamedTuple):
@@ -73,9 +74,9 @@ def unroll(outer: Scope, loop: Loop) -> Unrolled | None:
     whole, environment = outer.child(_LABEL), outer.environment
     # The loop's tensors are shown as they are on any trip, so these must not replace them.
     whole.frame = Frame(Graph((), (), (), {}), whole, outer.frame)
-    state, first = loop.initial, None
+    state, first, spent = loop.initial, None, environment.state.of(_Spent)
     for index in range(MOST_TRIPS + 1):
-        if environment.state.setdefault(_LABEL, 0) > _MOST_NODES:
+        if spent.nodes > _MOST_NODES:
             break
         scope, trip, budget = whole.inlined(), Trip(index, state), environment.budget
         scope.path += f"{index}/"
@@ -91,7 +92,7 @@ def unroll(outer: Scope, loop: Loop) -> Unrolled | None:
         except (UnknowableError, TooLargeError):
             break
         finally:
-            environment.state[_LABEL] += budget - environment.budget
+            spent.nodes += budget - environment.budget
         if scope.failed:
             return Unrolled(whole, loop.initial, 0, ())
         if not isinstance(goes_on, bool) or _is_open(whole, results):
@@ -107,13 +108,10 @@ def _require_steady(
     first: Sequence[Tensor],
     yields: Sequence[Tensor],
 ) -> None:
-    token = CURRENT.set(scope)
-    try:
+    with Within(scope):
         for old, new in zip(first, yields, strict=False):
             for size, wanted in zip(steady(new), steady(old), strict=False):
                 same(size, wanted, CHANGES)
-    finally:
-        CURRENT.reset(token)
 
 
 def _is_open(scope: Scope, results: Sequence[Tensor]) -> bool:

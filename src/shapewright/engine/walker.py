@@ -14,15 +14,19 @@ from shapewright.engine.simplification import finish, settle
 from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement, Site
-from shapewright.graph.scope import CURRENT, FailsError, FlagSide, Scope, UnknowableError, current
+from shapewright.graph.scope import FailsError, FlagSide, Scope, UnknowableError, Within, current
 from shapewright.graph.tensor import UNKNOWN, Collection, Either, Tensor
 
 
 def walk(frame: Frame, nodes: Iterable[Node]) -> None:
     """Fills the frame, which holds its graph's inputs, with the outputs of these nodes."""
+    with Within(frame.scope):
+        _walk(frame, nodes)
+
+
+def _walk(frame: Frame, nodes: Iterable[Node]) -> None:
     scope = frame.scope
     scope.frame = frame
-    token = CURRENT.set(scope)
     # A network asks the same few questions in every layer, so most nodes are a look-up.
     results, read = scope.results, frame.__getitem__
     learns, side = scope.learns, scope if isinstance(scope, FlagSide) else None
@@ -55,7 +59,6 @@ def walk(frame: Frame, nodes: Iterable[Node]) -> None:
             frame.graph.check(frame)
     finally:
         scope.learns = learns
-        CURRENT.reset(token)
 
 
 def _mentions(arguments: Sequence[Tensor | None], flag: Symbol) -> bool:
@@ -154,12 +157,10 @@ def _run(scope: Scope, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
     for number, (condition, side) in enumerate(sides):
         inner = scope.child(f"case{number}", condition)
         picked = [side if x and x.held == split else x for x in settled]
-        token = CURRENT.set(inner)
-        try:
-            outputs = _run(inner, picked)
-        except FailsError:
-            outputs, inner.failed = (), True
-        finally:
-            CURRENT.reset(token)
+        with Within(inner):
+            try:
+                outputs = _run(inner, picked)
+            except FailsError:
+                outputs, inner.failed = (), True
         cases.append((condition, inner, outputs))
     return join_cases(scope, cases)

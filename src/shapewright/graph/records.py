@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections import ChainMap, Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping
-from typing import Any, NamedTuple, TypeAlias
+from copy import copy
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from shapewright.algebra import Condition, Expr, Facts, Size, Symbol, symbol
 from shapewright.graph.nodes import Graph, Node
 
 MAX_NESTED_NODES = 1_000_000  # to infer in all branches, loop bodies and calls together
+
+
+_T = TypeVar("_T")
 
 
 class Site(NamedTuple):
@@ -21,6 +25,12 @@ class Site(NamedTuple):
     @property
     def name(self) -> str:
         return self.prefix + self.node.name
+
+
+class BroadcastTemplate(str):
+    """Marks a requirement that its two values broadcast. Equal sizes are then the likely aim."""
+
+    __slots__ = ()
 
 
 class Requirement(NamedTuple):
@@ -80,6 +90,23 @@ class Lookup(NamedTuple):
     unless: Condition
 
 
+class RuleState:
+    """What rules remember across nodes: one object of each class that asks for it.
+
+    With a `base`, each starts as a copy of the base's.
+    """
+
+    def __init__(self, base: RuleState | None = None) -> None:
+        self._base = base
+        self._objects: dict[type, Any] = {}
+
+    def of(self, kind: type[_T]) -> _T:
+        if kind not in self._objects:
+            self._objects[kind] = kind() if self._base is None else copy(self._base.of(kind))
+        found: _T = self._objects[kind]
+        return found
+
+
 class ShapeEnvironment:
     """What all the scopes of one inference share."""
 
@@ -97,7 +124,7 @@ class ShapeEnvironment:
         self.float_limits: dict[tuple[Expr, int], None] = {}
         self.joined: set[Symbol] = set()  # input sizes that may be 0, as a cache's at first
         self.computed: dict[Hashable, Symbol] = {}
-        self.state: MutableMapping[Hashable, Any] = {}  # what rules remember across nodes
+        self.state = RuleState()
         # What a late node says of earlier ones. Inference starts again until this stays the same.
         self.resource_shapes: dict[Hashable, Any] = {}
         self.has_lookups = False  # by indices that the data may decide
@@ -146,7 +173,7 @@ class ShapeEnvironment:
     def scratch(self) -> ShapeEnvironment:
         """For running a rule again: it reads the same state, and what it writes is dropped."""
         other = ShapeEnvironment(set(), self.inputs, self.assumed)
-        other.origins, other.state = ChainMap({}, self.origins), ChainMap({}, self.state)
+        other.origins, other.state = ChainMap({}, self.origins), RuleState(self.state)
         other.resource_shapes = dict(self.resource_shapes)
         return other
 

@@ -183,8 +183,27 @@ class FlagSide(Scope):
         return super().inlined()
 
 
-CURRENT: ContextVar[Scope] = ContextVar("scope")
-current = CURRENT.get
+_CURRENT: ContextVar[Scope] = ContextVar("scope")
+current = _CURRENT.get
+
+
+class Within:
+    """Makes a scope the current one for a `with` block. Nothing else does."""
+
+    __slots__ = ("_scope", "_token")
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        self._token = _CURRENT.set(self._scope)
+
+    def __exit__(self, *error: object) -> None:
+        _CURRENT.reset(self._token)
+
+
+def is_in_rule() -> bool:
+    return _CURRENT.get(None) is not None
 
 
 def proves(condition: Condition) -> bool:

@@ -10,7 +10,7 @@ from shapewright.engine.simplification import has_named_elements
 from shapewright.graph import tensor as internal
 from shapewright.graph.records import Site
 from shapewright.result.records import Note, Record, Requirement
-from shapewright.result.shapes import public_need
+from shapewright.result.shapes import public_requirement
 from shapewright.result.sizes import Dim, wrap
 from shapewright.result.tensors import Tensor, public_tensor
 
@@ -61,8 +61,8 @@ class Trial(Record):
 class Feedback(Record):
     """How long a model runs on its own outputs."""
 
-    steps: int | None  # the first one included; None if the sizes set no limit, or in doubt
-    doubt: str | None  # why they could not be counted
+    steps: int | None  # the first one included; None if the sizes set no limit, or in undecided
+    undecided: str | None  # why they could not be counted
     first: dict[str, int]  # the sizes in the first step
     growth: dict[str, int]  # of those that change, from the first step to the second
     limits: tuple[Requirement, ...]  # that one more step would break
@@ -136,7 +136,7 @@ def explain_failure(fixed: Inference) -> Failure | None:
         op=failed.site.node.op,
         message=failed.text,
         operands=tuple(operands),
-        broken=tuple(public_need(need, general.inference) for need in broken),
+        broken=tuple(public_requirement(need, general.inference) for need in broken),
         nearest={name: sizes for name, sizes in nearest.items() if sizes},
         mend=None,
     )

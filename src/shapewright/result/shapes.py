@@ -55,7 +55,9 @@ class Shapes:
         """The conditions on the input sizes, with those by which sizes were filled in."""
         inference = self._inference
         filled = (Constraint(equal(size, n), source) for size, n, source in inference.filled)
-        return tuple(public_need(c, inference) for c in (*filled, *constraints_of(inference)))
+        return tuple(
+            public_requirement(c, inference) for c in (*filled, *constraints_of(inference))
+        )
 
     @cached_property
     def filled(self) -> Mapping[str, int]:
@@ -237,7 +239,7 @@ class Shapes:
         return result
 
 
-def public_need(constraint: Constraint, inference: Inference) -> Requirement:
+def public_requirement(constraint: Constraint, inference: Inference) -> Requirement:
     return Requirement(
         condition=Condition(constraint.condition, inference.assumed),
         node=constraint.source.site.name,

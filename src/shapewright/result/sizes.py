@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from shapewright import algebra
 from shapewright.algebra import Facts
 from shapewright.errors import ReadError
-from shapewright.graph.scope import CURRENT
+from shapewright.graph.scope import is_in_rule
 
 
 class _Formula:
@@ -130,7 +130,7 @@ class Size(_Formula):
         return bool(Condition(algebra.unequal(self._formula, 0), self._facts))
 
     def __eq__(self, other: object) -> Any:
-        if CURRENT.get(None) is not None and isinstance(other, int | Size):
+        if is_in_rule() and isinstance(other, int | Size):
             return Condition(algebra.equal(self._formula, unwrap(other)), self._facts)
         return self._same(other)
 

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from shapewright.algebra import Size, TooLargeError, any_of, equal, unequal
 from shapewright.graph.axes import along, independent, is_mapping
 from shapewright.graph.dtypes import INTEGER_RANGES
+from shapewright.graph.records import BroadcastTemplate
 from shapewright.graph.scope import choose, complexity, current, larger, proves, require, smaller
 from shapewright.graph.tensor import Element, Shape, Tensor, filled
 from shapewright.rules import arithmetic
@@ -31,6 +32,9 @@ _ORDERINGS = (
     arithmetic.is_at_least,
 )
 
+_WITH = BroadcastTemplate("cannot broadcast {} with {}")
+_TO = BroadcastTemplate("cannot broadcast {} to {}")
+
 
 def broadcast_size(a: Size, b: Size) -> Size:
     if a == b or b == 1:
@@ -40,7 +44,7 @@ def broadcast_size(a: Size, b: Size) -> Size:
     if is_mapping():
         current().axes.broadcast.append((a, b))
         return min(a, b, key=complexity)
-    require(any_of(equal(a, b), equal(a, 1), equal(b, 1)), "cannot broadcast {} with {}", a, b)
+    require(any_of(equal(a, b), equal(a, 1), equal(b, 1)), _WITH, a, b)
     if proves(equal(a, b)):
         return min(a, b, key=complexity)
     for first, second in sorted([(a, b), (b, a)], key=lambda pair: complexity(pair[0])):
@@ -66,9 +70,7 @@ def broadcast_onto(shape: Shape, target: Shape) -> None:
     """Requires that `shape` stretches to `target`, which does not grow."""
     require(len(shape) <= len(target), "cannot broadcast rank {} to {}", len(shape), len(target))
     for size, wanted in zip(reversed(shape), reversed(target), strict=False):
-        require(
-            any_of(equal(size, wanted), equal(size, 1)), "cannot broadcast {} to {}", size, wanted
-        )
+        require(any_of(equal(size, wanted), equal(size, 1)), _TO, size, wanted)
 
 
 def pointwise(x: Tensor, dtype: str | None = "") -> Tensor:

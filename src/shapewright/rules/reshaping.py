@@ -143,14 +143,16 @@ def squeeze(x: Tensor, axes: Sequence[int] | None) -> Tensor:
 
 
 def _squeeze_undecided(x: Tensor, candidates: Sequence[int]) -> Tensor:
-    """The rank depends on the sizes. With one size in doubt, both cases are followed."""
+    """The rank depends on the sizes. With one size that may be 1, both cases are followed."""
     undecided = {x.shape[axis] for axis in candidates if not proves(equal(x.shape[axis], 1))}
     if len(undecided) > 1:
         raise UnknowableError("its rank depends on which sizes are 1")
-    doubt = undecided.pop()
-    kept = [size for axis, size in enumerate(x.shape) if axis not in candidates or size == doubt]
-    without = [size for size in kept if size != doubt]
-    condition = equal(doubt, 1)
+    open_size = undecided.pop()
+    kept = [
+        size for axis, size in enumerate(x.shape) if axis not in candidates or size == open_size
+    ]
+    without = [size for size in kept if size != open_size]
+    condition = equal(open_size, 1)
     assert not isinstance(condition, bool)
     return Tensor(x.dtype, held=Either(condition, x.viewed(without), x.viewed(kept)))
 

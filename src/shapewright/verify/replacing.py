@@ -17,7 +17,7 @@ from shapewright.verify.outputs import difference, form_of
 from shapewright.verify.runnable import Outputs, Runner, Runtime
 from shapewright.verify.trials import first_that_runs
 
-_MOST_DOUBTS = 4  # sizes to try, at which the analysis could not tell
+_MOST_UNDECIDED = 4  # sizes to try, at which the analysis could not tell
 
 
 class Replacement:
@@ -65,8 +65,8 @@ class Replacement:
         if not (self.comparisons or seen):
             verdict = NOTE if any(entry.verdict == DIFFERS for entry in entries) else UNDECIDED
             seen.append(Entry(verdict, "run", None, f"Nothing was run. {problem} Give --data."))
-        doubts = _distinct(entry.sample for entry in entries if entry.verdict == UNDECIDED)
-        for sample in doubts[:_MOST_DOUBTS]:
+        undecided = _distinct(entry.sample for entry in entries if entry.verdict == UNDECIDED)
+        for sample in undecided[:_MOST_UNDECIDED]:
             with suppress(ModelError):
                 seen += self._compare(sample, made_up(old, sample))
         return _merged(entries, seen)
@@ -124,7 +124,7 @@ def _distinct(samples: Iterable[Sample | None]) -> list[Sample]:
 
 
 def _merged(entries: Sequence[Entry], seen: Iterable[Entry]) -> list[Entry]:
-    """A difference is told once, and ends the doubt that it answers."""
+    """A difference is told once, and ends the open question that it answers."""
     known = {entry[1:3] for entry in entries if entry.verdict == DIFFERS}
     added = {entry[1:3]: entry for entry in reversed([*seen]) if entry[1:3] not in known}
 

@@ -51,7 +51,7 @@ def _titled(title: str, lines: list[str]) -> Iterator[str]:
 def _verdict(result: Check) -> Iterator[str]:
     if result.failure:
         yield from map(printable, failure_lines(result.failure))
-    elif result.feedback and not result.feedback.doubt:
+    elif result.feedback and not result.feedback.undecided:
         yield from map(printable, _steps(result.feedback, is_proven=not result.unproven))
     elif result.sizes:
         verb = "may run" if result.unproven else "run"

@@ -73,6 +73,7 @@ def first(lines: Sequence[str], limit: int, rest: str) -> Iterator[str]:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
+    from unicodedata import category, east_asian_width
 
-    return cell_len(text)
+    spacing = (c for c in text if category(c) not in ("Mn", "Me"))
+    return sum(1 + (east_asian_width(c) in "WF") for c in spacing)

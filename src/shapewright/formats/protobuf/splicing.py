@@ -7,7 +7,7 @@ _END_GROUP = 4
 
 
 def splice(serialized: bytes, markers: Markers) -> list[bytes | Span]:
-    """The bytes to write and the spans to copy, in order, with every enclosing length mended."""
+    """The bytes to write and the spans to copy, in order, with every enclosing length corrected."""
     pieces: list[bytes | Span] = []
     copied = position = 0
     while (marker := markers.find(serialized, copied)) >= 0:

@@ -81,4 +81,4 @@ def _explain(error: Exception) -> str:
     detail = re.sub(r"^(?:Failed to parse \w+ field: )+(?=.* at )", "", detail)
     if len(detail) > _LONGEST_DETAIL:  # The parser quotes the line, which may be a whole tensor.
         detail = f"{detail[: _LONGEST_DETAIL // 2]} ... {detail[-_LONGEST_DETAIL // 2 :]}"
-    return f"does not parse: {detail}. Mend it there or, if it is truncated, export it again."
+    return f"does not parse: {detail}. Fix it there or, if it is truncated, export it again."

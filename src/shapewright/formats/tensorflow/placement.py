@@ -60,7 +60,7 @@ def is_loop_switch(op: Op) -> bool:
     return is_switch(op) and op.place.kind == HEAD and origin(op, 1)[0].kind.op == "LoopCond"
 
 
-def forward_needs(op: Op) -> list[Op]:
+def forward_sources(op: Op) -> list[Op]:
     """What it waits for, without the edges that close a loop."""
     if op.kind.role == "Merge":
         return [source for source in op.needs if source.kind.role != "NextIteration"]
@@ -92,7 +92,7 @@ class Placement:
         def needs(item: Op | str) -> Iterable[Op | str]:
             if isinstance(item, str):  # a frame is entered once all its inputs are there
                 return (source for enter in self._enters[item] for source in enter.needs)
-            return (frame_of(item),) if item.kind.role == "Enter" else forward_needs(item)
+            return (frame_of(item),) if item.kind.role == "Enter" else forward_sources(item)
 
         try:
             items: list[Op | str] = [*self._body.values()]

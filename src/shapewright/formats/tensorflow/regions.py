@@ -16,7 +16,7 @@ from shapewright.formats.tensorflow.placement import (
     HEAD,
     FlowContext,
     Placement,
-    forward_needs,
+    forward_sources,
     is_loop_switch,
     is_switch,
     origin,
@@ -221,7 +221,7 @@ def _in_order(
     """A group that reads one of its own `ends` waits for itself."""
 
     def needs(group: Hashable) -> Iterator[Hashable]:
-        sources = (source for op in members[group] for source in forward_needs(op))
+        sources = (source for op in members[group] for source in forward_sources(op))
         return (groups[s] for s in sources if groups.get(s, group) != group or s in ends)
 
     return in_order([*members], needs)
@@ -242,7 +242,7 @@ def _returns(
     for atom in order:
         bits = 0
         for op in members[atom]:
-            for source in forward_needs(op):
+            for source in forward_sources(op):
                 if atoms.get(source, atom) != atom:
                     bits = _union(bits, left[atoms[source]])
                     if source in ends or (units[source] != units[op] and units[source] in numbers):
@@ -273,7 +273,7 @@ def _stages(
             (
                 stages[atoms[source]] + (units[source] in chosen and units[source] != units[op])
                 for op in members[atom]
-                for source in forward_needs(op)
+                for source in forward_sources(op)
                 if atoms.get(source, atom) != atom
             ),
             default=0,

@@ -26,7 +26,7 @@ def _require_transposable(equation: str, second: Tensor) -> None:
     (left, right), output = parse_equation(equation)
     if len(right) < 2 or not right[-2:].isalpha():
         return
-    free, inner = right[-2:]
+    free, inner = right[-2], right[-1]
     if inner in left and inner not in output and free in output and free not in left:
         *batch, columns, length = second.shape
         for size in (*batch, length):

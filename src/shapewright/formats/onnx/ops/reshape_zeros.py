@@ -8,8 +8,8 @@ from shapewright.algebra import Size, equal, negate, unequal
 from shapewright.engine.joins import join_cases
 from shapewright.graph.axes import is_mapping
 from shapewright.graph.scope import (
-    CURRENT,
     FailsError,
+    Within,
     choose,
     current,
     is_computable,
@@ -71,12 +71,10 @@ def _by_cases(x: Tensor, entries: Sequence[Size], doubtful: Size) -> Tensor:
         # A 0 is written out, and the rest is proven not to be 0, so each step leaves fewer cases.
         own = [0 if label == "zero" and entry == doubtful else entry for entry in entries]
         inner.learn(label == "zero" or unequal(doubtful, 0))
-        token = CURRENT.set(inner)
-        try:
-            outputs = [reshape_copying_zeros(x.viewed(map(simplify, x.shape)), own)]
-        except FailsError:
-            outputs, inner.failed = [], True
-        finally:
-            CURRENT.reset(token)
+        with Within(inner):
+            try:
+                outputs = [reshape_copying_zeros(x.viewed(map(simplify, x.shape)), own)]
+            except FailsError:
+                outputs, inner.failed = [], True
         cases.append((condition, inner, outputs))
     return join_cases(scope, cases)[0]

@@ -10,6 +10,7 @@ from shapewright.engine.simplification import rewrite
 from shapewright.engine.unrolling import is_unrolling
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.control_flow import merge
+from shapewright.graph.records import Site
 from shapewright.graph.scope import current
 from shapewright.graph.tensor import UNKNOWN, Either, Tensor
 
@@ -18,6 +19,10 @@ class Stack(NamedTuple):
     """A push and its pop sit in different loops, so what is pushed is kept in the environment."""
 
     name: str
+
+
+class _Pushed(dict[object, dict[Site, tuple[str, Tensor]]]):
+    """For each stack: the nodes that push, each with its scope's path and its tensor."""
 
 
 @op("Stack", "StackV2")
@@ -31,8 +36,11 @@ def stack(*limit: Tensor) -> Tensor:
 def push(handle: Tensor, item: Tensor) -> Tensor:
     scope = current()
     scope.is_pure = False
-    if not is_unrolling(scope):
-        scope.environment.state.setdefault(handle.held, {})[scope.site] = scope.path, item
+    if isinstance(handle.held, Stack) and not is_unrolling(scope):
+        scope.environment.state.of(_Pushed).setdefault(handle.held, {})[scope.site] = (
+            scope.path,
+            item,
+        )
     return item
 
 
@@ -40,7 +48,7 @@ def push(handle: Tensor, item: Tensor) -> Tensor:
 def pop(handle: Tensor) -> Tensor:
     scope = current()
     scope.is_pure = False
-    pushed = scope.environment.state.get(handle.held, {}) if isinstance(handle.held, Stack) else {}
+    pushed = scope.environment.state.of(_Pushed).get(handle.held, {})
     # A push in the pop's own loop may come after it, and so not have been seen yet.
     if (
         not pushed

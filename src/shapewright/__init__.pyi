@@ -1,0 +1,56 @@
+# The public names. `__init__.py` imports each on first use.
+
+from shapewright.api.check import check as check
+from shapewright.api.convert import convert as convert
+from shapewright.api.cost import cost as cost
+from shapewright.api.custom import op as op
+from shapewright.api.custom import require as require
+from shapewright.api.diff import diff as diff
+from shapewright.api.edit import set_shapes as set_shapes
+from shapewright.api.export import export as export
+from shapewright.api.flow import contexts as contexts
+from shapewright.api.flow import flow as flow
+from shapewright.api.report import report as report
+from shapewright.api.shapes import infer as infer
+from shapewright.api.why import why as why
+from shapewright.errors import ModelError as ModelError
+from shapewright.errors import ReadError as ReadError
+from shapewright.result.bridge import shape_from_proto as shape_from_proto
+from shapewright.result.bridge import shape_to_proto as shape_to_proto
+from shapewright.result.check import Check as Check
+from shapewright.result.check import Failure as Failure
+from shapewright.result.check import Feedback as Feedback
+from shapewright.result.check import Finding as Finding
+from shapewright.result.check import Operand as Operand
+from shapewright.result.check import Trial as Trial
+from shapewright.result.cost import Amount as Amount
+from shapewright.result.cost import BlockCost as BlockCost
+from shapewright.result.cost import Cache as Cache
+from shapewright.result.cost import Cost as Cost
+from shapewright.result.cost import Share as Share
+from shapewright.result.diff import CostChange as CostChange
+from shapewright.result.diff import Diff as Diff
+from shapewright.result.diff import Difference as Difference
+from shapewright.result.edit import Comparison as Comparison
+from shapewright.result.edit import Edit as Edit
+from shapewright.result.edit import OpenQuestionsError as OpenQuestionsError
+from shapewright.result.edit import Question as Question
+from shapewright.result.flow import Flow as Flow
+from shapewright.result.flow import Part as Part
+from shapewright.result.flow import Region as Region
+from shapewright.result.records import Note as Note
+from shapewright.result.records import Quantization as Quantization
+from shapewright.result.records import Requirement as Requirement
+from shapewright.result.records import Summary as Summary
+from shapewright.result.records import Unknown as Unknown
+from shapewright.result.records import Values as Values
+from shapewright.result.requests import Verdict as Verdict
+from shapewright.result.shapes import Shapes as Shapes
+from shapewright.result.sizes import Condition as Condition
+from shapewright.result.sizes import Size as Size
+from shapewright.result.tensors import Tensor as Tensor
+from shapewright.result.why import Step as Step
+from shapewright.result.why import Trace as Trace
+from shapewright.result.why import Why as Why
+
+__version__: str
