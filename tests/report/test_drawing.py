@@ -82,10 +82,20 @@ def test_a_dim_lights_its_path_and_keeps_its_sources_apart(opened):
     page = opened(graph(write, fed("n"), fed("m"), fed("n")), address="#n=2&m=5")
     page.locator("#outputs .dim").first.click()
     lit = sorted(page.locator(".closed.lit .title").all_text_contents())
-    assert lit == ["Concat", "Concat", "Relu", "x0", "x1"]
+    assert lit == ["Concat", "Concat", "Concat2_0", "Relu", "x0", "x1"]
     sources = page.locator(".sources > .trail")
     expect(sources.first.locator(".shape")).to_have_text(["n = 2", "2*n = 4"])
     expect(sources.last.locator("li")).to_have_text(["m = 5axis 0 of the input x1"])
+
+
+def test_only_the_way_that_a_dim_takes_is_lit(opened):
+    def write(g, x):  # both axes of the product are n, but each by another way
+        return g.MatMul(g.Relu(x), g.Transpose(g.Neg(x)))
+
+    page = opened(graph(write, fed("n", 4)), address="#@tensor=MatMul3_0&@axis=1")
+    lit = page.locator(".closed.lit:not(.end) .title")
+    assert sorted(lit.all_text_contents()) == ["MatMul", "Neg", "Transpose"]
+    expect(page.locator(".edge.lit")).to_have_count(4)
 
 
 def test_the_failing_node_is_marked_with_the_shapes_that_do_not_meet(opened, examples):

@@ -164,3 +164,5 @@ def test_costs_that_are_bounds_say_so(opened):
     page = opened(graph(lambda g, x: g.Mystery(g.MatMul(x, W), domain="other"), fed("n", 4)))
     expect(page.locator("#cost tr").first).to_have_text("Multiply-accumulatesat least 20")
     expect(page.locator("#cost tr").last).to_contain_text("at least")
+    page.get_by_role("treeitem", name="Mystery").click()
+    expect(page.locator("#details .shares tr").first).to_contain_text("at least 0 (?)")

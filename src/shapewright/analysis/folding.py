@@ -15,7 +15,7 @@ from shapewright.graph.registry import Call
 from shapewright.graph.tensor import Shape
 
 _CROWD = 24  # parts, above which a block is searched for structure that its scopes do not show
-_MOST_PARTS = 40
+_MOST_PARTS = 56
 _PIECE = 10, 64  # the fewest and the most parts in a piece that is cut from a long graph
 _MOST_HIDDEN = 400  # parts that are drawn only when asked for, in one block
 _MANY = 8  # alike parts, which are stacked even if they are single nodes or stand side by side
@@ -101,11 +101,21 @@ class Folder:
         units = self._stacked(units)
         if len(units) > _CROWD:
             units = self._stacked(self._by_pattern(units))
+        numbers = count(1)
+        if len(units) > _MOST_PARTS:  # large blocks stay in sight, if that is enough
+            runs = [(is_large, [*run]) for is_large, run in groupby(units, _is_large)]
+            kept = (
+                n if is_large or len(n) < _PIECE[0] else self._cut(n, numbers)
+                for is_large, n in runs
+            )
+            units = [*chain(*kept)]
         while len(units) > _MOST_PARTS:
-            starts = [*cuts(self._crossings(units), *_PIECE), len(units)]
-            pieces = enumerate(pairwise(starts), 1)
-            units = [_joined("part", f"part {at}", units[a:b]) for at, (a, b) in pieces]
+            units = self._cut(units, count(1))
         return units
+
+    def _cut(self, units: list[Unit], numbers: Iterator[int]) -> list[Unit]:
+        starts = [*cuts(self._crossings(units), *_PIECE), len(units)]
+        return [_joined("part", f"part {next(numbers)}", units[a:b]) for a, b in pairwise(starts)]
 
     def _without_loose_nodes(self, units: list[Unit]) -> list[Unit]:
         """Beside large blocks, a row of single nodes would take up most of the picture."""
@@ -219,6 +229,10 @@ class Folder:
             yield self._shapes[tensor.dims]
 
 
+def _is_large(unit: Unit) -> bool:
+    return isinstance(unit[-1], Block) and unit[-1].main_count > _CROWD
+
+
 def _label(item: Item) -> str:
     return item.name if isinstance(item, Block) else item.label
 
@@ -236,8 +250,17 @@ def _as_one(unit: Unit) -> Item:
     return Block("part", "", unit)
 
 
+def _aside(run: list[Item]) -> list[Item]:
+    name = f"{_label(run[0])} … {_label(run[-1])}"
+    return run if run[0].is_main else [Block("part", name, _thinned(run))]
+
+
 def _thinned(items: list[Item]) -> list[Item]:
     """Thousands of constants or inputs would make a drawing that no browser lays out."""
+    if len(items) > _MOST_HIDDEN:
+        runs = [[*run] for _, run in groupby(items, lambda item: item.is_main)]
+        if len(runs) > 1:
+            items = [item for run in runs for item in (_aside(run) if len(run) > _MANY else run)]
     while len(items) > _MOST_HIDDEN:
         step = _MOST_HIDDEN // 4
         pieces = enumerate(range(0, len(items), step), 1)

@@ -75,6 +75,7 @@ def _free_stretches(taken: bytearray, start: int, end: int) -> Iterator[tuple[in
 def cuts(crossings: Sequence[int], shortest: int, longest: int) -> list[int]:
     """The starts of pieces of these lengths, each at the first place that the fewest edges pass."""
     count, starts = len(crossings), [0]
+    longest = min(longest, count // 2)
     while places := range(starts[-1] + shortest, min(starts[-1] + longest, count - shortest) + 1):
         best = min(places, key=crossings.__getitem__)
         if starts[1:] and count - starts[-1] <= longest and crossings[best] > crossings[starts[-1]]:

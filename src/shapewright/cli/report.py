@@ -13,6 +13,7 @@ from shapewright.views.text import printable
 _EXAMPLES = """\b
 Examples:
   shapewright report model.onnx -o report.html
+  shapewright report model.onnx --dim height=1080 -o report.html   opens at that size
   shapewright report frozen.pb --input images=batch,height,width,3 -o report.html
 """
 
@@ -29,7 +30,7 @@ Examples:
 )
 @size_options
 def command(model: str, output: str, **given: Any) -> None:
-    """Write one HTML page on which to try sizes."""
+    """Draw the model on one HTML page, with live shapes."""
     shapewright.report(model, output, **given)
     if not is_stdout(output):
         print_message([f"Wrote {printable(output)}."])

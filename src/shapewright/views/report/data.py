@@ -34,9 +34,9 @@ def page_data(
         "summary": summary_items(shapes.summary),
         "assumes": shapes.assumes,
         "findings": as_json(findings),
+        **tensors.data(),  # first: in their order, no unknown waits on a long chain of others
         **conditions.data(start, shapes),
         **structure.data(format.scope_of),
-        **tensors.data(),
         "cost": _cost(shares, formulas),
         "formulas": formulas.rows,
         "texts": formulas.texts,

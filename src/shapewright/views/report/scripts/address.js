@@ -3,8 +3,12 @@
 
 function readAddress(graph) {
   const parameters = new Map(new URLSearchParams(location.hash.slice(1)));
-  const find = (items, key) => (parameters.has(key) ? items.find(({ name }) => name === parameters.get(key)) : null);
-  const tensor = find(graph.tensors.filter(({ isListed }) => isListed), "@tensor");
+  const find = (items, key) =>
+    parameters.has(key) ? items.find(({ name }) => name === parameters.get(key)) : null;
+  const tensor = find(
+    graph.tensors.filter(({ isListed }) => isListed),
+    "@tensor",
+  );
   const axis = Number(parameters.get("@axis"));
   const item = find(graph.vertices, "@node") ?? graph.blocks[parameters.get("@block")];
   const isAxis = Number.isInteger(axis) && axis >= 0 && axis < tensor?.changes.length;
@@ -21,9 +25,15 @@ function writeAddress({ fields, search, chosen: { tensor, axis, item } }) {
     item?.reads ? ["@node", item.name] : ["@block", item?.number],
   ];
   const encoded = (value) => encodeURIComponent(value).replaceAll("%2F", "/");
-  const texts = pairs.filter(([, value]) => (value ?? null) !== null).map(([key, value]) => `${key}=${encoded(value)}`);
+  const texts = pairs
+    .filter(([, value]) => (value ?? null) !== null)
+    .map(([key, value]) => `${key}=${encoded(value)}`);
   try {
-    history.replaceState(null, "", `${location.href.split("#")[0]}${texts.length ? "#" : ""}${texts.join("&")}`);
+    history.replaceState(
+      null,
+      "",
+      `${location.href.split("#")[0]}${texts.length ? "#" : ""}${texts.join("&")}`,
+    );
   } catch {
     // A page in a sandboxed frame has no address of its own.
   }

@@ -12,7 +12,10 @@ const FAMILIES = [
   ["norm", /norm|lrn/i],
   ["activation", /elu|sigmoid|tanh|soft|swish|logistic|^erf$|^clip|mish/i],
   ["pool", /pool|resize|upsample|reduce|^(mean|sum|arg_?m..|top_?k.*)$/i],
-  ["layout", /shape|transpose|squeeze|concat|split|slice|gather|scatter|expand|tile|pad|pack|flatten|cast|array|list|sequence/i],
+  [
+    "layout",
+    /shape|transpose|squeeze|concat|split|slice|gather|scatter|expand|tile|pad|pack|flatten|cast|array|list|sequence/i,
+  ],
 ];
 
 const STYLES = {
@@ -34,8 +37,10 @@ function textWidth(text, style) {
 }
 
 const bareOp = (op) => op.slice(op.lastIndexOf(".") + 1);
-const familyOf = ({ op }) => FAMILIES.find(([, pattern]) => pattern.test(bareOp(op)))?.[0] ?? "plain";
-const labelOf = (item) => (item.children ? item.name || labelOf(item.children.at(-1)) : item.ownName.split("/").at(-1));
+const familyOf = ({ op }) =>
+  FAMILIES.find(([, pattern]) => pattern.test(bareOp(op)))?.[0] ?? "plain";
+const labelOf = (item) =>
+  item.children ? item.name || labelOf(item.children.at(-1)) : item.ownName.split("/").at(-1);
 
 /** Its operators, those that multiply first and then the most frequent. */
 function operatorsOf(graph, block) {
@@ -53,7 +58,9 @@ function sideText(trial, frame) {
   const guard = trial.data.texts[frame.guard];
   if (frame.isDead) return "never runs";
   const when = frame.kind === "branch" && guard !== "True" ? `if ${guard}` : "";
-  return [{ runs: when && "taken", "may run": "" }[state] ?? state, when].filter(Boolean).join(" \u00b7 ");
+  return [{ runs: when && "taken", "may run": "" }[state] ?? state, when]
+    .filter(Boolean)
+    .join(" \u00b7 ");
 }
 
 function tripsText(trial, holder) {
@@ -74,23 +81,36 @@ function describeBlock(page, box) {
   const { item } = box;
   const layers = item.layers ?? (item.kind === "stack" ? item.children : null);
   const ends = layers && [...new Set([layers[0], layers.at(-1)].map(labelOf))];
-  const name = ends ? ends.map((end) => cutFront(end, LONGEST_TITLE / 2)).join(" \u2026 ") : item.name;
+  const name = ends
+    ? ends.map((end) => cutFront(end, LONGEST_TITLE / 2)).join(" \u2026 ")
+    : item.name;
   box.title = cutFront([...box.names, name].join("/"), LONGEST_TITLE + 4);
   box.look = `block ${item.kind}`;
   const vertices = page.diagram.view.shownIn(item);
-  box.badge = layers ? `\u00d7${layers.length.toLocaleString("en")}` : item.kind === "ends" ? `\u00d7${vertices}` : "";
+  box.badge = layers
+    ? `\u00d7${layers.length.toLocaleString("en")}`
+    : item.kind === "ends"
+      ? `\u00d7${vertices}`
+      : "";
   box.notes = [cut(blockNote(page, item), 52)].filter(Boolean);
   if (box.children) {
-    box.width = 44 + textWidth(box.title, "title") + textWidth([box.badge, ...box.notes].join("  "), "note");
+    box.width =
+      44 + textWidth(box.title, "title") + textWidth([box.badge, ...box.notes].join("  "), "note");
     return;
   }
-  if (!["ends", "others"].includes(item.kind)) {
-    const operators = operatorsOf(page.graph, item).slice(0, 3).map(({ op }) => op);
-    while (operators.length > 1 && operators.join(", ").length > 25) operators.pop();
-    box.notes.push(cut([counted(vertices, "node"), operators.join(", ")].filter(Boolean).join(" \u00b7 "), 44));
+  if (item.kind !== "ends")
     box.shares = MEASURES.map(({ key, short }) => ({ key, short, ...page.costs.share(item, key) }));
+  if (!["ends", "others"].includes(item.kind)) {
+    const operators = operatorsOf(page.graph, item)
+      .slice(0, 3)
+      .map(({ op }) => op);
+    while (operators.length > 1 && operators.join(", ").length > 25) operators.pop();
+    box.notes.push(
+      cut([counted(vertices, "node"), operators.join(", ")].filter(Boolean).join(" \u00b7 "), 44),
+    );
   }
-  const title = 44 + textWidth(box.title, "title") + (box.badge ? 16 + textWidth(box.badge, "title") : 0);
+  const title =
+    44 + textWidth(box.title, "title") + (box.badge ? 16 + textWidth(box.badge, "title") : 0);
   box.width = Math.max(title, box.shares ? CARD_WIDTH : 0);
   box.height = 30 + LINE * box.notes.length + (box.shares ? 24 : 0);
 }
@@ -98,13 +118,26 @@ function describeBlock(page, box) {
 function describeVertex(page, box) {
   const vertex = box.item;
   const isNamed = !vertex.op;
-  box.title = cutFront(isNamed ? vertex.ownName : bareOp(vertex.op), isNamed ? LONGEST_TITLE - 10 : LONGEST_TITLE);
-  box.look = ["input", "output", "port"].includes(vertex.kind) && isNamed ? "end" : `node ${vertex.isMain ? familyOf(vertex) : "aside"}`;
+  box.title = cutFront(
+    isNamed ? vertex.ownName : bareOp(vertex.op),
+    isNamed ? LONGEST_TITLE - 10 : LONGEST_TITLE,
+  );
+  const isRound = isNamed && vertex.kind !== "constant";
+  box.look = isRound
+    ? `round ${vertex.kind === "port" ? "port" : "end"}`
+    : `node ${vertex.isMain ? familyOf(vertex) : "aside"}`;
   // A node names its largest weight, which is not drawn unasked.
   const weights = vertex.reads.filter(({ maker }) => maker.role === "weight" && vertex.isMain);
-  const dims = weights.map((tensor) => page.shapes.of(tensor).dims ?? []).sort((a, b) => b.length - a.length)[0];
-  const kernel = dims?.length > 1 || (dims?.length && dims[0].text !== "1") ? dims.map(({ text }) => text).join("\u00d7") : "";
-  box.notes = [[cutFront(box.names.join("/"), 28), cut(kernel, 24)].filter(Boolean).join(" \u00b7 ")].filter(Boolean);
+  const dims = weights
+    .map((tensor) => page.shapes.of(tensor).dims ?? [])
+    .sort((a, b) => b.length - a.length)[0];
+  const kernel =
+    dims?.length > 1 || (dims?.length && dims[0].text !== "1")
+      ? dims.map(({ text }) => text).join("\u00d7")
+      : "";
+  box.notes = [
+    [cutFront(box.names.join("/"), 28), cut(kernel, 24)].filter(Boolean).join(" \u00b7 "),
+  ].filter(Boolean);
   box.width = Math.max(textWidth(box.title, "title") + 28, 64);
   box.height = 28 + (LINE - 2) * box.notes.length;
 }
@@ -123,10 +156,15 @@ function describeFailure(page, box) {
 function describeBox(page, box) {
   box.shares = box.problem = null;
   (box.item.reads ? describeVertex : describeBlock)(page, box);
-  if (!box.children) box.width = Math.max(box.width, 24 + greatest(box.notes.map((note) => textWidth(note, "note"))));
+  if (!box.children)
+    box.width = Math.max(
+      box.width,
+      24 + greatest(box.notes.map((note) => textWidth(note, "note"))),
+    );
   const failing = page.failure?.vertex;
   if (failing && !box.children && contains(box.item, failing)) describeFailure(page, box);
-  else if (box.item.side && !failing && page.trial.sideOf(box.item.side).broken) box.look += " blocked";
+  else if (box.item.side && !failing && page.trial.sideOf(box.item.side).broken)
+    box.look += " blocked";
   else if (box.depth && !page.diagram.reachedIn(box.item)) box.look += " unreached";
 }
 
@@ -135,15 +173,24 @@ const lineText = (pieces) => pieces.map(({ text }) => text).join("");
 /** A shape as an edge has it: `1×3×224×224`, with the dtype unless it is float32. */
 function dimsLine(page, tensor) {
   const shape = page.shapes.of(tensor);
-  if (!shape.dims || shape.container) return [{ text: cut(shape.text, LONGEST_FORMULA), look: "fixed" }];
+  if (!shape.dims || shape.container)
+    return [{ text: cut(shape.text, LONGEST_FORMULA), look: "fixed" }];
   const clashing = clashingAxes(page, tensor);
   const isNumbers = shape.dims.every(({ text }) => /^\w+$/.test(text));
-  const room = Math.max(Math.floor(LONGEST_FORMULA / shape.dims.length), 14);
+  const isLong = lineText(shape.dims).length > LONGEST_FORMULA;
+  const room = isLong ? Math.max(Math.floor(LONGEST_FORMULA / shape.dims.length), 14) : Infinity;
   const dims = shape.dims.flatMap(({ text, isFixed }, axis) => [
     { text: axis ? (isNumbers ? "\u00d7" : ", ") : "", look: "between" },
-    { text: cut(text, room), axis, look: clashing.includes(axis) ? "clash" : isFixed ? "fixed" : "free" },
+    {
+      text: cut(text, room),
+      axis,
+      look: clashing.includes(axis) ? "clash" : isFixed ? "fixed" : "free",
+    },
   ]);
-  const dtype = { text: shape.dims.length ? `${shape.dtype} ` : `${shape.dtype} scalar`, look: "between" };
+  const dtype = {
+    text: shape.dims.length ? `${shape.dtype} ` : `${shape.dtype} scalar`,
+    look: "between",
+  };
   return shape.dtype === "float32" && dims.length ? dims : [dtype, ...dims];
 }
 
@@ -151,12 +198,24 @@ function describeNet(page, net, withFormulas) {
   const [tensor] = net.tensors;
   const shape = page.shapes.of(tensor);
   const isOneShape = net.tensors.every((other) => other.shape === tensor.shape);
-  const count = net.tensors.length > 1 ? [{ text: ` (${net.tensors.length})`, look: "between" }] : [];
-  net.line = isOneShape ? [...dimsLine(page, tensor), ...count] : [{ text: counted(net.tensors.length, "tensor"), look: "fixed" }];
-  const formula = shape.container ? shape.formula : shape.dims?.map((dim) => dim.formula).join(", ");
-  const note = shape.values ? `holds ${valuesText(shape, "text")}` : shape.formula === shape.text ? "" : formula;
+  const count =
+    net.tensors.length > 1 ? [{ text: ` (${net.tensors.length})`, look: "between" }] : [];
+  net.line = isOneShape
+    ? [...dimsLine(page, tensor), ...count]
+    : [{ text: counted(net.tensors.length, "tensor"), look: "fixed" }];
+  const formula = shape.container
+    ? shape.formula
+    : shape.dims?.map((dim) => dim.formula).join(", ");
+  const note = shape.values
+    ? `holds ${valuesText(shape, "text")}`
+    : shape.formula === shape.text
+      ? ""
+      : formula;
   net.note = isOneShape && withFormulas ? cut(note, LONGEST_FORMULA) : "";
-  net.hint = net.tensors.slice(0, 12).map((own) => `${own.name}  ${page.shapes.of(own).formula}`).join("\n");
+  net.hint = net.tensors
+    .slice(0, 12)
+    .map((own) => `${own.name}  ${page.shapes.of(own).formula}`)
+    .join("\n");
   net.width = 8 + Math.max(textWidth(lineText(net.line), "dims"), textWidth(net.note, "formula"));
   net.height = net.note ? 30 : 17;
 }

@@ -7,7 +7,15 @@ const TOOLBAR = 52;
 
 class Camera {
   constructor(canvas, world) {
-    Object.assign(this, { canvas, world, x: 0, y: 0, scale: 1, pointers: new Map(), hasDragged: false });
+    Object.assign(this, {
+      canvas,
+      world,
+      x: 0,
+      y: 0,
+      scale: 1,
+      pointers: new Map(),
+      hasDragged: false,
+    });
     canvas.addEventListener("pointerdown", (event) => this.press(event));
     canvas.addEventListener("pointermove", (event) => this.drag(event));
     for (const name of ["pointerup", "pointercancel"]) {
@@ -54,7 +62,11 @@ class Camera {
     this.pointers.set(event.pointerId, to);
     const share = other ? 0.5 : 1;
     this.pan(share * (to[0] - from[0]), share * (to[1] - from[1]));
-    if (other) this.zoom(apart(to, other) / (apart(from, other) || 1), [(to[0] + other[0]) / 2, (to[1] + other[1]) / 2]);
+    if (other)
+      this.zoom(apart(to, other) / (apart(from, other) || 1), [
+        (to[0] + other[0]) / 2,
+        (to[1] + other[1]) / 2,
+      ]);
   }
 
   /** A pinch on a touchpad comes as the wheel with Ctrl. */
@@ -62,7 +74,8 @@ class Camera {
     event.preventDefault();
     const unit = event.deltaMode ? 20 : 1;
     const [right, down] = [event.deltaX * unit, event.deltaY * unit];
-    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-clamp(down, -25, 25) / 100), this.pointOf(event));
+    if (event.ctrlKey || event.metaKey)
+      this.zoom(Math.exp(-clamp(down, -25, 25) / 100), this.pointOf(event));
     else if (event.shiftKey && !right) this.pan(-down, 0);
     else this.pan(-right, -down);
   }
@@ -84,10 +97,17 @@ class Camera {
 
   /** Pans as little as it takes to see a box, or the top of one that is too large. */
   show({ x, y, width, height }) {
-    const shift = (start, length, low, high) => Math.max(Math.min(high - start - length, 0), low - start);
+    const shift = (start, length, low, high) =>
+      Math.max(Math.min(high - start - length, 0), low - start);
     const [left, wide] = [this.x + (x - width / 2) * this.scale, width * this.scale];
-    const right = wide > this.size.width ? this.size.width / 2 - left - wide / 2 : shift(left, wide, 8, this.size.width - 8);
-    this.pan(right, shift(this.y + y * this.scale, height * this.scale, TOOLBAR + EDGE, this.size.height - EDGE));
+    const right =
+      wide > this.size.width
+        ? this.size.width / 2 - left - wide / 2
+        : shift(left, wide, 8, this.size.width - 8);
+    this.pan(
+      right,
+      shift(this.y + y * this.scale, height * this.scale, TOOLBAR + EDGE, this.size.height - EDGE),
+    );
   }
 
   sees({ x, y }) {

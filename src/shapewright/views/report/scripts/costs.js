@@ -6,7 +6,8 @@ const MEASURES = [
   { key: "peak", short: "peak", label: "Peak activation memory", unit: "B" },
 ];
 
-const figure = (amount, unit, bound) => (bound === "exact" || amount === null ? "" : `${bound} `) + scaled(amount, unit);
+const figure = (amount, unit, bound) =>
+  (bound === "exact" || amount === null ? "" : `${bound} `) + scaled(amount, unit);
 
 function boundOf(isWorstCase, isPartial) {
   if (isPartial) return isWorstCase ? "roughly" : "at least";
@@ -21,14 +22,19 @@ class Costs {
     this.bounds = bounds;
     const highest = peaks.reduce((a, b) => (this.number(b[0]) > this.number(a[0]) ? b : a));
     this.peakVertex = trial.runs ? graph.vertices[highest[1]] : null;
-    const known = (formulas, total) => (trial.runs && !formulas.some((f) => this.number(f) === null) ? total : null);
+    const known = (formulas, total) =>
+      trial.runs && !formulas.some((f) => this.number(f) === null) ? total : null;
     this.totals = {
       weights,
       macs: known(macs, sum(macs.map((formula) => this.number(formula)))),
-      peak: known(peaks.map(([formula]) => formula), this.number(highest[0])),
+      peak: known(
+        peaks.map(([formula]) => formula),
+        this.number(highest[0]),
+      ),
     };
     const atPeak = (vertex) => {
-      const isAlive = ({ bytes, lastUse }) => bytes !== null && vertex.order <= highest[1] && highest[1] <= lastUse;
+      const isAlive = ({ bytes, lastUse }) =>
+        bytes !== null && vertex.order <= highest[1] && highest[1] <= lastUse;
       return vertex.makes.filter(isAlive);
     };
     const workOf = (vertex) => (vertex.work && trial.reaches(vertex) ? vertex.work : null);
@@ -54,8 +60,14 @@ class Costs {
     const total = this.totals[key];
     const isInSide = key === "macs" && [item, ...ancestorsOf(item)].some(({ side }) => side);
     const amount = total === null ? null : (isInSide ? this.ownWork : this.amounts[key])(item);
-    const bound = key === "macs" ? boundOf(this.worstCases(item), this.uncounted(item)) : this.bounds[key];
-    return { amount, bound, part: total ? Math.min(amount / total, 1) : null, isExact: this.bounds[key] === "exact" };
+    const bound =
+      key === "macs" ? boundOf(this.worstCases(item), this.uncounted(item)) : this.bounds[key];
+    return {
+      amount,
+      bound,
+      part: total ? Math.min(amount / total, 1) : null,
+      isExact: this.bounds[key] === "exact",
+    };
   }
 }
 
@@ -65,8 +77,9 @@ function peakOf(trial) {
   return values.includes(null) ? null : Number(values.reduce(larger));
 }
 
-/** A part of a bound is no more than a guide. */
-function percentage({ part, isExact }) {
+/** A part of a bound is no more than a guide, and what was left out is not 0. */
+function percentage({ part, isExact, amount, bound }) {
+  if (amount === 0 && ["at least", "roughly"].includes(bound)) return "?";
   if (part === null) return "\u2013";
   if (part > 0 && part < 0.005) return "<1%";
   return `${isExact || !part ? "" : "~"}${Math.round(100 * part)}%`;

@@ -64,7 +64,7 @@ const refill = (id, ...children) => byId(id).replaceChildren(...children.filter(
 function keepingFocus(draw) {
   const focused = document.activeElement;
   const around = [];
-  for (let part = focused; (part = part?.parentElement?.closest("[id]")); ) around.push(part.id);
+  for (let part = focused; (part = part?.parentElement?.closest("[id]"));) around.push(part.id);
   draw();
   const isSeen = (element) => element?.getBoundingClientRect().width > 0;
   if (isSeen(focused)) return;

@@ -4,7 +4,9 @@
 function readNumber(typed, isValue) {
   const text = typed.trim().toLowerCase();
   if (isValue && ["true", "false"].includes(text)) return BigInt(text === "true");
-  const digits = /^-?\d{1,3}([,_' \u00a0\u202f]\d{3})+$/.test(text) ? text.replace(/[^-\d]/g, "") : text;
+  const digits = /^-?\d{1,3}([,_' \u00a0\u202f]\d{3})+$/.test(text)
+    ? text.replace(/[^-\d]/g, "")
+    : text;
   return (isValue ? /^-?\d{1,18}$/ : /^\d{1,18}$/).test(digits) ? BigInt(digits) : null;
 }
 
@@ -28,9 +30,15 @@ class Fields {
       input: ({ target }) => this.page.setSize(name, target.value),
       keydown: (event) => this.onKey(field, event),
       // A size that is left empty goes back to what it was at first, or to following.
-      blur: ({ target }) => !isValue && !target.value.trim() && this.typed.delete(name) && this.page.update(),
+      blur: ({ target }) =>
+        !isValue && !target.value.trim() && this.typed.delete(name) && this.page.update(),
     };
-    const looks = { id: `size-${name}`, inputmode: "numeric", autocomplete: "off", placeholder: isValue ? "any" : null };
+    const looks = {
+      id: `size-${name}`,
+      inputmode: "numeric",
+      autocomplete: "off",
+      placeholder: isValue ? "any" : null,
+    };
     field.input = html("input", { ...looks, ...events });
     field.hint = span("hint");
     return html("label", {}, span("name", name), field.input, field.hint);
@@ -43,16 +51,20 @@ class Fields {
 
   /** The values that were typed, but are no numbers. */
   get unreadable() {
-    const isBad = (field) => field.isValue && this.typed.get(field.name)?.trim() && this.numberOf(field) === null;
+    const isBad = (field) =>
+      field.isValue && this.typed.get(field.name)?.trim() && this.numberOf(field) === null;
     return this.fields.filter(isBad).map(({ name }) => name);
   }
 
   /** Of each tie, the last size that is not `fixed` follows the others, unless it would follow itself. */
   followers(fixed) {
     const follows = new Map();
-    const restsOn = (names, size) => names.some((name) => name === size || restsOn(follows.get(name)?.names ?? [], size));
+    const restsOn = (names, size) =>
+      names.some((name) => name === size || restsOn(follows.get(name)?.names ?? [], size));
     for (const options of this.page.graph.data.ties) {
-      const tie = options.findLast(({ name, names }) => !fixed.has(name) && !follows.has(name) && !restsOn(names, name));
+      const tie = options.findLast(
+        ({ name, names }) => !fixed.has(name) && !follows.has(name) && !restsOn(names, name),
+      );
       if (tie) follows.set(tie.name, tie);
     }
     return new Map([...follows].map(([name, { formula }]) => [name, formula]));
@@ -71,11 +83,20 @@ class Fields {
   step(name, step) {
     const now = this.page.trial.sizeOf(name);
     const start = now === null ? (step > 0 ? 0 : LARGEST_SIZE) : Number(now) + step;
-    const tied = this.page.graph.data.ties.filter((tie) => tie.some(({ names }) => names.includes(name)));
-    const partners = tied.flat().map((tie) => tie.name).filter((other) => other !== name);
+    const tied = this.page.graph.data.ties.filter((tie) =>
+      tie.some(({ names }) => names.includes(name)),
+    );
+    const partners = tied
+      .flat()
+      .map((tie) => tie.name)
+      .filter((other) => other !== name);
     for (const freed of [[], partners]) {
       const fixed = new Set([...this.typed.keys(), name].filter((other) => !freed.includes(other)));
-      const trial = new Trial(this.page.graph, this.page.trial.pinned().numbers, this.followers(fixed));
+      const trial = new Trial(
+        this.page.graph,
+        this.page.trial.pinned().numbers,
+        this.followers(fixed),
+      );
       const number = now === null && step < 0 ? null : trial.next(name, start, step);
       if (number !== null) return { number, freed };
     }
@@ -102,7 +123,8 @@ class Fields {
       if (input.value !== text) input.value = text;
       const formula = trial.data.texts[trial.follows.get(name)];
       hint.textContent = formula ? `= ${cut(formula, 40)}` : "";
-      const isBad = failure?.sizes.includes(name) || trial.missing.some((size) => size.name === name);
+      const isBad =
+        failure?.sizes.includes(name) || trial.missing.some((size) => size.name === name);
       input.setAttribute("aria-invalid", Boolean(isBad));
     }
   }

@@ -5,7 +5,19 @@ class Graph {
     this.data = data;
     this.tensors = data.tensors.map((row, number) => {
       const [name, isListed, shape, rawShape, changes, bytes, isAtMost, lastUse, loss] = row;
-      return { number, name, isListed, shape, rawShape, changes, bytes, isAtMost, lastUse, loss, readers: [] };
+      return {
+        number,
+        name,
+        isListed,
+        shape,
+        rawShape,
+        changes,
+        bytes,
+        isAtMost,
+        lastUse,
+        loss,
+        readers: [],
+      };
     });
     this.frames = data.frames.map((frame, number) => ({ ...frame, number, regions: [] }));
     this.vertices = data.vertices.map((row, order) => this.vertex(row, order));

@@ -16,6 +16,8 @@ function layOut(frame) {
     placeLabels(box);
   }
   const grid = (frame.grid = gridOf(frame));
+  // The labels under a box get their order last, from where their edges go.
+  for (const net of frame.children.flatMap(({ nets }) => nets)) net.offset = 0;
   orderRows(grid);
   for (const [box, { below }] of grid.cellOf) {
     const aim = (net) => mean(below.filter((link) => link.net === net).map(endOf)) || 0;
@@ -25,8 +27,14 @@ function layOut(frame) {
   }
   placeColumns(columnsOf(grid), grid);
   const cells = grid.rows.flat();
-  const left = -greatest(cells.map(({ x, width }) => width / 2 - x), -Infinity);
-  const right = greatest(cells.map(({ x, width }) => x + width / 2), -Infinity);
+  const left = -greatest(
+    cells.map(({ x, width }) => width / 2 - x),
+    -Infinity,
+  );
+  const right = greatest(
+    cells.map(({ x, width }) => x + width / 2),
+    -Infinity,
+  );
   for (const cell of cells) cell.x -= (left + right) / 2;
   frame.width = Math.max(right - left + 2 * MARGIN, frame.width);
   frame.height = placeRows(grid);
@@ -47,25 +55,53 @@ function placeLabels(box) {
   box.footprint = { width: Math.max(box.width, width), height: box.height + below };
 }
 
+/** For each cell, the most boxes on a way that leads to it from one end. */
+function chainLengths(rows, side, end) {
+  const lengths = new Map();
+  for (const cell of rows.flat()) {
+    lengths.set(
+      cell,
+      Boolean(cell.box) + greatest(cell[side].map((link) => lengths.get(link[end]))),
+    );
+  }
+  return lengths;
+}
+
 /** Joins cells to columns whose links run straight down. Long edges come first, then the main line. */
 function columnsOf({ rows }) {
   const isSolid = (cell) => Boolean(cell.box || cell.isEnd);
   const offCentre = (link) => {
-    const distance = (links, end) => Math.abs(link[end].at - mean(links.map((other) => other[end].at)));
+    const distance = (links, end) =>
+      Math.abs(link[end].at - mean(links.map((other) => other[end].at)));
     return distance(link.top.below, "bottom") + distance(link.bottom.above, "top");
   };
-  const priority = ({ top, bottom }) => (!top.box && !bottom.box ? 0 : isSolid(top) && isSolid(bottom) ? 1 : 2);
+  const priority = ({ top, bottom }) =>
+    !top.box && !bottom.box ? 0 : isSolid(top) && isSolid(bottom) ? 1 : 2;
+  const [before, after] = [
+    chainLengths(rows, "above", "top"),
+    chainLengths(rows.toReversed(), "below", "bottom"),
+  ];
+  const rank = (link) => [
+    priority(link),
+    -before.get(link.top) - after.get(link.bottom),
+    offCentre(link),
+    link,
+  ];
   const columns = [];
   for (const row of rows) {
-    const links = row.flatMap(({ above }) => above).map((link) => [priority(link), offCentre(link), link]);
+    const links = row.flatMap(({ above }) => above).map(rank);
     const straight = [];
-    for (const [, , link] of links.sort((a, b) => a[0] - b[0] || a[1] - b[1])) {
-      const isClear = ({ top, bottom }) => (top.at - link.top.at) * (bottom.at - link.bottom.at) > 0;
+    for (const [, , , link] of links.sort((a, b) => a[0] - b[0] || a[1] - b[1] || a[2] - b[2])) {
+      const isClear = ({ top, bottom }) =>
+        (top.at - link.top.at) * (bottom.at - link.bottom.at) > 0;
       if (!straight.every(isClear)) continue;
       straight.push(link);
       link.isStraight = true;
       link.bottom.column = link.top.column;
-      link.bottom.shift = link.top.shift + outOffset(link) - inOffset(link);
+      // Blocks stand under each other, wherever the label between them is, or a chain would drift.
+      const isCentred =
+        link.top.box && !link.top.box.children && link.top.box.nets.length > 2 && link.bottom.box;
+      link.bottom.shift = link.top.shift + (isCentred ? 0 : outOffset(link)) - inOffset(link);
     }
     for (const cell of row.filter(({ column }) => !column)) {
       Object.assign(cell, { shift: 0, column: { x: null, left: [], right: [], pulls: [] } });
@@ -102,9 +138,19 @@ function placeColumns(columns, { rows, links }) {
   columns.forEach(packed);
   for (let round = 0; round < ROUNDS; round++) {
     for (const column of order.reverse().filter(({ pulls }) => pulls.length)) {
-      const low = greatest(column.left.map(([other, distance]) => other.x + distance), -Infinity);
-      const high = -greatest(column.right.map(([other, distance]) => distance - other.x), -Infinity);
-      column.x = clamp(mean(column.pulls.map(([other, distance]) => other.x + distance)), low, high);
+      const low = greatest(
+        column.left.map(([other, distance]) => other.x + distance),
+        -Infinity,
+      );
+      const high = -greatest(
+        column.right.map(([other, distance]) => distance - other.x),
+        -Infinity,
+      );
+      column.x = clamp(
+        mean(column.pulls.map(([other, distance]) => other.x + distance)),
+        low,
+        high,
+      );
     }
   }
   for (const cell of rows.flat()) cell.x = cell.column.x + cell.shift;
@@ -114,9 +160,12 @@ function placeColumns(columns, { rows, links }) {
 function placeRows({ rows }) {
   let y = 0;
   for (const [at, row] of rows.entries()) {
-    const floor = y + (at ? greatest(row.map(({ box }) => box?.footprint.height ?? 0)) : TITLE_HEIGHT);
+    const floor =
+      y + (at ? greatest(row.map(({ box }) => box?.footprint.height ?? 0)) : TITLE_HEIGHT);
     for (const cell of row) Object.assign(cell, { y, floor });
-    const swing = greatest(row.flatMap(({ below }) => below).map((link) => Math.abs(endOf(link) - startOf(link))));
+    const swing = greatest(
+      row.flatMap(({ below }) => below).map((link) => Math.abs(endOf(link) - startOf(link))),
+    );
     const gap = at === rows.length - 2 ? MARGIN / 2 : ROW_GAP;
     if (at < rows.length - 1) y = floor + Math.min(gap + swing / 9, WIDEST_ROW_GAP);
   }

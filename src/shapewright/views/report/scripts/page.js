@@ -11,8 +11,10 @@ class Page {
     this.diagram = new Diagram(this);
     this.search = new Search(this);
     byId("summary").textContent = data.summary.join(" \u00b7 ");
-    for (const holder of this.graph.frames[0].regions.slice(0, 2)) unfolded.add(`region-${holder.order}`);
-    for (const tab of Object.keys(TABS)) byId(`show-${tab}`).addEventListener("click", () => this.showTab(tab));
+    for (const holder of this.graph.frames[0].regions.slice(0, 2))
+      unfolded.add(`region-${holder.order}`);
+    for (const tab of Object.keys(TABS))
+      byId(`show-${tab}`).addEventListener("click", () => this.showTab(tab));
     window.addEventListener("hashchange", () => this.follow(false));
     window.addEventListener("keydown", (event) => {
       if (event.key !== "/" || event.target.matches("input")) return;

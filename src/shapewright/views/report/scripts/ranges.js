@@ -5,9 +5,13 @@ const MAYBE = [0, 1];
 const LARGEST_SIZE = 2 ** 52;
 const MOST_TRIES = 20000;
 
-const hull = (numbers) => (numbers.some(Number.isNaN) ? ANY : [Math.min(...numbers), Math.max(...numbers)]);
+const hull = (numbers) =>
+  numbers.some(Number.isNaN) ? ANY : [Math.min(...numbers), Math.max(...numbers)];
 const corners = (operation) => (a, b) => hull(a.flatMap((x) => b.map((y) => operation(x, y))));
-const eachEnd = (operation) => (a, b = a) => hull([operation(a[0], b[0]), operation(a[1], b[1])]);
+const eachEnd =
+  (operation) =>
+  (a, b = a) =>
+    hull([operation(a[0], b[0]), operation(a[1], b[1])]);
 const holdsZero = ([low, high]) => low <= 0 && high >= 0;
 const truth = (always, never) => (always ? [1, 1] : never ? [0, 0] : MAYBE);
 const quotient = (a, b) => (holdsZero(b) ? ANY : corners((x, y) => x / y)(a, b));
@@ -29,7 +33,10 @@ const ON_ONE_RANGE = {
   "==": (a) => truth(a[0] === 0 && a[1] === 0, !holdsZero(a)),
   "!=": (a) => truth(!holdsZero(a), a[0] === 0 && a[1] === 0),
   ...Object.fromEntries(
-    ["cast", "sqrt", "floor", "ceil", "trunc", "round"].map((name) => [name, eachEnd(ON_FLOATS[name])]),
+    ["cast", "sqrt", "floor", "ceil", "trunc", "round"].map((name) => [
+      name,
+      eachEnd(ON_FLOATS[name]),
+    ]),
   ),
 };
 
@@ -44,7 +51,9 @@ function ranger(rows, spanOf, follows) {
       return low > 0 ? then : low === 0 && high === 0 ? otherwise : hull([...then, ...otherwise]);
     }
     if (Object.hasOwn(ON_ONE_RANGE, operation)) return ON_ONE_RANGE[operation](values[0]);
-    return Object.hasOwn(ON_RANGES, operation) ? values.reduce((a, b) => ON_RANGES[operation](a, b)) : ANY;
+    return Object.hasOwn(ON_RANGES, operation)
+      ? values.reduce((a, b) => ON_RANGES[operation](a, b))
+      : ANY;
   }
 
   function compute([kind, ...rest]) {
@@ -53,7 +62,9 @@ function ranger(rows, spanOf, follows) {
       case "float":
         return hull([Number(rest[0])]);
       case "size":
-        return follows.has(rest[0]) ? range(follows.get(rest[0])) : (spanOf(rest[0]) ?? [0, Infinity]);
+        return follows.has(rest[0])
+          ? range(follows.get(rest[0]))
+          : (spanOf(rest[0]) ?? [0, Infinity]);
       case "unknown":
         return spanOf(rest[0]) ?? [range(rest[1])[0], range(rest[2])[1]];
       case "real":
@@ -65,7 +76,8 @@ function ranger(rows, spanOf, follows) {
     }
   }
 
-  const range = (number) => (number === null ? ANY : entry(known, number, () => compute(rows[number])));
+  const range = (number) =>
+    number === null ? ANY : entry(known, number, () => compute(rows[number]));
   return range;
 }
 

@@ -13,14 +13,20 @@ function regionView(page, holder) {
   const [{ kind, inputs, carried }] = holder.frames;
   const taken = holder.frames.find((frame) => trial.sideOf(frame).state === "runs");
   const outcome = kind === "loop" ? tripsText(trial, holder) : taken ? `takes ${taken.label}` : "";
-  const title = [span("tag", kind), span("name", cutFront(holder.ownName, 32)), span("muted", cut(outcome, 40))];
+  const title = [
+    span("tag", kind),
+    span("name", cutFront(holder.ownName, 32)),
+    span("muted", cut(outcome, 40)),
+  ];
   const key = `region-${holder.order}`;
   return fold(key, title, () => [
     html("div", {}, itemLink(page, holder.block, key, "Show it in the drawing")),
     inputs.length > 0 && muted("Depends on ", span("name", inputs.join(", "))),
     kind === "loop" && muted("Trips: ", span("shape", graph.data.texts[holder.frames[0].trips])),
     carried.length > 0 && muted("Carries"),
-    ...listing(`${key}-carried`, carried, MOST_CARRIED, (tensor) => tensorView(page, tensor, key, tensor.name.slice(tensor.maker.frame.prefix.length))),
+    ...listing(`${key}-carried`, carried, MOST_CARRIED, (tensor) =>
+      tensorView(page, tensor, key, tensor.name.slice(tensor.maker.frame.prefix.length)),
+    ),
     ...holder.frames.flatMap((frame) => [
       kind === "branch" && sideView(page, frame),
       ...(frame.isDead ? [] : regionsView(page, frame.regions, `regions-${frame.number}`)),
@@ -33,8 +39,16 @@ function sideView(page, frame) {
   const { state, broken } = trial.sideOf(frame);
   const guard = graph.data.texts[frame.guard];
   const key = `side-${frame.number}`;
-  const why = broken && muted(`${graph.shortNode(broken.node, LONGEST_NODE)} ${trial.message(broken)}`);
+  const why =
+    broken && muted(`${graph.shortNode(broken.node, LONGEST_NODE)} ${trial.message(broken)}`);
   const when = frame.isDead ? "never runs" : guard === "True" ? "always" : `if ${guard}`;
-  const body = html("div", {}, itemLink(page, frame.block, key, frame.label), " ", span("shape", when), why);
+  const body = html(
+    "div",
+    {},
+    itemLink(page, frame.block, key, frame.label),
+    " ",
+    span("shape", when),
+    why,
+  );
   return html("div", { class: "tagged side" }, span(`tag ${SIDE_LOOKS[state]}`, state), body);
 }

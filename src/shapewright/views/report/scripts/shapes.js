@@ -26,11 +26,23 @@ class Shapes {
     const spell = (formula, plain = formula) => {
       const text = trial.spell(formula, isReached);
       const isSame = kindOf(plain) !== "integer" && trial.spell(plain, isReached) === text;
-      return { text, formula: trial.spell(isSame ? plain : formula, false), isFixed: kindOf(formula) === "integer" };
+      return {
+        text,
+        formula: trial.spell(isSame ? plain : formula, false),
+        isFixed: kindOf(formula) === "integer",
+      };
     };
-    const isTelling = values?.some((value) => kindOf(value) !== "unknown" || trial.value(value) !== null);
-    const shape = { dtype, container, hasElements, values: isTelling ? values.map((value) => spell(value)) : null };
-    shape.dims = dims?.map((dim, axis) => spell(dim, trial.data.shapes[plainest][2]?.[axis])) ?? null;
+    const isTelling = values?.some(
+      (value) => kindOf(value) !== "unknown" || trial.value(value) !== null,
+    );
+    const shape = {
+      dtype,
+      container,
+      hasElements,
+      values: isTelling ? values.map((value) => spell(value)) : null,
+    };
+    shape.dims =
+      dims?.map((dim, axis) => spell(dim, trial.data.shapes[plainest][2]?.[axis])) ?? null;
     return { ...shape, text: shapeText(shape, "text"), formula: shapeText(shape, "formula") };
   }
 }
@@ -52,8 +64,11 @@ function clashingAxes(page, tensor) {
   const dims = shapes.of(tensor).dims ?? [];
   const axes = [...dims.keys()].filter((axis) => failure.clashing.includes(dims[axis].text));
   // A number that the other operands have at the same place is not the one at fault.
-  const others = failure.operands.filter((other) => other !== tensor).map((other) => shapes.of(other).dims ?? []);
-  const differs = (axis) => others.some((own) => own.at(axis - dims.length)?.text !== dims[axis].text);
+  const others = failure.operands
+    .filter((other) => other !== tensor)
+    .map((other) => shapes.of(other).dims ?? []);
+  const differs = (axis) =>
+    others.some((own) => own.at(axis - dims.length)?.text !== dims[axis].text);
   return others.length ? axes.filter(differs) : axes;
 }
 
@@ -64,12 +79,24 @@ function shapeView(page, tensor, key) {
   const dim = ({ text, isFixed }, axis) => {
     const isLit = page.chosen.tensor === tensor && page.chosen.axis === axis;
     const look = `dim${isFixed ? " fixed" : ""}${clashing.includes(axis) ? " clash" : ""}`;
-    const element = button(`${key}-${tensor.number}-${axis}`, look, () => page.choose({ tensor, axis: isLit ? null : axis }), text);
-    return [axis > 0 && ", ", filled(element, { "aria-pressed": isLit, title: `Where axis ${axis} comes from` }, [])];
+    const element = button(
+      `${key}-${tensor.number}-${axis}`,
+      look,
+      () => page.choose({ tensor, axis: isLit ? null : axis }),
+      text,
+    );
+    return [
+      axis > 0 && ", ",
+      filled(element, { "aria-pressed": isLit, title: `Where axis ${axis} comes from` }, []),
+    ];
   };
   const isPlain = shape.dims && !shape.container;
-  const parts = isPlain ? [span("dtype", shape.dtype), "[", ...shape.dims.flatMap(dim), "]"] : [shape.text];
-  const values = shape.values && [...new Set(["formula", "text"].map((form) => valuesText(shape, form)))];
+  const parts = isPlain
+    ? [span("dtype", shape.dtype), "[", ...shape.dims.flatMap(dim), "]"]
+    : [shape.text];
+  const values = shape.values && [
+    ...new Set(["formula", "text"].map((form) => valuesText(shape, form))),
+  ];
   return html(
     "div",
     {},
@@ -80,11 +107,22 @@ function shapeView(page, tensor, key) {
 }
 
 function tensorLink(page, tensor, key, label = tensor.name) {
-  const link = button(`${key}-${tensor.number}`, "link name", () => page.choose({ tensor }), ...wrapping(page.graph.shortTensor(label, LONGEST_LINK)));
-  return filled(link, { title: label }, []);
+  const link = button(
+    `${key}-${tensor.number}`,
+    "link name",
+    () => page.choose({ tensor }),
+    ...wrapping(page.graph.shortTensor(label, LONGEST_LINK)),
+  );
+  return filled(link, { title: tensor.name }, []);
 }
 
 /** A tensor's name above its shape. */
 function tensorView(page, tensor, key, label = tensor.name, ...more) {
-  return html("div", { class: "entry" }, tensorLink(page, tensor, key, label), shapeView(page, tensor, key), ...more);
+  return html(
+    "div",
+    { class: "entry" },
+    tensorLink(page, tensor, key, label),
+    shapeView(page, tensor, key),
+    ...more,
+  );
 }

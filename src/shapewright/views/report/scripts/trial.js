@@ -19,7 +19,9 @@ class Trial {
   }
 
   sizeOf(name) {
-    return this.follows.has(name) ? this.value(this.follows.get(name)) : (this.numbers.get(name) ?? null);
+    return this.follows.has(name)
+      ? this.value(this.follows.get(name))
+      : (this.numbers.get(name) ?? null);
   }
 
   withSize(name, number) {
@@ -31,7 +33,10 @@ class Trial {
   /** The same sizes, of which none follows another any more, and `without` some. */
   pinned(without = []) {
     const pairs = this.data.fields.map(({ name }) => [name, this.sizeOf(name)]);
-    return new Trial(this.graph, new Map(pairs.filter(([name, n]) => n !== null && !without.includes(name))));
+    return new Trial(
+      this.graph,
+      new Map(pairs.filter(([name, n]) => n !== null && !without.includes(name))),
+    );
   }
 
   /** True, false, or null where it rests on what is not known. */
@@ -46,7 +51,8 @@ class Trial {
 
   /** The sizes that have no number for which the formulas hold. */
   get missing() {
-    const isMissing = ({ name, least, isValue }) => !isValue && !((this.sizeOf(name) ?? -1n) >= least);
+    const isMissing = ({ name, least, isValue }) =>
+      !isValue && !((this.sizeOf(name) ?? -1n) >= least);
     return (this.knownMissing ??= this.data.fields.filter(isMissing));
   }
 
@@ -54,7 +60,11 @@ class Trial {
   get failure() {
     if (this.knownFailure === undefined) {
       const { requirements, constraints } = this.data;
-      const all = [...constraints.filter(({ vertex }) => vertex === null), ...requirements, ...constraints];
+      const all = [
+        ...constraints.filter(({ vertex }) => vertex === null),
+        ...requirements,
+        ...constraints,
+      ];
       this.knownFailure = (!this.missing.length && this.onLastSide(all.find(this.breaks))) || false;
     }
     return this.knownFailure;
@@ -62,9 +72,16 @@ class Trial {
 
   /** Where the data picks a side and none can run, the last one's failure is the model's. */
   onLastSide(failure) {
-    for (let frame = this.graph.vertices[failure?.vertex]?.frame; frame?.outer; frame = frame.outer) {
+    for (
+      let frame = this.graph.vertices[failure?.vertex]?.frame;
+      frame?.outer;
+      frame = frame.outer
+    ) {
       const last = frame.holder.frames.findLast((side) => this.sideOf(side).state !== "not taken");
-      const broken = frame.kind === "branch" && last?.number > frame.number && last.requirements.find(this.breaks);
+      const broken =
+        frame.kind === "branch" &&
+        last?.number > frame.number &&
+        last.requirements.find(this.breaks);
       if (broken) return this.onLastSide(broken);
     }
     return failure;
@@ -77,7 +94,10 @@ class Trial {
   /** The constraints, and the requirements of which they say only a part. */
   get tests() {
     const { data } = this;
-    return (data.tests ??= [...data.constraints, ...data.requirements.filter(({ isOnData }) => isOnData)]);
+    return (data.tests ??= [
+      ...data.constraints,
+      ...data.requirements.filter(({ isOnData }) => isOnData),
+    ]);
   }
 
   /** Those that bear on a size, or on the sizes that follow it. */
@@ -85,11 +105,14 @@ class Trial {
     const moved = new Set([name]);
     for (const size of moved) {
       for (const tie of this.data.ties.flat()) {
-        if (this.follows.get(tie.name) === tie.formula && tie.names.includes(size)) moved.add(tie.name);
+        if (this.follows.get(tie.name) === tie.formula && tie.names.includes(size))
+          moved.add(tie.name);
       }
     }
     const isValue = this.data.fields.some((field) => field.name === name && field.isValue);
-    return this.tests.filter(({ names, isOnData }) => (isValue ? isOnData : names.some((n) => moved.has(n))));
+    return this.tests.filter(({ names, isOnData }) =>
+      isValue ? isOnData : names.some((n) => moved.has(n)),
+    );
   }
 
   /** The first number from `start` on, going by `step`, that this size may have. */
@@ -134,14 +157,20 @@ class Trial {
   get doubts() {
     return this.data.doubts.filter(({ vertex, formulas }) => {
       if (formulas) return !formulas.every((formula) => this.holds(formula));
-      return vertex === null || this.sideOf(this.graph.vertices[vertex].frame).state !== "not taken";
+      return (
+        vertex === null || this.sideOf(this.graph.vertices[vertex].frame).state !== "not taken"
+      );
     });
   }
 
-  /** A number where the formula holds and has one, and else its text. */
+  /** A number where the formula holds. One with an unknown gets what numbers there are. */
   spell(formula, isReached = true) {
     if (formula === null) return "?";
-    return String((isReached && !this.missing.length ? this.value(formula) : null) ?? this.data.texts[formula]);
+    const text = this.data.texts[formula];
+    if (!isReached || this.missing.length) return text;
+    return String(
+      this.value(formula) ?? text.replace(/[A-Za-z_]\w*/g, (name) => this.sizeOf(name) ?? name),
+    );
   }
 
   message({ message }) {

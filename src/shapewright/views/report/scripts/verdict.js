@@ -10,9 +10,13 @@ function nearestSizes(trial, name, broken) {
   const apart = broken.flatMap(({ names }) => names).filter((other) => !together.includes(other));
   const [base, number] = [trial.pinned(apart), Number(trial.sizeOf(name))];
   const around = (tests) =>
-    [-1, 1].map((step) => base.next(name, number + step, step, tests)).filter((found) => found >= 1);
+    [-1, 1]
+      .map((step) => base.next(name, number + step, step, tests))
+      .filter((found) => found >= 1);
   // A size of 1 broadcasts with any other, but one that matches is what was meant.
-  const unmatched = trial.data.requirements.filter((r) => r.match !== null && r.names.includes(name));
+  const unmatched = trial.data.requirements.filter(
+    (r) => r.match !== null && r.names.includes(name),
+  );
   const matches = unmatched.filter(trial.breaks).map(({ match }) => ({ formula: match }));
   const matching = matches.length ? around([...base.testsOn(name), ...matches]) : [];
   return matching.length ? matching : around(base.testsOn(name));
@@ -33,7 +37,9 @@ function explainFailure(trial) {
     vertex,
     message: trial.message(failure),
     sizes,
-    needs: [...new Set((stated.length ? stated : broken).map(({ formula }) => data.texts[formula]))],
+    needs: [
+      ...new Set((stated.length ? stated : broken).map(({ formula }) => data.texts[formula])),
+    ],
     operands: [...new Set(vertex?.reads)].slice(0, MOST_OPERANDS),
     clashing: met.map((formula) => trial.spell(formula)), // the numbers that do not meet
     nearest: sizes.slice(0, MOST_AT_FAULT).map((name) => [name, nearestSizes(trial, name, broken)]),
@@ -41,7 +47,9 @@ function explainFailure(trial) {
 }
 
 function failureText({ trial, failure, graph }) {
-  const given = failure.sizes.slice(0, MOST_AT_FAULT).map((name) => `${name}=${trial.sizeOf(name)}`);
+  const given = failure.sizes
+    .slice(0, MOST_AT_FAULT)
+    .map((name) => `${name}=${trial.sizeOf(name)}`);
   const subject = `${given.join(", ") || "It"} ${given.length > 1 ? "do" : "does"} not run`;
   return `${subject}: ${graph.shortNode(failure.node, LONGEST_NODE)} ${failure.message}.`;
 }
@@ -49,8 +57,14 @@ function failureText({ trial, failure, graph }) {
 function nearestButtons(page) {
   const found = page.failure.nearest.filter(([, numbers]) => numbers.length);
   const jumps = found.map(([name, numbers]) => {
-    const jump = (number, at) => button(`nearest-${name}-${at}`, "chip", () => page.setSize(name, number), String(number));
-    return html("span", { class: "nearest", "data-size": name }, page.failure.sizes.length > 1 && span("name", name), ...numbers.map(jump));
+    const jump = (number, at) =>
+      button(`nearest-${name}-${at}`, "chip", () => page.setSize(name, number), String(number));
+    return html(
+      "span",
+      { class: "nearest", "data-size": name },
+      page.failure.sizes.length > 1 && span("name", name),
+      ...numbers.map(jump),
+    );
   });
   return jumps.length ? [span("muted", "Nearest that run"), ...jumps] : [];
 }
@@ -58,13 +72,17 @@ function nearestButtons(page) {
 /** Its class, its text, and the buttons that go with it. */
 function verdictOf(page) {
   const { trial, failure, graph } = page;
-  const show = (vertex) => vertex && button("show", "chip", () => page.choose({ item: vertex }), "Show the node");
+  const show = (vertex) =>
+    vertex && button("show", "chip", () => page.choose({ item: vertex }), "Show the node");
   if (trial.data.conflicts.length) return ["fails", `It does not run: ${trial.data.conflicts[0]}.`];
   if (failure) return ["fails", failureText(page), show(failure.vertex), ...nearestButtons(page)];
   if (trial.missing.length) {
     const { name } = trial.missing[0];
     if (trial.sizeOf(name) !== 0n) return ["open", `Give ${name} a whole number.`];
-    return ["open", `The formulas hold from ${name}=1 on. For 0, ask shapewright check --dim ${name}=0.`];
+    return [
+      "open",
+      `The formulas hold from ${name}=1 on. For 0, ask shapewright check --dim ${name}=0.`,
+    ];
   }
   const unread = page.fields.unreadable[0];
   if (unread) return ["open", `Give ${unread} a whole number, or leave it empty.`];

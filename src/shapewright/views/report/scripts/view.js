@@ -13,7 +13,9 @@ class View {
     this.count();
   }
 
-  isShown = (vertex) => (this.asked[vertex.role] && (!vertex.isAlias || this.asked.idle)) || this.pinned.includes(vertex);
+  isShown = (vertex) =>
+    (this.asked[vertex.role] && (!vertex.isAlias || this.asked.idle)) ||
+    this.pinned.includes(vertex);
 
   count() {
     this.shownIn = this.graph.summing(this.isShown);
@@ -27,7 +29,10 @@ class View {
   unwrapped(item, names = []) {
     const parts = WRAPPERS.includes(item.kind) ? this.partsOf(item) : [];
     if (parts.length !== 1) return { item, names };
-    return this.unwrapped(parts[0], ["scope", "call"].includes(item.kind) ? [...names, item.name] : names);
+    return this.unwrapped(
+      parts[0],
+      ["scope", "call"].includes(item.kind) ? [...names, item.name] : names,
+    );
   }
 
   reveal(item) {
@@ -39,7 +44,8 @@ class View {
 
   /** Shows another layer of a stack, with the same blocks open in it. */
   showLayer(stack, layer) {
-    const blocksOf = ({ children = [] }) => children.filter((child) => child.children && this.shownIn(child));
+    const blocksOf = ({ children = [] }) =>
+      children.filter((child) => child.children && this.shownIn(child));
     const mirror = (from, to) => {
       const twins = blocksOf(to);
       for (const [at, block] of blocksOf(from).slice(0, twins.length).entries()) {
@@ -68,7 +74,10 @@ class View {
     this.boxes.push(box);
     if (item.children && (isOpen || this.open.has(item))) {
       box.routes = new Map();
-      box.children = item.kind === "stack" ? this.layerBoxes(box) : this.partsOf(item).map((part) => this.box(part, box));
+      box.children =
+        item.kind === "stack"
+          ? this.layerBoxes(box)
+          : this.partsOf(item).map((part) => this.box(part, box));
     } else {
       this.boxAt.fill(box, item.start, item.end);
     }
@@ -81,7 +90,14 @@ class View {
     const at = Math.max(stack.children.indexOf(this.layers.get(stack)), 0);
     const others = (layers, next) => {
       if (!layers.length) return [];
-      const item = { kind: "others", parent: stack, layers, next, start: layers[0].start, end: layers.at(-1).end };
+      const item = {
+        kind: "others",
+        parent: stack,
+        layers,
+        next,
+        start: layers[0].start,
+        end: layers.at(-1).end,
+      };
       return [this.box(item, box)];
     };
     return [
@@ -94,7 +110,10 @@ class View {
   /** The innermost box that holds an item. */
   boxOf(item) {
     const { item: own } = this.unwrapped(item);
-    return this.boxes.findLast((box) => box.item === own) ?? this.boxes.findLast((box) => contains(box.item, own));
+    return (
+      this.boxes.findLast((box) => box.item === own) ??
+      this.boxes.findLast((box) => contains(box.item, own))
+    );
   }
 
   /** A net is one edge: a label under its source, which branches to its targets. */
@@ -103,7 +122,8 @@ class View {
     const isPassed = (vertex) => !this.isShown(vertex);
     for (const vertex of this.graph.vertices.filter(this.isShown)) {
       const box = this.boxAt[vertex.start];
-      if (box.item === vertex) for (const tensor of vertex.makes) entry(targets, tensor, () => new Set());
+      if (box.item === vertex)
+        for (const tensor of vertex.makes) entry(targets, tensor, () => new Set());
       for (const read of vertex.reads) {
         const tensor = originOf(read, isPassed);
         if (isPassed(tensor.maker) || this.boxAt[tensor.maker.start] === box) continue;
@@ -115,10 +135,17 @@ class View {
       const source = this.boxAt[tensor.maker.start];
       entry(sources, source, () => []).push({ source, tensors: [tensor], targets: own });
     }
-    const readers = (net) => [...net.targets].map(({ item }) => item.start).sort().join();
+    const readers = (net) =>
+      [...net.targets]
+        .map(({ item }) => item.start)
+        .sort()
+        .join();
     for (const [source, nets] of sources) {
       const read = nets.filter(({ targets: own }) => own.size);
-      source.nets = bundled(read.length ? read : nets, (net) => `${net.tensors[0].shape} ${readers(net)}`);
+      source.nets = bundled(
+        read.length ? read : nets,
+        (net) => `${net.tensors[0].shape} ${readers(net)}`,
+      );
       if (source.nets.length > MOST_LABELS) source.nets = bundled(source.nets, readers);
     }
     return [...sources.keys()].flatMap(({ nets }) => nets);
@@ -136,7 +163,8 @@ function bundled(nets, keyOf) {
 
 /** Enters the net in each open box on its way: out of those around its source, and into the others. */
 function route(net, target) {
-  const leg = (around, from) => entry(around.routes, net, () => ({ from, to: new Set(), leaves: false }));
+  const leg = (around, from) =>
+    entry(around.routes, net, () => ({ from, to: new Set(), leaves: false }));
   let [from, to] = [net.source, target];
   while (from.parent !== to.parent) {
     if (from.depth >= to.depth) {
