@@ -45,7 +45,7 @@ def test_blocks_show_their_shares(opened, examples):
     expect(box(page, "middle").locator(".share")).to_have_text(
         ["work 10%", "weights 46%", "peak 3%"]
     )
-    expect(box(page, "up1").locator(".share").last).to_have_text("peak 71%")
+    expect(box(page, "up1").locator(".share").last).to_have_text("peak 70%")  # 48 of 69 channels
 
 
 def test_size_arithmetic_and_weights_are_hidden_until_asked_for(opened):

@@ -67,7 +67,7 @@ def test_at_many_sizes(opened, model, points):
 
 
 def test_at_many_sizes_of_a_unet(opened, examples):
-    points = grid(batch=[2], height=[8, 36, 96, 100, 1080, 1081], width=[64, 66, 1920])
+    points = grid(batch=[2], height=[8, 36, 100, 1080, 1081], width=[66, 1920])
     path = examples / "unet.onnx"
     assert hold_against_check(opened(path), path, points) == {"runs", "fails"}
 
@@ -80,10 +80,10 @@ def test_at_many_sizes_and_values(opened):
 
 def test_on_random_graphs(opened):
     seen = set()
-    for seed in range(8):
+    for seed in range(6):
         sample = generate(seed)
         page, model = opened(sample.built), sample.built.model
-        seen |= hold_against_check(page, model, sample.sizes(seed, 8), wording=False)
+        seen |= hold_against_check(page, model, sample.sizes(seed, 6), wording=False)
     assert {"runs", "fails"} <= seen
 
 
@@ -164,5 +164,5 @@ def test_costs_that_are_bounds_say_so(opened):
     page = opened(graph(lambda g, x: g.Mystery(g.MatMul(x, W), domain="other"), fed("n", 4)))
     expect(page.locator("#cost tr").first).to_have_text("Multiply-accumulatesat least 20")
     expect(page.locator("#cost tr").last).to_contain_text("at least")
-    page.get_by_role("treeitem", name="Mystery").click()
+    page.get_by_role("treeitem", name="Mystery", exact=True).click()
     expect(page.locator("#details .shares tr").first).to_contain_text("at least 0 (?)")

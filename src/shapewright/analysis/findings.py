@@ -164,12 +164,15 @@ class _Linter:
                 return True
         return False
 
+    @cached_property
+    def _free(self) -> dict[str, Symbol]:
+        return {size.name: size for size in self._inference.bound.free}
+
     def _claimed(self, dim: int | str | None) -> Size | None:
         """A number, or a formula of the input sizes. A bare name is only a label."""
         if not isinstance(dim, str):
             return dim
-        free = {size.name: size for size in self._inference.bound.free}
-        size = parse_size(dim, free.__getitem__)
+        size = parse_size(dim, self._free.__getitem__)
         return None if isinstance(size, Symbol) else size
 
     def branches(self) -> Iterator[Found]:

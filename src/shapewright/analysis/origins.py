@@ -45,14 +45,14 @@ class Origins:
         while slot not in self._changed and slot not in passed:
             passed[slot] = None
             size = self.size(slot)
-            slot = next((s for s in self._direct(slot) if self.size(s) == size), slot)
+            slot = next((s for s in self.sources(slot) if self.size(s) == size), slot)
         slot = self._changed.get(slot, slot)
         self._changed.update(dict.fromkeys(passed, slot))
         return slot
 
     def made_from(self, change: Slot) -> list[Slot]:
         """The earlier changes that this one depends on."""
-        found = dict.fromkeys(map(self.last_change, self._direct(change)))
+        found = dict.fromkeys(map(self.last_change, self.sources(change)))
         return [slot for slot in found if slot != change]
 
     def history(self, slot: Slot) -> list[Slot]:
@@ -74,7 +74,8 @@ class Origins:
             (origin.reason for origin in arisen if site and origin.site == site), default=None
         )
 
-    def _direct(self, slot: Slot) -> list[Slot]:
+    def sources(self, slot: Slot) -> list[Slot]:
+        """The slots that this one comes from, one node back."""
         if slot not in self._sources:
             self._sources[slot] = self._find(slot)
         return self._sources[slot]

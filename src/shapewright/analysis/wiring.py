@@ -106,7 +106,7 @@ class Wiring:
 
     def _enter(self, frame: Frame, *, is_idle: bool) -> None:
         for name, tensor in frame.graph.constants.items():
-            if frame.outer is not None or name not in self.inference.inputs:
+            if frame.outer is not None or name not in self.inference.bound.tensors:
                 _hold(self._add(Vertex("constant", name, frame, (), [name])), tensor)
         for node in frame.graph.nodes:
             first, region = len(self.vertices), frame.regions.get(node)

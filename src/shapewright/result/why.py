@@ -117,7 +117,7 @@ def step_at(origins: Origins, slot: Slot) -> Step:
         axis=slot.at if slot.kind == AXIS else None,
         node=made.site and made.site.name,
         op=made.node and made.node.op,
-        is_input=slot.tensor in origins.flow.inference.inputs,
+        is_input=slot.tensor in origins.flow.inference.bound.tensors,
         reason=origins.ends_here(slot),
     )
 

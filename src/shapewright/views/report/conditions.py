@@ -105,8 +105,9 @@ class Conditions:
 
     def _fields(self, start: Adjustable) -> Iterator[dict[str, Any]]:
         """The free sizes, and the values of inputs that a shape, a side or a condition rests on."""
+        nonempty = set(self._inference.nonempty)
         for size in self._inference.bound.free:
-            least = int(size in self._inference.nonempty)
+            least = int(size in nonempty)
             given, usual = start.given.get(size.name), start.usual[size.name]
             yield {"name": size.name, "usual": str(usual), "given": _text(given), "least": least}
         values = fed_values(self._inference)

@@ -49,6 +49,7 @@ class Tensors:
             self._known[key] = self._shape(simplest), self._shape(raw), rank
         shape, raw_shape, rank = self._known[key]
         is_traced = name in self._origins.flow and not frame.is_dead
+        slots = [Slot(name, AXIS, axis) for axis in range(rank * is_traced)]
         size, life = memory.tensors.get(name), self._shares.lives.get(name)
         node, loss = self._losses.get(name, (None, ""))
         return [
@@ -56,12 +57,18 @@ class Tensors:
             own[0] != HIDDEN,
             raw_shape if maker.kind == "input" else shape,  # an input keeps its own names
             raw_shape,
-            [self._change(Slot(name, AXIS, axis)) for axis in range(rank * is_traced)],
+            [*map(self._change, slots)],
+            [*map(self._operands, slots)] if maker.reads[1:] else 0,
             None if size is None or life is None else self._formulas.add(size),
             name in memory.at_most,
             life and life[1],
             f"at {node}: {loss}" if node else loss,
         ]
+
+    def _operands(self, slot: Slot) -> list[int]:
+        """The tensors through which a dim comes, of all that its node reads."""
+        names = dict.fromkeys(source.tensor for source in self._origins.sources(slot))
+        return [self.numbers[name] for name in names if name in self.numbers]
 
     def _dims(self, x: Tensor) -> tuple[Size | None, ...] | None:
         """A sequence's length counts as its first dim."""

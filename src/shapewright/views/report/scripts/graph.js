@@ -4,7 +4,8 @@ class Graph {
   constructor(data) {
     this.data = data;
     this.tensors = data.tensors.map((row, number) => {
-      const [name, isListed, shape, rawShape, changes, bytes, isAtMost, lastUse, loss] = row;
+      const [name, isListed, shape, rawShape, changes, operands, bytes, isAtMost, lastUse, loss] =
+        row;
       return {
         number,
         name,
@@ -12,6 +13,7 @@ class Graph {
         shape,
         rawShape,
         changes,
+        operands,
         bytes,
         isAtMost,
         lastUse,

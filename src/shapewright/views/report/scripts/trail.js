@@ -3,37 +3,36 @@
 const MOST_STEPS = 200;
 const MOST_NESTED = 6;
 
-/** The nearest tensors before a vertex with an axis that this change made. */
-function carriersOf(vertex, change) {
+/** Of these tensors or else those before them, the nearest with an axis that this change made. */
+function carriersOf(tensors, change) {
   const seen = new Set();
-  for (let reads = vertex.reads; reads.length; reads = reads.flatMap(({ maker }) => maker.reads)) {
-    reads = reads.filter((tensor) => !seen.has(tensor) && seen.add(tensor));
-    const found = reads.filter((tensor) => tensor.changes.includes(change));
+  for (let next = tensors; next.length; next = next.flatMap(({ maker }) => maker.reads)) {
+    next = next.filter((tensor) => !seen.has(tensor) && seen.add(tensor));
+    const found = next.filter((tensor) => tensor.changes.includes(change));
     if (found.length) return found;
   }
   return [];
 }
 
-/** Each tensor on a dim's way from the inputs: its `axes` on that way, and the `readers` that it goes to. */
-function pathOf(graph, last, axis) {
+/** Each tensor on a dim's way from the inputs, with its `axes` and `readers` on that way. */
+function pathOf(graph, last, lastAxis) {
   const path = new Map();
-  const stop = (tensor) =>
-    entry(path, tensor, () => ({ axes: new Set(), readers: new Set(), changes: new Set() }));
-  stop(last).axes.add(axis);
-  const pending = last.changes.slice(axis, axis + 1).map((change) => [last, change]);
-  for (const [tensor, change] of pending) {
-    if (stop(tensor).changes.has(change)) continue;
-    stop(tensor).changes.add(change);
-    const [, , sources, origin] = graph.data.changes[change];
-    for (const wanted of origin === tensor.number ? sources : [change]) {
-      const carriers = carriersOf(tensor.maker, wanted);
-      // A size that is computed is first an element of a tensor, and no dim.
-      for (const earlier of carriers.length
-        ? carriers
-        : [graph.tensors[graph.data.changes[wanted][3]]].filter(Boolean)) {
-        earlier.changes.forEach((own, at) => own === wanted && stop(earlier).axes.add(at));
+  const stop = (tensor) => entry(path, tensor, () => ({ axes: new Set(), readers: new Set() }));
+  const pending = [[last, lastAxis]];
+  for (const [tensor, axis] of pending) {
+    if (stop(tensor).axes.has(axis)) continue;
+    stop(tensor).axes.add(axis);
+    const change = tensor.changes[axis];
+    const operands = tensor.operands[axis]?.map((at) => graph.tensors[at]) ?? tensor.maker.reads;
+    // A size that is computed is an element of a tensor for a while, and no dim.
+    const wanted = new Set(change === undefined ? [] : [change]);
+    for (const own of wanted) {
+      const [, , sources, origin] = graph.data.changes[own];
+      const carriers = origin === tensor.number ? [] : carriersOf(operands, own);
+      for (const source of carriers.length ? [] : sources) wanted.add(source);
+      for (const earlier of carriers) {
         stop(earlier).readers.add(tensor.maker);
-        pending.push([earlier, wanted]);
+        earlier.changes.forEach((other, at) => other === own && pending.push([earlier, at]));
       }
     }
   }
