@@ -40,6 +40,11 @@ class Graph:
     def number(self, value: float) -> str:
         return self._constant("number", FLOAT, [], pack("<f", value))
 
+    def table(self, rows: Sequence[Sequence[float]]) -> str:
+        values = [value for row in rows for value in row]
+        data = pack(f"<{len(values)}f", *values)
+        return self._constant("table", FLOAT, [len(rows), len(rows[0])], data)
+
     def op(self, op: str, *inputs: str, to_name: str = "", **attributes: Any) -> str:
         """Adds a node with one output, and gives that output's name."""
         name = self._unique(f"{self.scope}/{op}")

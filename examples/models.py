@@ -1,6 +1,7 @@
 """Builds the example models. Usage: models.py FOLDER"""
 
 import sys
+from math import cos, inf, sin
 from pathlib import Path
 
 from builder import BOOL, FLOAT, INT64, Graph
@@ -124,6 +125,23 @@ def sampler(length: int = 12) -> Graph:
     return g
 
 
+def causal(length: int = 16, width: int = 64) -> Graph:
+    """An attention layer whose export holds its positions and its mask as tables of one length."""
+    g, steps = Graph("causal"), range(length)
+    rates = [10000 ** (-at / width) for at in range(0, width, 2)]
+    waves = [[wave(step * rate) for wave in (sin, cos) for rate in rates] for step in steps]
+    g.scope = "/embed"
+    x = g.op("Gather", g.weight(1000, width), g.input("tokens", INT64, [1, length]))
+    x = g.op("Add", x, g.table(waves))
+    g.scope = "/attention"
+    query, key, value = (g.op("MatMul", x, g.weight(width, width)) for _ in range(3))
+    scores = g.op("MatMul", query, g.op("Transpose", key, perm=[0, 2, 1]))
+    mask = g.table([[0 if seen <= step else -inf for seen in steps] for step in steps])
+    weights = g.op("Softmax", g.op("Add", scores, mask))
+    g.output(g.op("MatMul", weights, value, to_name="hidden"), FLOAT, 3)
+    return g
+
+
 def head(channels: int = 128) -> Graph:
     """Reads the U-Net's features in blocks of 2 x 2."""
     g = Graph("head")
@@ -135,7 +153,7 @@ def head(channels: int = 128) -> Graph:
 
 def write_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for build in (unet, decoder, spotter, static, head):
+    for build in (unet, decoder, spotter, static, causal, head):
         build().save(folder / f"{build.__name__}.onnx")
     sampler().save(folder / "sampler.onnx")
     for length in (14, 22):

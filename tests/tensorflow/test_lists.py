@@ -98,3 +98,18 @@ def test_a_tensor_that_was_never_written_needs_a_shape(options, end):
         return end(array.scatter(tf.range(tf.shape(x)[0]), x))
 
     check(graph(write, fed("n", 2)), grid(n=[1, 2, 3, 4]))
+
+
+def test_a_scatter_of_no_indices_leaves_the_length_known():
+    def write(x):
+        items = tf.raw_ops.TensorListReserve(
+            element_shape=[3], num_elements=0, element_dtype=x.dtype
+        )
+        items = tf.raw_ops.TensorListScatterIntoExistingList(
+            input_handle=items, tensor=x[:0], indices=tf.range(0)
+        )
+        return tf.raw_ops.TensorListStack(
+            input_handle=items, element_shape=[3], element_dtype=x.dtype
+        )
+
+    check(graph(write, fed("n", 3)), SIZES)

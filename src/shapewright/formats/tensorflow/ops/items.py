@@ -135,6 +135,8 @@ def row_of(x: Tensor) -> Tensor:
 def reach(indices: Tensor) -> Size:
     """One past the largest index."""
     span = extremes(indices)
+    if indices.dims is not None and indices.size == 0:
+        return 0
     if span is None or indices.dims is None:
         return unknown("its indices depend on the data")
     return choose(indices.size >= 1, span[1] + 1, 0)
