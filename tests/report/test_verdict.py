@@ -24,6 +24,11 @@ LOOP = parse("""g (float[n] x, float[m] table) => (y) { trips = Size(x)
         [row] t = Gather(table, i) }>(trips, "") }""")
 
 ROUNDED = graph(lambda g, x: g.Add(g.Resize(g.Resize(x, None, [0.37]), None, [2.75]), x), fed("n"))
+LIMITED = graph(
+    lambda g, a, b: g.Einsum(g.Gather([0.0] * 5, g.Range(0, g.dim(a), 1)), b, equation="i,i->i"),
+    fed("n"),
+    fed("m"),
+)
 BROADCAST = graph(lambda g, a, b: g.Add(a, b), fed("n", 2), fed("m", 2))
 
 
@@ -56,9 +61,10 @@ def hold_against_check(page, model, points, values=(), *, wording=True):
         (LOOP, grid(n=[1, 2, 5, 9], m=[1, 4, 5, 100])),
         (ROUNDED, grid(n=range(3, 30))),
         (BROADCAST, grid(n=[1, 2, 7], m=[1, 2, 5])),
+        (LIMITED, grid(n=[2, 4, 9], m=[2, 4, 7])),
         (CACHE, grid(past=[2, 3], length=[1, 4], total=[3, 6, 7])),
     ],
-    ids=["skip", "branch", "loop", "rounded", "broadcast", "cache"],
+    ids=["skip", "branch", "loop", "rounded", "broadcast", "limited", "cache"],
 )
 def test_at_many_sizes(opened, model, points):
     # The page words a loop's requirement for any trip, and `check` for the one that fails.

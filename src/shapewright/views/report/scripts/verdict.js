@@ -18,8 +18,8 @@ function nearestSizes(trial, name, broken) {
     (r) => r.match !== null && r.names.includes(name),
   );
   const matches = unmatched.filter(trial.breaks).map(({ match }) => ({ formula: match }));
-  const matching = matches.length ? around([...base.testsOn(name), ...matches]) : [];
-  return matching.length ? matching : around(base.testsOn(name));
+  const matching = matches.length ? around([...base.tests, ...matches]) : [];
+  return matching.length ? matching : around(base.tests);
 }
 
 /** Null if nothing is known to fail. */
