@@ -13,6 +13,7 @@ def every_command(tmp_path, capsys):
         options = {
             "shapes": [[], ["--json"]],
             "why": [[tensor]],
+            "diff": [[path]],
             "report": [["-o", out / "report.html"]],
             "export": [["--for", "triton"], ["--for", "trtexec", "--dim", "n=1..8"]],
             "set": [[*edit, "-o", out / "set.pb"] for edit in (["--dim", "n=6"], ["--batch"])],
