@@ -106,3 +106,10 @@ def test_diagonals_in_a_matrix_of_a_given_size(k, rows, columns):
         return tf.linalg.diag(veiled(x), k=k, num_rows=rows, num_cols=columns)
 
     check(graph(write, fed("n", "m")), grid(n=[1, 2], m=range(1, 6)))
+
+
+def test_einsum_takes_an_empty_summed_axis_for_any_other():
+    def write(x, y):
+        return tf.raw_ops.Einsum(inputs=[x[:, 2:], y], equation="ij,jk->ik")
+
+    check(graph(write, fed(2, "n"), fed(3, 2)), [{"n": n} for n in range(1, 7)])

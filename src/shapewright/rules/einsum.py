@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from functools import reduce
 
-from shapewright.algebra import Size
-from shapewright.graph.axes import along
-from shapewright.graph.scope import fail, require, same
+from shapewright.algebra import Size, any_of, equal
+from shapewright.graph.axes import along, is_mapping
+from shapewright.graph.scope import fail, proves, require, same
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.rules.elementwise import broadcast_in_parallel, broadcast_size
 
@@ -30,7 +30,11 @@ def einsum(equation: str, operands: Sequence[Tensor], *, stretches: bool) -> Ten
             if len(own) > 1:
                 diagonals.add(label)
     join = broadcast_size if stretches else same
-    joined = {label: reduce(join, sizes) for label, sizes in labelled.items()}
+    summed = join if stretches or is_mapping() else _same_unless_first_is_empty
+    joined = {
+        label: reduce(join if label in output else summed, sizes)
+        for label, sizes in labelled.items()
+    }
     for label in output.replace(_DOTS, ""):
         require(label in joined, "has the label {} in its output only", label)
         require(output.count(label) == 1, "has the label {} twice in its output", label)
@@ -64,6 +68,14 @@ def _split(term: str, operand: Tensor) -> tuple[Shape, dict[str, list[Size]]]:
     for label, size in zip(head + tail, (*shape[: len(head)], *shape[end:]), strict=True):
         sizes.setdefault(label, []).append(size)
     return shape[len(head) : end], sizes
+
+
+def _same_unless_first_is_empty(a: Size, b: Size) -> Size:
+    """TensorFlow takes a 0 for a label that it has not yet seen."""
+    if proves(a >= 1):
+        return same(a, b)
+    require(any_of(equal(a, 0), equal(a, b)), "needs {} and {} to be equal", a, b)
+    return b
 
 
 def _same_on_diagonal(a: Size, b: Size) -> Size:
