@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
@@ -22,6 +23,7 @@ from shapewright.algebra.polynomial import Expr, Size, TooLargeError, atoms_of, 
 
 _CASES = 40  # for one question
 _MOST_COMBINED = 6
+_FEW_JUNCTIONS = 4
 
 
 class Prover:
@@ -43,9 +45,26 @@ class Prover:
         """
         self._cases = _CASES
         try:
-            return self._refutes(conditions)
+            return self._refutes(self._without_loose([*conditions]))
         except TooLargeError:
             return False
+
+    def _without_loose(self, conditions: list[Condition]) -> list[Condition]:
+        """Alternatives that a size of their own can meet decide next to nothing, and a decoder has
+        some for each cache. To go through their cases would use up the budget.
+        """
+        if sum(isinstance(condition, Junction) for condition in conditions) <= _FEW_JUNCTIONS:
+            return conditions
+        uses = Counter(size for condition in conditions for size in symbols_of(condition))
+
+        def is_loose(condition: Condition) -> bool:
+            if not isinstance(condition, Junction) or condition.word != "or":
+                return False
+            own = (p for p in condition.parts if any(uses[size] == 1 for size in p.symbols))
+            return any(self.facts.reduce(part) is not False for part in own)
+
+        kept = [condition for condition in conditions if not is_loose(condition)]
+        return kept if len(kept) == len(conditions) else self._without_loose(kept)
 
     def _refutes(self, conditions: Iterable[Condition]) -> bool:
         conditions = [*conditions]

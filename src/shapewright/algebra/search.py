@@ -62,6 +62,7 @@ class Search:
 
     def __init__(self, given: Sequence[Predicate], ends: Mapping[Symbol, Ends]) -> None:
         self._ends, self._groups = ends, tied_groups(given, ends)
+        self._group_of = {size: group for group in self._groups for size in group[0]}
         self._aims: Mapping[str, int] = {}
         self._budget = _BUDGET + _SUBSTITUTION * len(given)
         self._facts = Facts().given(
@@ -91,7 +92,7 @@ class Search:
 
     def values(self, size: Symbol) -> Iterator[int]:
         """In order. Sizes that no condition ties to this one are left to `is_possible`."""
-        sizes, group = next(pair for pair in self._groups if size in pair[0])
+        sizes, group = self._group_of[size]
         found: list[Sample] = []
         is_computed = any(constraint.is_computed for constraint in group)
 

@@ -25,6 +25,7 @@ from shapewright.algebra.allowed import Allowed, tidied
 from shapewright.algebra.conditions import Compare, Junction, parts_of
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.polynomial import split_affine
+from shapewright.algebra.ties import Ties
 from shapewright.analysis.divisors import missing_guards
 from shapewright.engine.inference import Inference
 from shapewright.graph.records import Requirement, ShapeEnvironment
@@ -69,10 +70,8 @@ def _constraints(requirements: Sequence[Requirement], facts: Facts) -> list[Cons
     if any(map(_has_cases, constraints)) or _overlap(constraints):
         constraints = _solved(_shortened(constraints, facts), facts)
     if any(constraint.condition not in plain for constraint in constraints):
-        constraints = [
-            n if n.condition in plain else _blamed(n, constraints, requirements, facts)
-            for n in constraints
-        ]
+        blamed = _Blame(constraints, requirements, facts)
+        constraints = [n if n.condition in plain else blamed(n) for n in constraints]
     guards = missing_guards(
         [constraint.condition for constraint in constraints], requirements, facts
     )
@@ -118,15 +117,13 @@ def _by_compounds(constraints: list[Constraint], facts: Facts) -> list[Constrain
                 is constraint.condition
             ):
                 groups[size, whole].append((constraint, alone))
+    solved = {constraint.condition for group in groups.values() for constraint, _ in group}
+    constraints = [constraint for constraint in constraints if constraint.condition not in solved]
     for (size, whole), group in groups.items():
         least = Facts().given(size >= int(facts.bounds(whole)[0]))
         merged = _merged(
             size, [Constraint(alone, constraint.source) for constraint, alone in group], least
         )
-        solved = {constraint.condition for constraint, _ in group}
-        constraints = [
-            constraint for constraint in constraints if constraint.condition not in solved
-        ]
         constraints += (
             Constraint(substitute_in(n.condition, {size: whole}), n.source) for n in merged
         )
@@ -154,23 +151,30 @@ def _shortened(constraints: Sequence[Constraint], facts: Facts) -> list[Constrai
     return [Constraint(condition, constraints[at].source) for at, condition in found]
 
 
-def _blamed(
-    constraint: Constraint,
-    constraints: Sequence[Constraint],
-    requirements: Sequence[Requirement],
-    facts: Facts,
-) -> Constraint:
+class _Blame:
     """Gives a condition that was derived from several to the first node that imposes it."""
-    from shapewright.algebra.proving import Prover, tied_to
 
-    own, prover = symbols_of(constraint.condition), Prover(facts, _MOST_CASES)
-    others = [other.condition for other in constraints if other is not constraint]
-    related = [(_where_it_runs(r.condition), r) for r in requirements]
-    related = [pair for pair in related if own & symbols_of(pair[0])]
-    for condition, source in sorted(related, key=lambda pair: pair[0] is not constraint.condition):
-        if prover.implies([*tied_to(condition, others), condition], constraint.condition):
-            return constraint._replace(source=source)
-    return constraint
+    def __init__(
+        self, constraints: Sequence[Constraint], requirements: Sequence[Requirement], facts: Facts
+    ) -> None:
+        self._facts = facts
+        self._sources: dict[Condition, Requirement] = {}
+        for requirement in requirements:
+            self._sources.setdefault(_where_it_runs(requirement.condition), requirement)
+        self._required = Ties(self._sources)
+        self._stated = Ties(constraint.condition for constraint in constraints)
+
+    def __call__(self, constraint: Constraint) -> Constraint:
+        from shapewright.algebra.proving import Prover, tied_to
+
+        wanted, prover = constraint.condition, Prover(self._facts, _MOST_CASES)
+        if isinstance(wanted, Cond) and wanted in self._sources:
+            return constraint._replace(source=self._sources[wanted])
+        for condition in (c for c in self._required.near(wanted) if c.symbols & symbols_of(wanted)):
+            others = [other for other in self._stated.near(condition) if other is not wanted]
+            if prover.implies([*tied_to(condition, others), condition], wanted):
+                return constraint._replace(source=self._sources[condition])
+        return constraint
 
 
 def _where_it_runs(condition: Condition) -> Condition:

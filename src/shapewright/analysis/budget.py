@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from itertools import takewhile
 
-from shapewright.algebra import Facts, Size, Symbol, evaluate, substitute, symbols_of
+from shapewright.algebra import Facts, Size, Symbol, equal, evaluate, substitute, symbols_of
 from shapewright.algebra.proving import Prover
 from shapewright.analysis.accepted import allowed_values
 from shapewright.analysis.ranges import predicates_of
@@ -26,11 +26,16 @@ def largest_sample(
     size is at its typical one.
     """
     ranges, sample = dict(ranges), None
+    stated = (p.condition for p in predicates_of(inference) if len(ranges) > 1)
+    known = inference.assumed.given(*stated)
     for size, (low, high) in ranges.items():
-        sample = _Range(inference, peaks, room, ranges, size).largest(low, high)
+        # The earlier ones may leave it no choice, as the batch does that of each cache.
+        if sample is None or known.simplify(size) != sample[size.name]:
+            sample = _Range(inference, peaks, room, ranges, size).largest(low, high)
         if sample is None:
             return None
         ranges[size] = sample[size.name], sample[size.name]
+        known.assume(equal(size, sample[size.name]))
     return sample
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from shapewright.algebra import Size, total
 from shapewright.algebra.ceilings import is_plain
 from shapewright.algebra.proving import Prover
+from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.memory import bytes_of
@@ -37,10 +38,10 @@ def grown_inputs(general: Inference, products: Container[str]) -> list[Grown]:
     left = {name: x for name, x in fed.items() if not joined.isdisjoint(x.dims or ())}
     found: list[Grown] = []
     flow = Dataflow(general) if left else None
+    kinds = Counter((x.dtype, x.rank) for x in left.values())
     for output, tensor in general.outputs.items():
         y = final(general, general.frame, tensor)
-        ranks = {len(x.shape) for x in left.values() if x.dtype == y.dtype}
-        if flow is None or y.dims is None or len(y.dims) not in ranks:
+        if flow is None or y.dims is None or not kinds[y.dtype, y.rank]:
             continue
         for name in (name for name in _carried_into(flow, tensor, products) if name in left):
             x = left[name]
@@ -52,6 +53,7 @@ def grown_inputs(general: Inference, products: Container[str]) -> list[Grown]:
             if facts.proves(y.shape[axes[0]] >= old):
                 found.append(Grown(name, output, axes[0]))
                 del left[name]
+                kinds[x.dtype, x.rank] -= 1
                 break
     return found
 
@@ -84,13 +86,13 @@ def bytes_per_token(inference: Inference, cache: Sequence[Grown]) -> Size | None
 
 def longest_context(general: Inference, cache: Sequence[Grown]) -> int | None:
     """The size past which the conditions let the cache grow no further; None if there is none."""
-    conditions = [constraint.condition for constraint in constraints_of(general)]
+    ties = Ties(constraint.condition for constraint in constraints_of(general))
     pairs = ((grown.tensors(general), grown.axis) for grown in cache)
     sizes = dict.fromkeys((x.shape[axis], y.shape[axis]) for (x, y), axis in pairs)
     prover, limit = Prover(general.assumed), _NO_LIMIT
-    for old, new in sizes if conditions else ():
-        low = 0
-        if prover.refutes([*conditions, new > old, new >= limit]):
+    for old, new in sizes:
+        low, conditions = 0, ties.near(old, new)
+        if conditions and prover.refutes([*conditions, new > old, new >= limit]):
             while limit - low > 1:
                 middle = (low + limit) // 2
                 if prover.refutes([*conditions, new > old, new >= middle]):

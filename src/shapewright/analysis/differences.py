@@ -34,8 +34,7 @@ class Differences:
         self.models, self._old, self._is_joined = models, models.old, is_joined
         old = models.old
         self._computed = models.computed()
-        nonempty = {*old.nonempty}
-        self._ends: dict[Symbol, Ends] = {s: (int(s in nonempty), None) for s in old.bound.free}
+        self._ends: dict[Symbol, Ends] = {s: (int(s in old.nonempty), None) for s in old.bound.free}
         for value in fed_values(old):
             self._ends[value] = 0, value.high if isinstance(value.high, int) else None
         self._of_old = [*old.bound.limits, *(c.condition for c in constraints_of(old))]

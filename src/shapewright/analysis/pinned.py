@@ -11,10 +11,12 @@ from shapewright.algebra import Condition, Symbol, evaluate, symbols_of
 from shapewright.algebra.allowed import runs_in
 from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.proving import Prover
+from shapewright.algebra.search import Ends, Search, predicates
+from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import Constraint, constraints_of
 from shapewright.analysis.axis_rules import AXIS, ELEMENT, general_rule
 from shapewright.analysis.origins import Origins, Slot
-from shapewright.analysis.ranges import broadcast_match, search_in, sizes_that_run
+from shapewright.analysis.ranges import broadcast_match, predicates_of, sizes_that_run
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.inference import Inference
 from shapewright.graph.records import Requirement, Site
@@ -31,18 +33,20 @@ class Pin(NamedTuple):
 
 def pins_of(inference: Inference) -> Iterator[Pin]:
     constraints = constraints_of(inference)
-    conditions, prover = (
-        [constraint.condition for constraint in constraints],
-        Prover(inference.assumed),
-    )
+    by_condition = {constraint.condition: constraint for constraint in constraints}
+    ties, prover = Ties(by_condition), Prover(inference.assumed)
+    computed = [predicate for predicate in predicates_of(inference) if predicate.is_computed]
+    behind = {size for predicate in computed for size in predicate.sizes}
+    limits = Ties([*by_condition, *inference.bound.limits])
     pinned: set[Symbol] = set()
     for size in inference.bound.free:
-        related = [
-            constraint for constraint in constraints if size in symbols_of(constraint.condition)
-        ]
-        if not related or not prover.implies(conditions, size < _LARGEST):
+        related = [by_condition[condition] for condition in ties.of(size)]
+        if not related or not prover.implies(ties.near(size), size < _LARGEST):
             continue
-        search = search_in(inference, {size: (1, _LARGEST)})
+        near = [*predicates(limits.near(size, *behind)), *computed]
+        tied = sorted({s for predicate in near for s in predicate.sizes}, key=lambda s: s.order)
+        ends: dict[Symbol, Ends] = {s: (int(s in inference.nonempty), None) for s in tied}
+        search = Search(near, {**ends, size: (1, _LARGEST)})
         numbers = [*islice(search.values(size), _MOST_SIZES + 1)]
         own = [constraint for constraint in related if symbols_of(constraint.condition) == {size}]
         constraint = (own or related)[-1]

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from shapewright.algebra import Cond, Condition, Expr, Symbol, equal, substitute_in, symbols_of
-from shapewright.algebra.search import Ends, Predicate, Search, predicates
+from shapewright.algebra.search import Ends, Predicate, Sample, Search, predicates
 from shapewright.analysis.accepted import Constraint, allowed_values, constraints_of
 from shapewright.analysis.computed import computed_constraints, sizes_behind
 from shapewright.analysis.verdict import General, failure_of
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.graph.records import BroadcastTemplate, Requirement
 
+_Ranges: TypeAlias = Mapping[Symbol, tuple[int, int]]
+
+_MOST_EMPTY = 4  # sizes, of which each subset is inferred
 _MOST_CANDIDATES = 5000
 _MOST_INFERENCES = 12  # to find one size that runs, where no condition shows the way
 
@@ -44,27 +47,43 @@ def search_in(inference: Inference, ranges: Mapping[Symbol, Ends]) -> Search:
     return Search(predicates_of(inference), {**ends, **ranges})
 
 
-def sizes_that_run(inference: Inference, ranges: Mapping[Symbol, tuple[int, int]]) -> Ranged:
+def sizes_that_run(inference: Inference, ranges: _Ranges) -> Ranged:
     """Those in each range with which some sizes in the other ranges, and free ones, run."""
     found: dict[Symbol, set[int]] = {size: set() for size in ranges}
     is_exact = True
-    # Formulas may depend on the premise that no input is empty, so 0 is inferred as a number.
-    for empty in _subsets([size for size, (low, _) in ranges.items() if low == 0]):
-        left = {s: (max(low, 1), high) for s, (low, high) in ranges.items() if s not in empty}
-        if any(high == 0 for _, high in left.values()):
-            continue
-        case = _fixed(inference, dict.fromkeys(empty, 0))
+    for case, empty, left in _cases(inference, ranges):
         if failure_of(case):
             continue
         own = {size.name: size for size in case.bound.free}
-        search = search_in(case, {own[size.name]: ends for size, ends in left.items()})
+        ends: dict[Symbol, Ends] = dict.fromkeys(inference.nonempty, (1, None))
+        ends |= left
+        search = search_in(case, {own[s.name]: pair for s, pair in ends.items() if s not in empty})
         if not search.is_possible():
             continue
-        runs = {size: _confirmed(case, size, [*search.values(own[size.name])]) for size in left}
+        least = search.sample({}) if len(left) > 1 else None
+        runs = _confirmed(case, {size: [*search.values(own[size.name])] for size in left}, least)
         is_exact &= search.is_exact
         for size in ranges if all(runs.values()) else ():
             found[size].update(runs.get(size, [0]))
     return Ranged({size: sorted(numbers) for size, numbers in found.items()}, is_exact)
+
+
+def _cases(
+    inference: Inference, ranges: _Ranges
+) -> Iterator[tuple[Inference, Sequence[Symbol], _Ranges]]:
+    """Each with the sizes that are 0 in it, and the ranges of the others.
+
+    Formulas may depend on the premise that no input is empty, so 0 is inferred as a number. With
+    many such sizes there would be too many cases, and one inference does without the premise.
+    """
+    from_zero = [size for size, (low, _) in ranges.items() if low == 0]
+    if len(from_zero) > _MOST_EMPTY:
+        yield infer_model(inference.model, inference.request, allow_empty=True), (), ranges
+        return
+    for empty in _subsets(from_zero):
+        left = {s: (max(low, 1), high) for s, (low, high) in ranges.items() if s not in empty}
+        if all(high > 0 for _, high in left.values()):
+            yield _fixed(inference, dict.fromkeys(empty, 0)), empty, left
 
 
 def _subsets(sizes: Sequence[Symbol]) -> Iterator[tuple[Symbol, ...]]:
@@ -77,11 +96,23 @@ def _fixed(inference: Inference, numbers: Mapping[Symbol, int]) -> Inference:
     return infer_model(inference.model, request._replace(dims=dims)) if numbers else inference
 
 
-def _confirmed(inference: Inference, size: Symbol, numbers: list[int]) -> list[int]:
-    """The premises are least safe at the smallest sizes, so those are inferred as numbers."""
-    smallest = enumerate(numbers[:_MOST_INFERENCES])
-    runs = (at for at, n in smallest if not failure_of(_fixed(inference, {size: n})))
-    return numbers[next(runs, _MOST_INFERENCES) :]
+def _confirmed(
+    inference: Inference, runs: Mapping[Symbol, list[int]], least: Sample | None
+) -> dict[Symbol, list[int]]:
+    """The premises are least safe at the smallest sizes, so those are inferred as numbers.
+
+    One inference serves all that are at their smallest in the `least` sample.
+    """
+    together = {s: own[0] for s, own in runs.items() if least and own[:1] == [least[s.name]]}
+    if len(together) < 2 or failure_of(_fixed(inference, together)):
+        together = {}
+
+    def from_first(size: Symbol, numbers: list[int]) -> list[int]:
+        smallest = enumerate(numbers[:_MOST_INFERENCES])
+        passed = (at for at, n in smallest if not failure_of(_fixed(inference, {size: n})))
+        return numbers[next(passed, _MOST_INFERENCES) :]
+
+    return {s: own if s in together else from_first(s, own) for s, own in runs.items()}
 
 
 def nearest_sizes(general: General, size: Symbol, broken: Iterable[Constraint]) -> list[int]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from shapewright.algebra import Symbol
 from shapewright.algebra.search import Ends, Search
+from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import allowed_values
 from shapewright.analysis.ranges import predicates_of
 from shapewright.engine.inference import Inference
@@ -16,9 +17,9 @@ _REACH = 20_000  # sizes to try, where float arithmetic decides which run
 class Rounder:
     def __init__(self, inference: Inference) -> None:
         self._predicates = predicates_of(inference)
-        stated = [predicate.condition for predicate in self._predicates]
+        ties = Ties(predicate.condition for predicate in self._predicates)
         self._allowed = {
-            size: allowed_values(size, stated, {}, int(size in inference.nonempty))
+            size: allowed_values(size, ties.of(size), {}, int(size in inference.nonempty))
             for size in inference.bound.free
         }
 

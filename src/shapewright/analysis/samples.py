@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TypeAlias
 
-from shapewright.algebra import Condition, Symbol, substitute_in, symbols_of
+from shapewright.algebra import Condition, Symbol, substitute_in
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.search import Predicate
+from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import allowed_values
 from shapewright.analysis.computed import computed_constraints, sizes_behind
 from shapewright.engine.inference import Inference
@@ -54,17 +55,17 @@ def _search(
     aims: Sequence[tuple[Symbol, int]], conditions: list[Condition], inference: Inference
 ) -> dict[str, int] | None:
     """Depth first, with the values nearest to each aim first."""
-    sizes = inference.bound.free
+    sizes = {*inference.bound.free}
     computed = [
         Predicate(c, sizes_behind(inference, c)) for c, _ in computed_constraints(inference)
     ]
     sample: dict[str, int] = {}
+    ties, numbers = Ties(conditions), dict[Symbol, int]()
 
-    def choices(at: int, left: list[Condition]) -> Iterator[int]:
+    def choices(at: int) -> Iterator[int]:
         size, aim = aims[at]
-        allowed = allowed_values(
-            size, left, {}, int(size in sizes and (aim > 0 or size in inference.nonempty))
-        )
+        least = int(size in sizes and (aim > 0 or size in inference.nonempty))
+        allowed = allowed_values(size, ties.of(size), numbers, least)
         own = [constraint for constraint in computed if size in constraint.sizes]
         earlier = {s.name: sample[s.name] for s, _ in aims[:at]} if own else {}
 
@@ -79,21 +80,20 @@ def _search(
 
     if False in conditions or not aims:
         return None if False in conditions else {}
-    stack = [(choices(0, conditions), conditions)]
+    stack = [choices(0)]
     for _ in range(_MOST_TRIES + len(aims)):
-        (values, before), size = stack[-1], aims[len(stack) - 1][0]
-        if (value := next(values, None)) is None:
+        size = aims[len(stack) - 1][0]
+        if (value := next(stack[-1], None)) is None:
             stack.pop()
+            numbers.pop(size, None)
             if not stack:
                 break
             continue
-        sample[size.name] = value
-        left = [substitute_in(c, {size: value}) if size in symbols_of(c) else c for c in before]
-        if False not in left:
+        sample[size.name] = numbers[size] = value
+        if all(substitute_in(condition, numbers) is not False for condition in ties.of(size)):
             if len(stack) == len(aims):
                 return sample
-            left = [condition for condition in left if condition is not True]
-            stack.append((choices(len(stack), left), left))
+            stack.append(choices(len(stack)))
     return None
 
 

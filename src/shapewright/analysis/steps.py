@@ -186,13 +186,14 @@ class _Recurrence:
         least = [(lengths, self._grows), *least] if lengths and grows else least
         more = [[], *([size] for size in followers[:_MOST_FOLLOWERS]), followers]
         for (needed, demand), others in product(least, more):
-            kept = [size for size in held if size not in (*needed, *others)]
+            freed = {*needed, *others}
+            kept = [size for size in held if size not in freed]
             # To take fewer tokens at the end of the table is not to follow the state.
             rises = all_of(*(size >= first[size.name] for size in others if grows))
             if (second := self._after(first, kept, all_of(demand, rises))) is not None:
                 self._held, self._demand = kept, all_of(demand, rises)
                 return second
-        self._held = [size for size in held if size not in followers]
+        self._held = [size for size in held if size not in near or size in drivers]
         return None
 
     def _sets_length(self, size: Symbol, first: Sample) -> bool:

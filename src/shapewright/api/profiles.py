@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shapewright.algebra import Symbol
 from shapewright.algebra.allowed import Allowed
+from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import allowed_values, constraints_of
 from shapewright.api.refusals import require_runs
 from shapewright.engine.inference import Inference, infer_model
@@ -27,11 +28,11 @@ def by_size(general: Inference, ranges: Mapping[str, list[int]]) -> dict[Symbol,
 
 def three_ends(general: Inference, ranges: Mapping[Symbol, list[int]]) -> dict[str, list[int]]:
     """Each range with a usual size, which is chosen to run beside those of the others."""
-    conditions = [constraint.condition for constraint in constraints_of(general)]
+    ties = Ties(constraint.condition for constraint in constraints_of(general))
     usual = {size: given[1] for size, given in ranges.items() if len(given) == 3}
     for size, given in ranges.items():
         if size not in usual:
-            usual[size] = usual_size(allowed_values(size, conditions, usual, 0), *given)
+            usual[size] = usual_size(allowed_values(size, ties.of(size), usual, 0), *given)
     return {size.name: [own[0], usual[size], own[-1]] for size, own in ranges.items()}
 
 

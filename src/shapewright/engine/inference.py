@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, KeysView
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Inference(NamedTuple):
     bound: Bound
     frame: Frame
     assumed: Facts  # the premises on the input sizes, without any requirement
-    nonempty: list[Symbol]  # the input sizes that are taken not to be 0
+    nonempty: KeysView[Symbol]  # the input sizes that are taken not to be 0
     filled: tuple[Filled, ...] = ()
 
     @property
@@ -80,7 +80,7 @@ def infer_model(
     may_be_empty = set(bound.free if allow_empty or any_inputs else ())
     resource_shapes: dict[Hashable, object] = {}
     while True:
-        nonempty = [size for size in bound.free if size not in may_be_empty]
+        nonempty = dict.fromkeys(size for size in bound.free if size not in may_be_empty).keys()
         assumed = Facts().given(*(size >= 1 for size in nonempty), *bound.limits)
         environment = ShapeEnvironment({size.name for size in bound.free}, bound.tensors, assumed)
         environment.resource_shapes.update(resource_shapes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Collection as Names
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import prod
@@ -125,7 +126,7 @@ def without_patterns(model: Model, request: Request) -> Request:
 
 
 def resolve_input(model: Model, name: str) -> str:
-    known = {**model.inputs, **model.defaults}
+    known = ChainMap(model.inputs, model.defaults)
     if not name and len(model.inputs) == 1:
         return next(iter(model.inputs))
     if not name:
