@@ -34,7 +34,7 @@ schemas: $(VENV)/.dev
 	$(BIN)/python tools/generate_onnx_definitions.py src/shapewright/formats/onnx
 	$(BIN)/python tools/generate_tflite_schema.py src/shapewright/formats/tflite
 
-bench: $(VENV)/.runtime $(PEERS)/.installed
+bench: $(VENV)/.run $(PEERS)/.installed
 	$(BIN)/python benchmarks/run.py --peers $(PEERS)/bin/python $(ARGS)
 
 accuracy: $(ACCURACY)/venv/.installed
@@ -68,6 +68,10 @@ $(PEERS)/.installed: benchmarks/peers/requirements.txt
 $(VENV)/.runtime: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.run: $(VENV)/.runtime
+	$(INSTALL) --editable '.[run]'
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from graphs import LARGE, NESTED
-from measure import Command, Cost, compare
+from measure import Command, Cost, compare, print_row, ratios
 
+from graphs import LARGE, NESTED, WRITERS
 from shapewright.messages.onnx import TensorShapeProto
 from shapewright.messages.tensorflow import ValuesDef
 from shapewright.schemas import Proto, message_class
@@ -32,6 +32,7 @@ PEERS_BY_SUFFIX = {
 }
 SCALE_COMMANDS = (("show",), ("shapes", "--json"))
 SCALE_NODES = (20_000, 200_000)
+BRANCH_NODES = 70_000  # 10,000 Ifs
 SCALE_DEPTHS = (2, 4, 8, 16)
 
 Makers = tuple[Callable[[], object], Callable[[], object]]
@@ -85,7 +86,8 @@ def scale(setup: Setup) -> None:
 
     def written(kind: str, size: int) -> Path:
         path = setup.scratch / f"{kind}-{size}"
-        subprocess.run([sys.executable, HERE / "graphs.py", path, kind, str(size)], check=True)
+        command = [sys.executable, "-m", "graphs", path, kind, str(size)]
+        subprocess.run(command, check=True, cwd=HERE)
         return path
 
     print_row("nodes", [*(f"{count:,}" for count in SCALE_NODES), "ratio"] * 2)
@@ -94,19 +96,17 @@ def scale(setup: Setup) -> None:
         for command in SCALE_COMMANDS:
             commands = {path.name: product(path, command) for path in paths}
             small, large = compare(commands, setup.repeats).values()
-            print_row(f"{kind}: {' '.join(command)}", growth(small, large))
+            print_row(f"{kind}: {' '.join(command)}", ratios(small, large))
+    print_row(f"{BRANCH_NODES:,} nodes", ["chain", "Ifs", "ratio"] * 2)
+    for form in WRITERS:
+        paths = [written(f"{form}-{layout}", BRANCH_NODES) for layout in ("chain", "if")]
+        costs = compare({path.name: product(path) for path in paths}, setup.repeats).values()
+        print_row(form, ratios(*costs))
     print_row("depth", map(str, SCALE_DEPTHS))
     for kind in NESTED:
         commands = {str(depth): product(written(kind, depth)) for depth in SCALE_DEPTHS}
         costs = compare(commands, setup.repeats).values()
         print_row(kind, (f"{cost.cpu_seconds:.2f}" if cost else "fails" for cost in costs))
-
-
-def growth(small: Cost | None, large: Cost | None) -> list[str]:
-    if not (small and large):
-        return ["fails"]
-    pairs = (small.cpu_seconds, large.cpu_seconds, 2), (small.megabytes, large.megabytes, 0)
-    return [cell for a, b, n in pairs for cell in (f"{a:.{n}f}", f"{b:.{n}f}", f"{b / a:.1f}")]
 
 
 def weights(setup: Setup) -> None:
@@ -181,20 +181,35 @@ def first_call(make: Callable[[], object], action: Callable[[Any], object], roun
     return median(times) * 1e6
 
 
+def growth(setup: Setup) -> None:
+    """Every command at ten times the layers, Ifs, inputs or caches, without start-up."""
+    subprocess.run([sys.executable, HERE / "growth.py", setup.scratch], check=True)
+
+
+def memory(setup: Setup) -> None:
+    """What `cost` counts for a decoder, beside what onnxruntime takes. It needs Linux."""
+    if sys.platform == "linux":
+        subprocess.run([sys.executable, HERE / "memory.py"], check=True)
+
+
+def serving(setup: Setup) -> None:
+    """`accepts` beside an inference in onnxruntime."""
+    subprocess.run([sys.executable, HERE / "serving.py"], check=True)
+
+
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "speed": speed,
     "scale": scale,
+    "growth": growth,
     "weights": weights,
+    "memory": memory,
+    "serving": serving,
     "messages": messages,
 }
 
 
 def seconds(cost: Cost | None) -> str:
     return f"{cost.seconds:.3f}" if cost else "fails"
-
-
-def print_row(label: str, cells: Iterable[str]) -> None:
-    print(f"{label:40}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 
 def main() -> None:
@@ -207,7 +222,7 @@ def main() -> None:
     if options.repeats < 1:
         parser.error("--repeats must be 1 or more")
     for name in options.only or BENCHMARKS:
-        print(f"\n{name}: {BENCHMARKS[name].__doc__}")
+        print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
         with TemporaryDirectory() as scratch:
             BENCHMARKS[name](Setup(options.peers, options.folder, options.repeats, Path(scratch)))
 
