@@ -1,9 +1,11 @@
-"""The two errors that users see, and their private kinds."""
+"""The two errors that users see, their private kinds, and how a message lists names."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import NoReturn
 
 TRACEBACK_VARIABLE = "SHAPEWRIGHT_TRACEBACK"
+_LISTED = 24
 
 
 class ModelError(Exception):
@@ -37,3 +39,26 @@ def show_traceback(error: BaseException) -> None:
     print(
         "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text), file=sys.stderr
     )
+
+
+def listed(names: Iterable[str], most: int = _LISTED) -> str:
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def no_such(kind: str, name: str, known: Iterable[str]) -> ReadError:
+    """For a name among too many to list."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    longer = [other for other in names if name.removesuffix("...") in other]
+    close = longer[:3] or get_close_matches(name, names[:20_000])
+    hint = f"Did you mean {listed(close)}?" if close else "`shapewright shapes` lists them."
+    return ReadError(f"The model has no {kind} named {name!r}. {hint}")
+
+
+def refuse_name(kind: str, name: str, known: Collection[str]) -> NoReturn:
+    """For a name among few enough to list."""
+    have = f"The {kind}s are: {listed(known)}." if known else f"It has no {kind}s."
+    raise ReadError(f"The model has no {kind} named {name!r}. {have}")

@@ -12,7 +12,7 @@ import pytest
 
 import shapewright
 from shapewright.cli.group import COMMANDS
-from shapewright.graph.stages import WATCHER
+from shapewright.graph.progress import WATCHER
 
 ARGUMENTS = {
     "why": ["right"],

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shapewright.analysis.independence import independence
+from shapewright.analysis.independence.proof import independence
 from shapewright.api.sources import Opened
 from shapewright.formats.onnx.independence import OPERATORS
 from support.onnx_graphs import FLOAT, INT64, INT64_MAX, graph

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from shapewright.analysis.independence import first_mixing
+from shapewright.analysis.independence.proof import first_mixing
 from shapewright.api.sources import Opened
 from shapewright.formats.tensorflow.independence import OPERATORS
 from support.onnx_models import fed

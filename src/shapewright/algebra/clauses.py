@@ -20,7 +20,7 @@ from shapewright.algebra.conditions import (
     negate,
     parts_of,
 )
-from shapewright.algebra.evaluation import symbols_of
+from shapewright.algebra.evaluation import subformulas, symbols_of
 from shapewright.algebra.facts import Facts
 from shapewright.algebra.piecewise import Choice
 from shapewright.algebra.polynomial import Symbol, TooLargeError, split_affine
@@ -43,7 +43,9 @@ def shortest(conditions: Sequence[Condition], facts: Facts) -> list[Clause]:
 
 def _length(clauses: Sequence[Clause]) -> int:
     """In print. A choice inside a comparison reads worse than its length says."""
-    return sum(len(text) + 20 * text.count(" if ") for text in (str(c) for _, c in clauses))
+    conditions = [condition for _, condition in clauses]
+    choices = sum(isinstance(part, Choice) for part in subformulas(*conditions))
+    return sum(len(str(condition)) for condition in conditions) + 20 * choices
 
 
 def readable(condition: Condition, facts: Facts) -> Condition:

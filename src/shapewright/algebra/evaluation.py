@@ -1,14 +1,14 @@
-"""Putting numbers, or other formulas, in place of symbols."""
+"""Walks over a formula: to list its parts, or to put numbers or formulas in place of symbols."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import prod
 
 from shapewright.algebra.conditions import Compare, Cond, Condition, Junction, compare, junction
 from shapewright.algebra.division import Floor
 from shapewright.algebra.piecewise import Choice, Extreme, choice, extreme
-from shapewright.algebra.polynomial import Atom, Expr, Size, Symbol, product, total
+from shapewright.algebra.polynomial import Atom, Expr, Size, Symbol, atoms_of, product, total
 
 RELATIONS: dict[str, Callable[[int], bool]] = {
     ">=": (0).__le__,
@@ -20,6 +20,35 @@ RELATIONS: dict[str, Callable[[int], bool]] = {
 def symbols_of(*formulas: object) -> frozenset[Symbol]:
     """The symbols in any of these sizes and conditions."""
     return frozenset().union(*(f.symbols for f in formulas if isinstance(f, Expr | Cond)))
+
+
+def subformulas(*formulas: Size | Condition) -> Iterator[Expr | Cond]:
+    """These sizes and conditions and all those in them, without the numbers."""
+    pending = [*formulas]
+    while pending:
+        if isinstance(formula := pending.pop(), int):
+            continue
+        yield formula
+        if isinstance(formula, Junction):
+            pending += formula.parts
+        elif isinstance(formula, Compare):
+            pending.append(formula.size)
+        elif isinstance(formula, Floor):
+            pending += formula.dividend, formula.divisor
+        elif isinstance(formula, Extreme):
+            pending += formula.options
+        elif isinstance(formula, Choice):
+            pending += formula.condition, *formula.options
+        elif isinstance(formula, Expr) and not isinstance(formula, Atom):
+            pending += atoms_of(formula)
+
+
+def has_choice(formula: Size | Condition) -> bool:
+    return any(isinstance(part, Choice) for part in subformulas(formula))
+
+
+def has_or(formula: Size | Condition) -> bool:
+    return any(isinstance(part, Junction) and part.word == "or" for part in subformulas(formula))
 
 
 def evaluate(formula: Size | Condition, sizes: Mapping[str, int]) -> int:

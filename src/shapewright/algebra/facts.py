@@ -12,12 +12,15 @@ from shapewright.algebra.conditions import (
     Condition,
     Junction,
     compare,
+    equal,
     junction,
     negate,
     parts_of,
 )
 from shapewright.algebra.division import Floor
 from shapewright.algebra.evaluation import map_atoms, symbols_of
+from shapewright.algebra.factoring import exact_quotient
+from shapewright.algebra.forks import forked
 from shapewright.algebra.periodic import SizeSet, eventual_form, sizes_between, solve
 from shapewright.algebra.piecewise import Choice, Extreme, choice, extreme
 from shapewright.algebra.polynomial import (
@@ -32,7 +35,6 @@ from shapewright.algebra.polynomial import (
     split_by,
     total,
 )
-from shapewright.algebra.sharing import forked
 
 _MOST_COMPARED = 8  # options of a min or max, each of which is held against all others
 _SOLVE_LIMIT = 1100  # sizes to try for one question; more would show in the start-up time
@@ -83,6 +85,14 @@ class Facts:
 
     def bounds(self, size: Size) -> Range:
         return self._bounds.of(self.simplify(size))
+
+    def quotient(self, dividend: Size, divisor: Size) -> Size | None:
+        """None unless the division is proven to leave no remainder."""
+        found = exact_quotient(dividend, divisor)
+        if found is not None or divisor == 0:
+            return found
+        found = self.simplify(dividend // divisor)
+        return found if self.proves(equal(found * divisor, dividend)) else None
 
     def proves(self, condition: Condition) -> bool:
         return self.reduce(condition) is True

@@ -23,7 +23,7 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.allowed import Allowed, tidied
 from shapewright.algebra.conditions import Compare, Junction, parts_of
-from shapewright.algebra.evaluation import weaken
+from shapewright.algebra.evaluation import has_choice, has_or, weaken
 from shapewright.algebra.polynomial import split_affine
 from shapewright.algebra.ties import Ties
 from shapewright.analysis.divisors import missing_guards
@@ -132,8 +132,8 @@ def _by_compounds(constraints: list[Constraint], facts: Facts) -> list[Constrain
 
 def _has_cases(constraint: Constraint) -> bool:
     """Whether it is more than a plain comparison, and the sets of sizes could not make it one."""
-    text = str(constraint.condition)
-    return " if " in text or (" or " in text and len(symbols_of(constraint.condition)) > 1)
+    condition = constraint.condition
+    return has_choice(condition) or (len(symbols_of(condition)) > 1 and has_or(condition))
 
 
 def _overlap(constraints: Sequence[Constraint]) -> bool:

@@ -176,7 +176,7 @@ def _run(
     """
     if node.call.rule is None or node.call.graphs:
         return None
-    scope, required = Scope(ShapeEnvironment(set()), Facts(facts), path="map"), list[Condition]()
+    scope, required = Scope(ShapeEnvironment(set()), Facts(facts)), list[Condition]()
     scope.node, scope.axes, scope.learns, scope.unlearned = node, axes, False, required
     with Within(scope):
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
-from shapewright.analysis.folding import Block, Folder, Item
+from shapewright.analysis.block_groups import Block, Folder, Item
 from shapewright.analysis.wiring import Vertex, Wiring
 from shapewright.engine.frame import Frame
 from shapewright.graph.nodes import Node

@@ -11,8 +11,7 @@ from shapewright.analysis.accepted import allowed_values
 from shapewright.analysis.ranges import predicates_of
 from shapewright.analysis.samples import Ranges, sample_within
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
-from shapewright.errors import ModelError
+from shapewright.errors import ModelError, listed
 
 _MOST_MISSES = 32  # sizes for which no others are found, and no proof that there are none
 

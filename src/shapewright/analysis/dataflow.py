@@ -10,8 +10,8 @@ from typing import NamedTuple
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
+from shapewright.graph.node_order import in_order
 from shapewright.graph.nodes import Node
-from shapewright.graph.ordering import in_order
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import UNKNOWN, Tensor
 

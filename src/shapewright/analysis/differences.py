@@ -19,7 +19,7 @@ from shapewright.analysis.verdict import failure_of, live_remarks
 from shapewright.analysis.witnesses import Witnesses
 from shapewright.engine.inference import Inference
 from shapewright.graph.records import BUG, NO_KERNEL, NO_RULE, SKIPPED, Remark, Site
-from shapewright.graph.tensor import Collection, Maybe, Tensor, tensor_text
+from shapewright.graph.tensor import Collection, Tensor, tensor_text
 
 # For the leading size of an input, for the others, and the step from one of those to the next.
 USUAL, TYPICAL, OTHERS = (2, 24, 8), (1, 256, 0), ((1, 64, 0), (3, 13, 4))
@@ -220,7 +220,7 @@ class Differences:
                 return
 
     def output(self, name: str, other: str) -> Iterator[Entry]:
-        ours, theirs = _plain(output_of(self._old, name)), _plain(self.models.output(other))
+        ours, theirs = output_of(self._old, name).unwrapped, self.models.output(other).unwrapped
         text = f"The output {name} is {_text(ours)} in OLD, and {_text(theirs)} in NEW."
         if self._new_fails:
             return
@@ -281,10 +281,6 @@ class Differences:
 
 def _remarks(inference: Inference, kinds: tuple[str, ...]) -> list[Remark]:
     return [remark for remark in live_remarks(inference) if remark.kind in kinds]
-
-
-def _plain(x: Tensor) -> Tensor:
-    return x.held.value if isinstance(x.held, Maybe) else x
 
 
 def _is_sequence(x: Tensor) -> bool:

@@ -12,9 +12,9 @@ from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.verdict import failure_of
 from shapewright.engine.data_sizes import sizes_made
 from shapewright.engine.inference import Filled, Inference, infer_model
-from shapewright.engine.inputs import Request, bind, listed, resolve_input
+from shapewright.engine.inputs import Request, bind, resolve_input
 from shapewright.engine.loops import COUNTS_TRIPS
-from shapewright.errors import ReadError
+from shapewright.errors import ReadError, listed
 from shapewright.graph.names import matching
 from shapewright.graph.nodes import Model
 from shapewright.graph.records import DataSize, Site

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from shapewright.algebra import equal
 from shapewright.algebra.search import Sample
 from shapewright.analysis.counterpart import Counterpart
-from shapewright.analysis.pairing import Pairing
-from shapewright.engine.inputs import listed
+from shapewright.analysis.pairs import Pairing
+from shapewright.errors import listed
 from shapewright.graph.records import Site
 
 DIFFERS, UNDECIDED, NOTE = "differs", "not decided", "note"

@@ -231,7 +231,7 @@ class Memory:
         while frame.outer is not None:
             region = frame.outer.regions.get(frame.scope.node)
             names, frame = names | unbounded_names(region and region.trips), frame.outer
-        return {name: None for name in names if ":loop/" not in environment.origins[name].path}
+        return {name: None for name in names if not environment.origins[name].is_in_loop}
 
     def _bounded(self, size: Size | None, frame: Frame) -> Size | None:
         """Inside loops, as on the trip on which it is largest."""

@@ -65,8 +65,3 @@ def final(inference: Inference, frame: Frame, name: str) -> Tensor:
 
 def contexts_in(inference: Inference, frame: Frame) -> Iterator[NodeContext]:
     return (NodeContext(inference, frame, node) for node in frame.graph.nodes)
-
-
-def reads_of(node: Node) -> list[str]:
-    """With what its graphs read from outside."""
-    return [*node.inputs, *(name for graph in node.call.graphs for name in graph.captures)]

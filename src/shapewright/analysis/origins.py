@@ -10,8 +10,8 @@ from shapewright.analysis.axis_rules import AXIS, ELEMENT, AxisRule, general_rul
 from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.inference import Inference
+from shapewright.graph.node_order import in_order
 from shapewright.graph.nodes import Node
-from shapewright.graph.ordering import in_order
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import Collection, Element, Tensor
 from shapewright.rules.floats import Real

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shapewright.algebra import Cond, Condition, Symbol, symbols_of
 from shapewright.algebra.allowed import tidied
 from shapewright.algebra.clauses import readable
+from shapewright.algebra.evaluation import has_choice, has_or
 from shapewright.algebra.proving import Prover
 from shapewright.analysis.accepted import constraints_of, is_data
 from shapewright.analysis.computed import is_computable, sizes_behind
@@ -39,7 +40,7 @@ def unproven_constraints(inference: Inference) -> Iterator[Unproven]:
             continue
         # `tidied` has tried all that needs no cases.
         related = (c for c in on_sizes if symbols_of(c) & left.symbols)
-        if not (" if " in str(left) and prover.implies(related, left)):
+        if not (has_choice(left) and prover.implies(related, left)):
             by_site.setdefault(requirement.site, []).append(left)
     for site, conditions in by_site.items():
         yield _described(inference, site, [readable(c, facts) for c in conditions])
@@ -49,10 +50,10 @@ def _described(inference: Inference, site: Site, conditions: Sequence[Condition]
     origins = inference.scope.environment.origins
     unknowns = sorted(filter(is_data, symbols_of(*conditions)), key=lambda found: found.order)
     data = [origins[found.name] for found in unknowns if not is_computable(inference, found)]
-    texts = [*dict.fromkeys(map(str, conditions))]
-    shown = texts[:_MOST_SHOWN] if data else texts
-    needs = "needs " + " and ".join(f"({t})" if " or " in t and shown[1:] else t for t in shown)
-    needs += " and more" * (shown != texts)
+    distinct = [*dict.fromkeys(conditions)]
+    shown = distinct[:_MOST_SHOWN] if data else distinct
+    needs = "needs " + " and ".join(f"({c})" if has_or(c) and shown[1:] else str(c) for c in shown)
+    needs += " and more" * (len(shown) < len(distinct))
     if not data:
         sizes = sizes_behind(inference, *conditions)
         names = " and ".join(size.name for size in inference.bound.free if size in sizes)

@@ -7,13 +7,12 @@ from typing import Literal, TypeAlias
 
 from shapewright.algebra import symbols_of
 from shapewright.analysis.memory import Storage
-from shapewright.analysis.node_context import reads_of
 from shapewright.analysis.tensors import qualified
 from shapewright.engine.frame import Frame, Region
 from shapewright.engine.inference import Inference
 from shapewright.engine.simplification import has_named_elements
 from shapewright.graph.dtypes import INTEGER_RANGES
-from shapewright.graph.nodes import Node, shown
+from shapewright.graph.nodes import Node, reads_of, shown
 from shapewright.graph.records import Site
 from shapewright.graph.tensor import UNKNOWN, Tensor
 

@@ -27,7 +27,6 @@ from shapewright.engine.inference import Inference
 from shapewright.engine.loops import COUNTS_TRIPS
 from shapewright.graph.records import Site
 from shapewright.graph.scope import UnknowableError
-from shapewright.graph.tensor import Shape
 from shapewright.rules.einsum import parse_equation
 
 Counters: TypeAlias = Mapping[str, Callable[[NodeContext], Size]]
@@ -168,9 +167,10 @@ def over_trips(size: Size, index: Symbol, trips: Size) -> Size | None:
     return at_most(substitute(size, {index: bounded}))
 
 
-def contraction(equation: str, shapes: list[Shape], result: Shape) -> Size:
+def contraction(node: NodeContext) -> Size:
     """An Einstein sum as one loop nest: each point takes a product of all operands."""
-    terms, output = parse_equation(equation)
+    terms, output = parse_equation(node.attribute("equation"))
+    shapes = [node.input(at).shape for at in range(len(node.inputs))]
     summed: dict[str, Size] = {}
     for term, shape in zip(terms, shapes, strict=True):
         head, _, tail = term.partition("...")
@@ -178,4 +178,4 @@ def contraction(equation: str, shapes: list[Shape], result: Shape) -> Size:
             head + tail, (*shape[: len(head)], *shape[len(shape) - len(tail) :]), strict=True
         )
         summed.update({label: n for label, n in sizes if label not in output and n != 1})
-    return product(result) * product(summed.values()) * (len(terms) - 1)
+    return product(node.outputs[0].shape) * product(summed.values()) * (len(terms) - 1)

@@ -15,9 +15,9 @@ from shapewright.analysis.steps import count_steps
 from shapewright.api.selections import selected
 from shapewright.api.sources import Opened, Options, Source, make_request, make_selection
 from shapewright.engine.inference import infer_model
-from shapewright.engine.inputs import Request, listed, without_patterns
+from shapewright.engine.inputs import Request, without_patterns
 from shapewright.engine.pipeline import Link, Stage, pipeline_of, with_feedback
-from shapewright.errors import ReadError
+from shapewright.errors import ReadError, listed
 from shapewright.graph.names import matching
 from shapewright.result.check import Feedback, Trial
 from shapewright.result.shapes import public_requirement

@@ -6,7 +6,8 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from shapewright.errors import ReadError
-from shapewright.formats.loading import format_of, load
+from shapewright.formats.dispatch import format_of
+from shapewright.formats.loading import load
 
 if TYPE_CHECKING:
     from shapewright.api.sources import Names, Source

@@ -17,8 +17,7 @@ from shapewright.api.profiles import by_size
 from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, split_ranges
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
-from shapewright.errors import ModelError, ReadError
+from shapewright.errors import ModelError, ReadError, listed
 from shapewright.result.cost import BlockCost, Cost, cache_of, cost_of
 
 if TYPE_CHECKING:

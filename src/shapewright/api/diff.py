@@ -16,7 +16,7 @@ from shapewright.analysis.interfaces import (
     input_entries,
     output_entries,
 )
-from shapewright.analysis.pairing import pair_up
+from shapewright.analysis.pairs import pair_up
 from shapewright.analysis.samples import typical_sample
 from shapewright.analysis.verdict import failure_of
 from shapewright.api.cost import measure
@@ -24,8 +24,7 @@ from shapewright.api.refusals import require_runs
 from shapewright.api.selections import selected
 from shapewright.api.sources import Opened, Options, Source
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
-from shapewright.errors import ReadError
+from shapewright.errors import ReadError, listed
 from shapewright.graph.nodes import Model
 from shapewright.result.cost import cost_of
 from shapewright.result.diff import CostChange, Diff, Difference
@@ -101,7 +100,7 @@ def diff(
     if (run or data is not None) and not is_fed:
         entries.append(Entry(NOTE, "run", None, "Nothing was run, as no input suits both."))
     elif run or data is not None:
-        from shapewright.verify.replacing import Replacement
+        from shapewright.verify.replacement import Replacement
 
         sides = [(opened.format.runtime(), opened.document) for opened in (before, after)]
         replacement = Replacement(found, outputs.pairs, sides, (atol, rtol))

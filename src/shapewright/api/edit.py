@@ -12,7 +12,7 @@ from shapewright.api.sources import Names, Opened, Options, Source, as_list
 from shapewright.edits.free.driver import Evidence
 from shapewright.edits.stages import Stages
 from shapewright.errors import ReadError
-from shapewright.formats.loading import format_of
+from shapewright.formats.dispatch import format_of
 from shapewright.result.edit import Comparison, Edit
 from shapewright.result.shapes import Shapes
 from shapewright.views.text import counted
@@ -79,7 +79,7 @@ def set_shapes(
         editor.record(stages.assumptions)
     comparisons: list[Comparison] = []
     if run or data is not None:
-        from shapewright.verify.comparing import Comparer
+        from shapewright.verify.comparer import Comparer
 
         comparisons += Comparer(opened.format.runtime(), data, atol, rtol).edit(stages)
     return _finished(stages, output, comparisons)
@@ -125,7 +125,7 @@ def make_functional(
     editor.raise_to_functions()
     comparisons: list[Comparison] = []
     if run or data is not None:
-        from shapewright.verify.comparing import Comparer
+        from shapewright.verify.comparer import Comparer
 
         comparisons += Comparer(opened.format.runtime(), data, *tolerances).same(original, editor)
     return _finished(stages, output, comparisons)

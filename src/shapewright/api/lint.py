@@ -10,8 +10,8 @@ from shapewright.analysis.pinned import pins_of
 from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import Request, listed
-from shapewright.errors import ModelError, ReadError, show_traceback
+from shapewright.engine.inputs import Request
+from shapewright.errors import ModelError, ReadError, listed, show_traceback
 from shapewright.result.check import Finding
 
 _MOST_TRIED = 4  # edits, each of which takes a few inferences

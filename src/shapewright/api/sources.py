@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypedDict
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection, without_patterns
 from shapewright.errors import ModelError, ReadError
-from shapewright.formats.loading import format_of, load
+from shapewright.formats.dispatch import format_of
+from shapewright.formats.loading import load
 from shapewright.graph.nodes import HIDDEN, Model
 
 if TYPE_CHECKING:

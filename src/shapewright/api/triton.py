@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 from shapewright.algebra import Condition, Size, Symbol, symbols_of
 from shapewright.analysis.accepted import constraints_of
-from shapewright.analysis.independence import independence
+from shapewright.analysis.independence.proof import independence
 from shapewright.analysis.node_context import final
 from shapewright.analysis.serving import Served
 from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, listed
-from shapewright.errors import ModelError, ReadError
+from shapewright.engine.inputs import Request
+from shapewright.errors import ModelError, ReadError, listed
 from shapewright.result.shapes import Shapes
 from shapewright.views.triton import Batching, triton_config
 

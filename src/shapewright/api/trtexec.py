@@ -11,8 +11,7 @@ from shapewright.analysis.serving import shape_inputs
 from shapewright.api.profiles import usual_size
 from shapewright.api.sources import Opened
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
-from shapewright.errors import ModelError, ReadError
+from shapewright.errors import ModelError, ReadError, listed
 from shapewright.views.trtexec import trtexec_flags
 
 

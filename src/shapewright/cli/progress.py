@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from threading import Event, Thread
 from time import monotonic
 
-from shapewright.graph.stages import WATCHER, Stage
+from shapewright.graph.progress import WATCHER, Stage
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.2

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from shapewright.edits.builder import Builder
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.fold import fold
-from shapewright.edits.functions import COMPARISONS, FUNCTIONS, Array
+from shapewright.edits.functions import COMPARISONS, Array
+from shapewright.edits.kind_values import results_of
 from shapewright.edits.patch import Patch, Replace
 from shapewright.graph.tensor import Tensor
 
@@ -100,9 +100,9 @@ class _Folding:
         try:
             with np.errstate(all="raise", under="ignore"):
                 own = self._model.editor.compute(node, operands)
-                results = (
-                    _by_kind(node, [operands[at] for at in node.data]) if own is None else [own]
-                )
+                data = [operands[at] for at in node.data]
+                shapes = [y.fixed_shape for y in node.outputs]
+                results = results_of(node.description, data, shapes) if own is None else [own]
                 pairs = [*zip(results, node.outputs, strict=True)]
                 arrays = [np.asarray(array).astype(y.dtype) for array, y in pairs]
         except (ArithmeticError, IndexError, TypeError, ValueError):  # the runtime has the say
@@ -131,58 +131,3 @@ def _is_inexact(node: Operation) -> bool:
         case kinds.MatMul() | kinds.Reduce("sum" | "mean" | "") | kinds.Along("sum"):
             return "float" in (node.outputs[0].dtype or "")
     return node.function in _INEXACT
-
-
-def _by_kind(node: Operation, data: Sequence[Array]) -> Sequence[Any]:
-    """For the kinds that say all about a node's values. Any other has no results."""
-    shapes = [y.fixed_shape for y in node.outputs]
-    match node.kind:
-        case _ if node.description.numbers:
-            return ()
-        case kinds.Identity():
-            return data
-        case kinds.Reshape() | kinds.Regroup():
-            return [data[0].reshape(shapes[0])]
-        case kinds.Transpose(order):
-            return [data[0].transpose(order)]
-        case kinds.Slice():
-            return [_sliced(data[0], node.kind).reshape(shapes[0])]
-        case kinds.Split(axis, _, drops_axis):
-            ends = np.cumsum([1 if drops_axis else shape[axis] for shape in shapes])
-            return [*map(np.reshape, np.split(data[0], ends[:-1], axis), shapes)]
-        case kinds.Concat(axis, adds_axis):
-            return [np.stack(data, axis) if adds_axis else np.concatenate(data, axis)]
-        case kinds.Broadcast():
-            return [np.broadcast_to(data[0], shapes[0])]
-        case kinds.Tile():
-            return [np.tile(data[0], np.floor_divide(shapes[0], data[0].shape))]
-        case kinds.Range(int(start), _, int(step)):
-            return [start + step * np.arange(shapes[0][0])]
-        case kinds.Gather(form, axis, 0, False) if data[1].min() >= 0:
-            return [_gathered(form, axis, data[0], data[1])]
-        case kinds.MatMul((False, False), True) if len(data) == 2:
-            return [data[0] @ data[1]]
-        case kinds.Elementwise(function, broadcasts) if function:
-            is_plain = broadcasts or all(x.size == 1 for x in data[1:])
-            is_long = function == "divide" and data[0].dtype == "int64"  # NumPy goes by float64
-            is_exact = not is_long or np.abs(data[0]).max() < 1 << 52
-            return [FUNCTIONS[function](*data)] if is_plain and is_exact else ()
-    return ()
-
-
-def _sliced(x: Array, kind: kinds.Slice) -> Any:
-    index: list[Any] = [
-        (own.start or 0) if axis in kind.dropped else slice(*own)
-        for axis, own in enumerate(kind.bounds)
-    ]
-    return np.asarray(x[tuple(index)])
-
-
-def _gathered(form: str, axis: int, x: Array, indices: Array) -> Any:
-    if form == "slices":
-        return x.take(indices, axis)
-    if form == "coordinates":
-        return x[tuple(np.moveaxis(indices, -1, 0))]
-    index: list[Any] = list(np.indices(indices.shape))
-    index[axis] = indices
-    return x[tuple(index)]

@@ -8,14 +8,14 @@ from copy import copy
 
 import numpy as np
 
-from shapewright.analysis.node_context import NodeContext, final, reads_of
+from shapewright.analysis.node_context import NodeContext, final
 from shapewright.analysis.tensors import owner, qualified
 from shapewright.edits import kinds
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.functions import FUNCTIONS, Array
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
-from shapewright.graph.nodes import Node
+from shapewright.graph.nodes import Node, reads_of
 from shapewright.graph.tensor import Tensor
 
 _UNDESCRIBED = kinds.Description(kinds.Opaque(), ())
@@ -49,7 +49,10 @@ class Operation(NodeContext):
 
 
 class DescribedModel:
-    """Tensors go by their qualified names. Nodes that the outputs do not need are left out."""
+    """An inferred model with a neutral kind for each node, as the passes read it.
+
+    Tensors go by their qualified names. Nodes that the outputs do not need are left out.
+    """
 
     def __init__(self, editor: ModelEditor, inference: Inference) -> None:
         self.editor, self.inference = editor, inference
@@ -145,7 +148,11 @@ class DescribedModel:
         return self.editor.describe(other).kind
 
     def array(self, node: Operation, at: int) -> Array | None:
-        """The elements of an operand that is constant, or a function of each element of some."""
+        """The elements of an operand that is constant, or a function of each element of some.
+
+        They serve to recognise a constant, so they may be rounded otherwise than in the runtime.
+        What is written into a model comes from `constant_folding`, which is exact.
+        """
         frame, name = self.source(node.frame, node.node.inputs[at])
         x, key = final(self.inference, frame, name), frame.scope.prefix + name
         if x.is_constant and hasattr(np, x.dtype or ""):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import TypeVar
 
-from shapewright.analysis.batch_rules import Operators
+from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description

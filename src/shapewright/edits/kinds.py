@@ -11,7 +11,9 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from shapewright.algebra import Expr, Size
+from shapewright.analysis.node_context import NodeContext
 from shapewright.engine.frame import Frame
+from shapewright.graph.scope import UnknowableError
 
 Sizes: TypeAlias = tuple[Size, ...]
 Entries: TypeAlias = tuple[Size | None, ...]
@@ -302,3 +304,12 @@ def with_sizes(kind: _K, change: Callable[[Size], Size]) -> _K:
         return change(item) if isinstance(item, Expr) else item
 
     return replace(kind, **{f.name: changed(getattr(kind, f.name)) for f in fields(kind)})
+
+
+def describe_range(node: NodeContext) -> Description:
+    """For a node whose operands are a start, a limit and a step, as in every format."""
+    ends = [node.input(at).uniform for at in range(3)]
+    whole = [int(n) if isinstance(n, float) and n.is_integer() else n for n in ends]
+    if not all(isinstance(size, int | Expr) for size in whole):
+        raise UnknowableError
+    return Description(Range(*whole), ())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from shapewright.algebra import (
@@ -10,6 +10,7 @@ from shapewright.algebra import (
     Symbol,
     substitute,
     symbol,
+    symbols_of,
 )
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, bind, resolve_input
@@ -33,6 +34,14 @@ class Plan(NamedTuple):
     numbers: dict[Symbol, int]
     batch: Symbol | None
     batch_axes: dict[str, int]
+
+
+def same_by_name(a: Sequence[Size] | None, b: Sequence[Size] | None) -> bool:
+    """Whether two shapes agree, though each reading of a model makes symbols of its own."""
+    if a is None or b is None:
+        return a is b
+    plain = {found: symbol(found.name) for found in symbols_of(*a, *b)}
+    return [substitute(size, plain) for size in a] == [substitute(size, plain) for size in b]
 
 
 def spelled(sizes: Mapping[str, int], plan: Plan) -> str:

@@ -12,8 +12,8 @@ from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.plan import Plan, Shapes
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, listed
-from shapewright.errors import ModelError
+from shapewright.engine.inputs import Request
+from shapewright.errors import ModelError, listed
 
 _T = TypeVar("_T")
 

@@ -13,8 +13,7 @@ from shapewright.analysis.accepted import allowed_values, constraints_of
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
-from shapewright.errors import ModelError
+from shapewright.errors import ModelError, listed
 
 _T = TypeVar("_T")
 _WIDEST_BAND = 128  # of sizes that give the same inner sizes, as 193 to 224 do at a stride of 32

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from shapewright.algebra import Size, Symbol, symbols_of
 from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.dataflow import Dataflow
-from shapewright.analysis.independence import first_mixing
+from shapewright.analysis.independence.proof import first_mixing
 from shapewright.analysis.verdict import failure_of, live_frames
 from shapewright.edits import repair
 from shapewright.edits.batch.dims import FRONT, BatchDim
@@ -24,11 +24,11 @@ from shapewright.edits.free.answers import Choices
 from shapewright.edits.free.driver import Attempt, Evidence, Freed, Settled, free_sizes
 from shapewright.edits.free.messages import AFTER_MIXING, after_obstacle, assumption, refusal
 from shapewright.edits.patch import Feed, Replace, Rewrite
-from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of, spelled
+from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of, same_by_name, spelled
 from shapewright.edits.premises import solve_without_premises
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import Request, Value, bind, listed, resolve_input
-from shapewright.errors import ExplainedError, ModelError, ReadError
+from shapewright.engine.inputs import Request, Value, bind, resolve_input
+from shapewright.errors import ExplainedError, ModelError, ReadError, listed
 from shapewright.graph.records import Requirement, Site
 from shapewright.result.edit import OpenQuestionsError, Question
 
@@ -115,7 +115,7 @@ class Stages:
                     str(bool(v)).lower() if x.dtype == "bool" else str(v) for v in x.elements()
                 ]
                 self.changes.append(f"Pinned {name} to {','.join(texts)}")
-            elif new is not None and (x.dims is None or str(list(x.dims)) != str(list(new))):
+            elif new is not None and not same_by_name(x.dims, new):
                 old = "an unknown rank" if x.dims is None else list(x.dims)
                 self.changes.append(f"Changed {name} from {old} to {list(new)}")
         if plan.batch_axes:
@@ -146,7 +146,8 @@ class Stages:
         held = repair.held_sizes(base, [*(old for old, _ in pairs), *batches])
         for size in {*batches} - held.keys():
             held.update({size: 1} if repair.is_swallowed(described(), size) else {})
-        named = [*dict.fromkeys(old for old, new in pairs if str(old) == new and old not in held)]
+        again = (old for old, new in pairs if isinstance(old, Symbol) and old.name == new)
+        named: list[Size] = [*dict.fromkeys(old for old in again if old not in held)]
         if found := named and repair.likely_sizes(described(), named):
             node, sizes = found
             traced = ", ".join(f"{size}={sizes[size]}" for size in named if size in sizes)

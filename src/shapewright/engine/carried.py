@@ -23,6 +23,7 @@ from shapewright.algebra import (
     symbols_of,
 )
 from shapewright.engine.simplification import has_named_elements
+from shapewright.graph.records import ScopePath
 from shapewright.graph.tensor import Collection, Tally, Tensor
 from shapewright.rules.collections import common_pattern
 
@@ -65,8 +66,8 @@ class Memory:
         self.contents: Collection | None = None
 
 
-class Memories(dict[str, list[Memory]]):
-    """For each loop, by its path."""
+class Memories(dict[ScopePath, list[Memory]]):
+    """What each loop was last found to do with its carried tensors, by its path."""
 
 
 class Carried:

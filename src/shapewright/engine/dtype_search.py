@@ -24,7 +24,7 @@ def dtypes_only(scope: Scope, arguments: Sequence[Tensor | None]) -> list[Tensor
     if scope.node.call.graphs or scope.node.call.dtypes is not None:
         return []
     for trial in islice(_trials(arguments), _MAX_TRIES):
-        aside = Scope(ShapeEnvironment(set(scope.environment.origins)), Facts(), path="stand-in")
+        aside = Scope(ShapeEnvironment(set(scope.environment.origins)), Facts())
         aside.node, aside.learns = scope.node, False
         with Within(aside), suppress(Exception):  # most made-up inputs do not fit
             outputs = scope.node.call.run([_stand_in(aside, *made) for made in trial])

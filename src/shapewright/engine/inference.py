@@ -15,9 +15,9 @@ from shapewright.engine.simplification import NAMED_BOUNDS, has_named_elements
 from shapewright.engine.walker import walk
 from shapewright.graph.names import identifier
 from shapewright.graph.nodes import Declared, Model, Node
+from shapewright.graph.progress import staged
 from shapewright.graph.records import Origin, Requirement, ShapeEnvironment
 from shapewright.graph.scope import Scope
-from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 
 NONEMPTY, EQUAL_NAMES, DEFAULTS, STATE, FLOATS = "nonempty", "names", "defaults", "state", "floats"
@@ -108,7 +108,7 @@ def _until_joined(nodes: Iterator[Node], environment: ShapeEnvironment) -> Itera
 def _fed(name: str, tensor: Tensor, declared: Declared, environment: ShapeEnvironment) -> Tensor:
     def unknown(suffix: str, what: str, low: int | None, high: int | None) -> Symbol:
         stem = (identifier(name.removesuffix(":0")) or "input") + suffix
-        origin = Origin("", None, f"{what} {name}")
+        origin = Origin((), None, f"{what} {name}")
         found = environment.unknown((name, suffix), stem, origin, (low, high))
         environment.fed[found.name] = name
         return found

@@ -24,7 +24,7 @@ from shapewright.engine.carried import Carried, Evidence, Memories, Memory, Slot
 from shapewright.engine.frame import Region
 from shapewright.engine.joins import lift_requirements
 from shapewright.engine.trips import count_trips, without_floors
-from shapewright.engine.unrolling import (
+from shapewright.engine.unrolled_loops import (
     CHANGES,
     MOST_TRIPS,
     Loop,
@@ -33,7 +33,7 @@ from shapewright.engine.unrolling import (
     is_unrolling,
     unroll,
 )
-from shapewright.graph.records import SKIPPED, Origin, Requirement
+from shapewright.graph.records import LOOP, SKIPPED, Origin, Requirement
 from shapewright.graph.scope import Scope, current, fail, unknown
 from shapewright.graph.tensor import Tensor
 
@@ -75,7 +75,7 @@ def _adopted(outer: Scope, unrolled: Unrolled) -> Solved:
 class _Solver:
     def __init__(self, outer: Scope, loop: Loop) -> None:
         self.outer, self.loop, self.initial = outer, loop, loop.initial
-        self.path = outer.path_to("loop")
+        self.path = outer.path_to(LOOP)
         self.is_inner = partial(outer.environment.arose_under, self.path)
         self.index = self._unknown("trip", COUNTS_TRIPS, (), 0, None)
         memories = outer.environment.state.of(Memories).setdefault(
@@ -100,7 +100,7 @@ class _Solver:
                 c.at(self.index, partial(self._changing, at)) for at, c in enumerate(self.carried)
             ]
             trip = Trip(self.index, state)
-            head = self.outer.child("loop")
+            head = self.outer.child(LOOP)
             goes_on = head.facts.reduce(trip.within(head, self.loop.test))
             body = head.child("body", without_floors(goes_on, head.facts), goes_on)
             body.prefix, trip.is_dead = self.outer.prefix, goes_on is False

@@ -13,9 +13,12 @@ from shapewright.engine.joins import join_cases
 from shapewright.engine.simplification import finish, settle
 from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement, Site
+from shapewright.graph.records import BUG, NO_RULE, SKIPPED, Requirement, Site, depth_in
 from shapewright.graph.scope import FailsError, FlagSide, Scope, UnknowableError, Within, current
 from shapewright.graph.tensor import UNKNOWN, Collection, Either, Tensor
+
+_CASES = ("either", "or")  # the labels of the scopes in which an input has one of its two ranks
+_MOST_SPLITS = 3  # into such cases, one within the other
 
 
 def walk(frame: Frame, nodes: Iterable[Node]) -> None:
@@ -150,12 +153,12 @@ def _run(scope: Scope, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
     call = scope.node.call
     settled = [argument and settle(argument, scope) for argument in arguments]
     split = next((x.held for x in settled if x and isinstance(x.held, Either)), None)
-    if split is None or call.graphs or scope.path.count(":case") > 2:
+    if split is None or call.graphs or depth_in(scope.path, *_CASES) >= _MOST_SPLITS:
         return call.run(settled)
     cases = []
     sides = (split.condition, split.then), (negate(split.condition), split.otherwise)
-    for number, (condition, side) in enumerate(sides):
-        inner = scope.child(f"case{number}", condition)
+    for label, (condition, side) in zip(_CASES, sides, strict=True):
+        inner = scope.child(label, condition)
         picked = [side if x and x.held == split else x for x in settled]
         with Within(inner):
             try:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from google.protobuf.message import Message
 
     from shapewright.files.model_file import ModelFile
-    from shapewright.formats.format import Format
 
 
 def load(model: str | os.PathLike[str] | bytes | bytearray | memoryview | Message) -> ModelFile:
@@ -47,18 +46,3 @@ def _read(source: sources.Source, name: str) -> ModelFile:
     from shapewright.formats.protobuf.loading import read_document
 
     return read_document(source, name)
-
-
-def format_of(file: ModelFile) -> Format:
-    if file.kind.startswith("onnx."):
-        from shapewright.formats.onnx.format import Onnx
-
-        return Onnx()
-    if file.kind.startswith("tflite."):
-        from shapewright.formats.tflite.format import Tflite
-
-        return Tflite()
-
-    from shapewright.formats.tensorflow.format import TensorFlow
-
-    return TensorFlow()

@@ -7,7 +7,7 @@ from shapewright.files import streams
 from shapewright.files.atomic import Transaction, check_file_target
 from shapewright.files.model_file import ModelFile
 from shapewright.formats.file_kinds import require_replaceable
-from shapewright.formats.protobuf.targets import check_page_name
+from shapewright.formats.targets import check_page_name
 
 
 def write_page(file: ModelFile, html: str, target: str | os.PathLike[str]) -> None:

@@ -1,9 +1,9 @@
-"""Identifiers for sizes, which must read back as Python, and other ways to write a name."""
+"""Identifiers for sizes, which must read back as Python, fresh names, and short forms of names."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from keyword import iskeyword
@@ -46,3 +46,18 @@ def full_name(name: str, known: Collection[str]) -> str:
     start = name.removesuffix(_MORE) + ";"
     found = [] if name in known else [other for other in known if other.startswith(start)]
     return found[0] if len(found) == 1 else name
+
+
+class Names:
+    """Hands out names that are not taken."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken, self._counts = set(taken), dict[str, int]()
+
+    def fresh(self, stem: str) -> str:
+        name = stem
+        while name in self._taken:
+            self._counts[stem] = self._counts.get(stem, 0) + 1
+            name = f"{stem}_{self._counts[stem]}"
+        self._taken.add(name)
+        return name

@@ -35,6 +35,11 @@ class Node:
         return self.call.op
 
 
+def reads_of(node: Node) -> list[str]:
+    """A node's inputs, and what its graphs read from outside."""
+    return [*node.inputs, *(name for graph in node.call.graphs for name in graph.captures)]
+
+
 class Graph:
     """Nodes in an order in which they can run.
 

@@ -59,12 +59,30 @@ BUG = "bug"
 DEPARTURE = "departure"  # the runtime's size is not the specification's
 
 
+# The way to a scope from the model's own: each node that is entered, with a label for the part.
+ScopePath: TypeAlias = tuple[tuple[Node, str | int], ...]
+LOOP = "loop"  # the label of any trip of a loop
+
+
+def depth_in(path: ScopePath, *labels: str) -> int:
+    """How many of the scopes on a path have one of these labels."""
+    return sum(label in labels for _, label in path)
+
+
 class Origin(NamedTuple):
     """Where an unknown arose."""
 
-    path: str  # of the scope
+    path: ScopePath
     site: Site | None  # None for the value of an input
     reason: str
+
+    @property
+    def is_in_loop(self) -> bool:
+        return depth_in(self.path, LOOP) > 0
+
+    def is_seen_from(self, path: ScopePath) -> bool:
+        """Whether it lies in the scope with this path, or in one around it."""
+        return path[: len(self.path)] == self.path
 
 
 Position: TypeAlias = tuple[str, int, int]  # a kind of size, an output's port, and an index
@@ -177,5 +195,5 @@ class ShapeEnvironment:
         other.resource_shapes = dict(self.resource_shapes)
         return other
 
-    def arose_under(self, path: str, found: Symbol) -> bool:
-        return not found.is_input and self.origins[found.name].path.startswith(path)
+    def arose_under(self, path: ScopePath, found: Symbol) -> bool:
+        return not found.is_input and self.origins[found.name].path[: len(path)] == path

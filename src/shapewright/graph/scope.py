@@ -30,6 +30,7 @@ from shapewright.graph.records import (
     Origin,
     Remark,
     Requirement,
+    ScopePath,
     ShapeEnvironment,
     Site,
 )
@@ -70,12 +71,12 @@ class Scope:
     facts: Facts
 
     def __init__(
-        self, environment: ShapeEnvironment, facts: Facts, prefix: str = "", path: str = ""
+        self, environment: ShapeEnvironment, facts: Facts, prefix: str = "", path: ScopePath = ()
     ) -> None:
         self.facts = facts
         self._start(environment, prefix, path)
 
-    def _start(self, environment: ShapeEnvironment, prefix: str, path: str) -> None:
+    def _start(self, environment: ShapeEnvironment, prefix: str, path: ScopePath) -> None:
         self.environment = environment
         self.side_results: dict[Hashable, Any] | None = None  # that its `FlagSide`s share
         self.prefix = prefix  # of the names of its tensors and nodes
@@ -96,8 +97,8 @@ class Scope:
     def site(self) -> Site:
         return Site(self.prefix, self.node)
 
-    def path_to(self, label: str) -> str:
-        return f"{self.path}{id(self.node)}:{label}/"
+    def path_to(self, label: str) -> ScopePath:
+        return (*self.path, (self.node, label))
 
     def child(self, label: str, *given: Condition) -> Scope:
         """A scope inside the running node, in which `given` holds."""

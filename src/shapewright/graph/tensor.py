@@ -48,6 +48,17 @@ class Tensor(NamedTuple):
         return self.shape  # type: ignore[return-value]
 
     @property
+    def pattern(self) -> Pattern:
+        """What holds of the shape in every run."""
+        dims = self.dims
+        return None if dims is None else tuple(n if isinstance(n, int) else None for n in dims)
+
+    @property
+    def unwrapped(self) -> Tensor:
+        """The value of an optional, and any other tensor as it is."""
+        return self.held.value if isinstance(self.held, Maybe) else self
+
+    @property
     def uniform(self) -> Element:
         """The value that every element has, or None."""
         if self.values:

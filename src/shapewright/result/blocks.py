@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from shapewright.algebra import evaluate
-from shapewright.analysis.folding import Block, Item, vertices_in
+from shapewright.analysis.block_groups import Block, Item, vertices_in
 from shapewright.analysis.shares import Shares
 from shapewright.analysis.wiring import Vertex
 from shapewright.analysis.work import bound_of

@@ -11,8 +11,8 @@ from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.rounding import Rounder
 from shapewright.analysis.verdict import failure_of
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import free_size, listed
-from shapewright.errors import ModelError, ReadError
+from shapewright.engine.inputs import free_size
+from shapewright.errors import ModelError, ReadError, listed
 from shapewright.result.requests import ALGEBRA_LOCK
 
 _MOST_REMEMBERED = 4096

@@ -10,8 +10,8 @@ from threading import RLock
 from typing import Any, TypeVar
 
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import listed, resolve_input
-from shapewright.errors import ReadError
+from shapewright.engine.inputs import resolve_input
+from shapewright.errors import ReadError, listed
 from shapewright.result.records import Record
 from shapewright.result.request_rules import (
     Feed,

@@ -9,8 +9,8 @@ from shapewright.analysis.origins import Origins, Slot
 from shapewright.analysis.tensors import plumbing_in, qualified, rank_losses
 from shapewright.engine.data_sizes import sizes_made
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import no_such
 from shapewright.engine.simplification import simplified
+from shapewright.errors import no_such
 from shapewright.graph.names import full_name
 from shapewright.graph.nodes import HIDDEN, shown
 from shapewright.graph.records import Site

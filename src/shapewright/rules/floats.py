@@ -266,10 +266,10 @@ def _computed(value: Real, rounding: str) -> Size:
     is_nonnegative = _is_nonnegative(value, scope.facts)
     rounding = "floor" if rounding == "trunc" and is_nonnegative else rounding
     found = environment.computed.get((value, rounding))
-    if found is None or not scope.path.startswith(environment.origins[found.name].path):
+    if found is None or not environment.origins[found.name].is_seen_from(scope.path):
         # What the input sizes decide belongs to no branch or loop.
         is_decided = all(map(is_computable, _sizes_in(value)))
-        path = "" if is_decided else scope.path
+        path = () if is_decided else scope.path
         found = environment.computed[value, rounding] = environment.unknown(
             (path, value, rounding),
             "rounded",

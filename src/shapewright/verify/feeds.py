@@ -12,8 +12,8 @@ import numpy as np
 
 from shapewright.algebra import Symbol, evaluate
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed, resolve_input
-from shapewright.errors import ModelError, ReadError
+from shapewright.engine.inputs import resolve_input
+from shapewright.errors import ModelError, ReadError, listed
 
 Feeds: TypeAlias = dict[str, Any]
 Data: TypeAlias = "str | PathLike[str] | Mapping[str, Any]"

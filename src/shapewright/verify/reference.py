@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
+from shapewright.errors import listed
 from shapewright.verify.runnable import Outputs
 
 

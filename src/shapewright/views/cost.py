@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from shapewright.analysis.work import Bound
-from shapewright.engine.inputs import listed
+from shapewright.errors import listed
 from shapewright.graph.names import short_name
 from shapewright.result.cost import Amount, BlockCost, Cache, Cost, Share, qualified
 from shapewright.views.text import (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from shapewright.engine.inputs import listed
+from shapewright.errors import listed
 from shapewright.graph.names import short_name
 from shapewright.result.premises import premises_behind
 from shapewright.result.records import Unknown

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 from shapewright.algebra import Symbol
-from shapewright.analysis.node_context import final, reads_of
+from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.batch.dims import FRONT, BatchDim, Layouts
@@ -15,6 +15,7 @@ from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.patch import Deliver, Feed, Patch, Replace, Rewrite, Value
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
+from shapewright.graph.nodes import reads_of
 from shapewright.graph.tensor import Shape
 
 BatchDims: TypeAlias = Sequence[BatchDim | None]

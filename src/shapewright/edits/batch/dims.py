@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shapewright.algebra import Facts, Size, Symbol, equal, product
-from shapewright.algebra.factoring import exact_quotient
+from shapewright.algebra import Facts, Size, Symbol, product
 from shapewright.edits.builder import Builder
 from shapewright.edits.patch import Value
 from shapewright.graph.tensor import Shape
@@ -25,7 +24,11 @@ FRONT = BatchDim(-1)  # on an axis of its own, before those of a sample
 
 
 class Layouts:
-    """Shapes are those of one sample. A tensor that all samples share has None for a batch dim."""
+    """Shapes with the batch in them, and what it costs to move it.
+
+    The given shapes are those of one sample. A tensor that all samples share has None for a batch
+    dim.
+    """
 
     def __init__(self, batch: Symbol, facts: Facts) -> None:
         self.batch, self._facts = batch, facts
@@ -41,11 +44,7 @@ class Layouts:
         return self._facts.simplify(product(dims[: max(dim.axis, 0)]) * dim.before)
 
     def quotient(self, dividend: Size, divisor: Size) -> Size | None:
-        found = exact_quotient(dividend, divisor)
-        if found is not None or divisor == 0:
-            return found
-        found = self._facts.simplify(dividend // divisor)
-        return found if self._facts.proves(equal(found * divisor, dividend)) else None
+        return self._facts.quotient(dividend, divisor)
 
     def cost(self, dims: Shape, source: BatchDim | None, target: BatchDim) -> int:
         if source is None:

@@ -8,8 +8,7 @@ from typing import TypeAlias
 from shapewright.algebra import Expr, Symbol
 from shapewright.edits.free.formulas import is_near, parse_formula, value_of
 from shapewright.edits.free.questions import Address, Question, Reading, stays
-from shapewright.engine.inputs import listed
-from shapewright.errors import ReadError
+from shapewright.errors import ReadError, listed
 
 # By the text of a reading, or as a reading that is not among the question's.
 Choices: TypeAlias = Mapping[Address, str | Reading]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from shapewright.edits.plan import Plan
-from shapewright.engine.inputs import listed
+from shapewright.errors import listed
 from shapewright.result.edit import Question
 
 _MOST_LINES = 12

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from shapewright.algebra import Size, symbols_of
 from shapewright.analysis.axis_rules import rerun
-from shapewright.analysis.node_context import final, reads_of
+from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
@@ -29,6 +29,7 @@ from shapewright.edits.free.system import (
 from shapewright.edits.free.values import AbstractValue, unchanged
 from shapewright.edits.plan import Plan
 from shapewright.engine.frame import Frame
+from shapewright.graph.nodes import reads_of
 from shapewright.graph.tensor import Tensor
 
 Outputs: TypeAlias = Sequence[AbstractValue | None]

@@ -43,11 +43,6 @@ def _recurrent(context: NodeContext) -> Size:
     return product(context.input(0).shape[:2]) * (context.input(1).size + context.input(2).size)
 
 
-def _einsum(context: NodeContext) -> Size:
-    shapes = [context.input(at).shape for at in range(len(context.inputs))]
-    return contraction(context.attribute("equation"), shapes, context.outputs[0].shape)
-
-
 def _length(x: Tensor) -> Size:
     """Of keys: `[batch, length, width]` or `[batch, heads, length, width]`."""
     return x.shape[-2]
@@ -135,7 +130,7 @@ COUNTERS: dict[str, Callable[[NodeContext], Size]] = {
     **dict.fromkeys(("RNN", "GRU", "LSTM"), _recurrent),
     "QLinearConv": _conv(3),
     "ConvTranspose": _conv_transpose,
-    "Einsum": _einsum,
+    "Einsum": contraction,
     "Attention": _attention(4),
     **{f"com.microsoft.{name}": counter for name, counter in _MICROSOFT.items()},
 }

@@ -9,7 +9,7 @@ from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.formats.onnx.tensors import read_declared
 from shapewright.graph.dtypes import INTEGER_RANGES
-from shapewright.graph.nodes import Declared, Node
+from shapewright.graph.nodes import Declared, reads_of
 from shapewright.graph.tensor import Tensor
 
 
@@ -51,7 +51,7 @@ class Loader:
 
     @cached_property
     def _read(self) -> set[str]:
-        return {name for node in self._frame.graph.nodes for name in _reads(node)}
+        return {name for node in self._frame.graph.nodes for name in reads_of(node)}
 
     @cached_property
     def _measured(self) -> set[str]:
@@ -59,7 +59,7 @@ class Loader:
         found: set[str] = set()
         for node in reversed(self._frame.graph.nodes):
             if node.op == "Shape" or node.call.graphs or not found.isdisjoint(node.outputs):
-                found.update(_reads(node))
+                found.update(reads_of(node))
         return found
 
     @cached_property
@@ -83,10 +83,6 @@ class Loader:
             if (is_arithmetic or not steers) and false.isdisjoint(node.inputs):
                 found.update(node.outputs)
         return found
-
-
-def _reads(node: Node) -> list[str]:
-    return [*node.inputs, *(name for graph in node.call.graphs for name in graph.captures)]
 
 
 def _has_values(x: Tensor | None) -> bool:

@@ -11,8 +11,8 @@ from shapewright.formats.protobuf.document import Document
 if TYPE_CHECKING:
     from os import PathLike
 
-    from shapewright.analysis.batch_rules import Operators
     from shapewright.analysis.findings import Declarations, Ignores
+    from shapewright.analysis.independence.rules import Operators
     from shapewright.analysis.memory import Costs
     from shapewright.analysis.serving import Serving
     from shapewright.edits.editor import ModelEditor

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapewright.analysis import batch_indices as indices
-from shapewright.analysis.batch_dims import BatchDim
-from shapewright.analysis.batch_rules import Move, Operators
+from shapewright.analysis.independence import indices
+from shapewright.analysis.independence.rules import Move, Operators
+from shapewright.analysis.independence.states import BatchDim
 from shapewright.analysis.node_context import NodeContext
 from shapewright.graph.tensor import Collection
 

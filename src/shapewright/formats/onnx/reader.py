@@ -8,10 +8,10 @@ from functools import partial
 from math import prod
 from typing import Any, NamedTuple, NoReturn
 
-from shapewright.engine.inputs import Selection, no_such
+from shapewright.engine.inputs import Selection
 from shapewright.engine.regions import call
 from shapewright.engine.walker import reject
-from shapewright.errors import ReadError
+from shapewright.errors import ReadError, no_such
 from shapewright.formats.onnx.attributes import wrong_choice
 from shapewright.formats.onnx.bodies import body_problem
 from shapewright.formats.onnx.definitions import definition_of
@@ -19,11 +19,11 @@ from shapewright.formats.onnx.enforcement import Enforcement
 from shapewright.formats.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.formats.onnx.tensors import read_constant, read_declared, read_sparse
 from shapewright.formats.protobuf.document import Document
-from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node
-from shapewright.graph.ordering import CycleError, in_order
+from shapewright.graph.node_order import CycleError, in_order
+from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node, reads_of
+from shapewright.graph.progress import staged
 from shapewright.graph.records import MAX_NESTED_NODES
 from shapewright.graph.registry import CUSTOM, Call
-from shapewright.graph.stages import staged
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
 
@@ -120,7 +120,7 @@ class _Reader:
 
     def _require_closed(self, graph: Graph) -> None:
         for name in graph.captures:
-            reader = next((node.name for node in graph.nodes if name in _reads(node)), None)
+            reader = next((node.name for node in graph.nodes if name in reads_of(node)), None)
             user = f"node {reader!r} reads" if reader else "it has the output"
             self._refuse(f"has a dangling name: {user} {name!r}, which nothing makes")
 
@@ -150,7 +150,7 @@ class _Reader:
         made = {"", *inputs, *constants}
         early: dict[str, None] = {}  # read before, or without, being made here
         for node in nodes:
-            reads = _reads(node) if node.call.graphs else node.inputs
+            reads = reads_of(node) if node.call.graphs else node.inputs
             if not made.issuperset(reads):
                 early.update((name, None) for name in reads if name not in made)
             for name in node.outputs:
@@ -167,7 +167,7 @@ class _Reader:
     def _sorted(self, nodes: list[Node]) -> list[Node]:
         makers = {name: node for node in nodes for name in node.outputs if name}
         try:
-            return in_order(nodes, lambda node: (makers[n] for n in _reads(node) if n in makers))
+            return in_order(nodes, lambda node: (makers[n] for n in reads_of(node) if n in makers))
         except CycleError as error:
             self._refuse(f"has a cycle through the node {error.cycle[0].name!r}")
 
@@ -291,10 +291,6 @@ def _type_of(attribute: Proto) -> int:
 def _rejected(op: str, attributes: Mapping[str, Any], problem: str) -> Call:
     """No rule sees a malformed node."""
     return Call(op, lambda *_: reject(problem), attributes)
-
-
-def _reads(node: Node) -> list[str]:
-    return [*node.inputs, *(name for graph in node.call.graphs for name in graph.captures)]
 
 
 def _call_function(*arguments: Tensor | None, body: Graph) -> list[Tensor]:

@@ -9,8 +9,8 @@ from shapewright.analysis.node_context import final
 from shapewright.analysis.serving import Dims, NeedsEditError, Port, Served, numbers_of
 from shapewright.analysis.tensors import qualified, rows
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, listed
-from shapewright.errors import RuntimeRefusedError
+from shapewright.engine.inputs import Request
+from shapewright.errors import RuntimeRefusedError, listed
 from shapewright.formats.onnx.declarations import declarations
 from shapewright.formats.onnx.running import Runner
 from shapewright.formats.onnx.tensors import read_declared

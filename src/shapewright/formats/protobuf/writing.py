@@ -8,8 +8,8 @@ from shapewright.errors import ModelError
 from shapewright.files import streams
 from shapewright.files.atomic import Transaction, check_file_target
 from shapewright.files.sources import SAVED_MODEL_FILES
+from shapewright.formats import targets
 from shapewright.formats.file_kinds import require_replaceable
-from shapewright.formats.protobuf import targets
 from shapewright.formats.protobuf.companions import companions_of
 from shapewright.formats.protobuf.copies import add_copies, plan_copies, require_none
 from shapewright.formats.protobuf.document import Document, Encoding

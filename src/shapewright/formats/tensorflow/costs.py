@@ -66,11 +66,6 @@ def _cell(first: int, *weights: int) -> Callable[[NodeContext], Size]:
     return count
 
 
-def _einsum(context: NodeContext) -> Size:
-    shapes = [context.input(at).shape for at in range(len(context.inputs))]
-    return contraction(context.attribute("equation"), shapes, context.outputs[0].shape)
-
-
 COUNTERS: dict[str, Callable[[NodeContext], Size]] = {
     **dict.fromkeys(("MatMul", "SparseMatMul", "_FusedMatMul", "QuantizedMatMul"), _matmul),
     **dict.fromkeys(("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), _matmul),
@@ -87,5 +82,5 @@ COUNTERS: dict[str, Callable[[NodeContext], Size]] = {
     "FusedResizeAndPadConv2D": _conv(None, 3),
     "LSTMBlockCell": _cell(0, 3),
     "GRUBlockCell": _cell(0, 2, 3),
-    "Einsum": _einsum,
+    "Einsum": contraction,
 }

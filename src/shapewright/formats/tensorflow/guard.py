@@ -10,6 +10,7 @@ from typing import NamedTuple, NoReturn
 from shapewright.errors import ModelError
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.tensorflow import effects
+from shapewright.formats.tensorflow.operations import node_name
 from shapewright.schemas import Proto
 
 _CALLS = {"PartitionedCall": 0, "StatefulPartitionedCall": 0, "If": 1, "StatelessIf": 1}
@@ -24,10 +25,6 @@ class _Node(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} in the function {self.function}" if self.function else self.name
-
-
-def node_name(tensor: str) -> str:
-    return tensor.removeprefix("^").partition(":")[0]
 
 
 class Guard:

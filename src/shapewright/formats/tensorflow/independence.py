@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapewright.analysis import batch_indices as indices
-from shapewright.analysis.batch_rules import Move, Operators
+from shapewright.analysis.independence import indices
+from shapewright.analysis.independence.rules import Move, Operators
 
 _ARRAYS = {
     "Write": Move({2: 0, 3: 0}),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from shapewright.engine.inputs import Selection, listed, no_such
-from shapewright.errors import ReadError
+from shapewright.engine.inputs import Selection
+from shapewright.errors import ReadError, listed, no_such
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.tensorflow.operations import Body, Op
 from shapewright.schemas import Proto

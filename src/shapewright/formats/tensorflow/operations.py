@@ -11,7 +11,7 @@ from shapewright.formats.protobuf.document import Document
 from shapewright.formats.tensorflow.attributes import plain_attribute, read_constant
 from shapewright.formats.tensorflow.dtypes import DTYPES
 from shapewright.formats.tensorflow.signatures import MAX_OUTPUTS, WIDE, Signature, signature_of
-from shapewright.graph.stages import staged
+from shapewright.graph.progress import staged
 from shapewright.schemas import Proto
 
 if TYPE_CHECKING:
@@ -82,7 +82,13 @@ class Op:
 
 
 def node_of(tensor: str) -> str:
+    """The node of a tensor that is resolved to `node:port`."""
     return tensor.rpartition(":")[0]
+
+
+def node_name(text: str) -> str:
+    """The node in an input as a file spells it: `node`, `node:1`, `node:output:0` or `^node`."""
+    return text.removeprefix("^").partition(":")[0]
 
 
 def port_of(tensor: str) -> int:

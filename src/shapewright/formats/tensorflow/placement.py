@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import reduce
 
 from shapewright.formats.tensorflow.operations import Body, Op, port_of
+from shapewright.graph.node_order import CycleError, in_order
 from shapewright.graph.nodes import MAX_NESTING
-from shapewright.graph.ordering import CycleError, in_order
 
 ARM, HEAD, BODY = "arm", "head", "body"
 

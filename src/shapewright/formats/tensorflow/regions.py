@@ -21,7 +21,7 @@ from shapewright.formats.tensorflow.placement import (
     is_switch,
     origin,
 )
-from shapewright.graph.ordering import CycleError, in_order
+from shapewright.graph.node_order import CycleError, in_order
 
 
 class Branch:

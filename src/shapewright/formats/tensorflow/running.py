@@ -20,7 +20,8 @@ from shapewright.formats.protobuf.companions import asset_files
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.protobuf.roots import SAVED_MODEL
 from shapewright.formats.protobuf.writing import write
-from shapewright.formats.tensorflow.guard import Guard, node_name
+from shapewright.formats.tensorflow.guard import Guard
+from shapewright.formats.tensorflow.operations import node_name
 from shapewright.formats.tensorflow.reader import Source
 from shapewright.schemas import Proto
 

@@ -6,8 +6,8 @@ from shapewright import schemas
 from shapewright.engine.inputs import Selection
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.protobuf.roots import GRAPH_DEF, META_GRAPH
-from shapewright.formats.protobuf.targets import promised_kind
 from shapewright.formats.protobuf.writing import write
+from shapewright.formats.targets import promised_kind
 
 
 def write_model(document: Document, target: str | PathLike[str]) -> None:

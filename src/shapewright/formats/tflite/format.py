@@ -10,8 +10,8 @@ from shapewright.formats.tflite.document import LiteFile
 if TYPE_CHECKING:
     from os import PathLike
 
-    from shapewright.analysis.batch_rules import Operators
     from shapewright.analysis.findings import Declarations
+    from shapewright.analysis.independence.rules import Operators
     from shapewright.analysis.memory import Costs
     from shapewright.edits.editor import ModelEditor
     from shapewright.engine.inputs import Selection

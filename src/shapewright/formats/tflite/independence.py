@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapewright.analysis import batch_indices as indices
-from shapewright.analysis.batch_rules import Operators
+from shapewright.analysis.independence import indices
+from shapewright.analysis.independence.rules import Operators
 
 _REARRANGING = ("BROADCAST_TO", "CAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE", "TILE", "TRANSPOSE")
 _FILLS = ("FILL", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")

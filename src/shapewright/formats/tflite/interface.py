@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 
-from shapewright.engine.inputs import Selection, listed, no_such
-from shapewright.errors import ReadError
+from shapewright.engine.inputs import Selection
+from shapewright.errors import ReadError, listed, no_such
 from shapewright.formats.tflite.document import LiteFile, length_of
 from shapewright.formats.tflite.operators import printed
 from shapewright.formats.tflite.schema import Table

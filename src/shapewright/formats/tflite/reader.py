@@ -25,7 +25,7 @@ from shapewright.formats.tflite.tensors import (
 )
 from shapewright.graph.names import first_name
 from shapewright.graph.nodes import HIDDEN, MAX_NESTING, Graph, Model, Node, Port, shown
-from shapewright.graph.stages import staged
+from shapewright.graph.progress import staged
 from shapewright.graph.tensor import MAX_CONTENTS
 
 _MOST_VERSION_BYTES = 64

@@ -8,8 +8,8 @@ from pathlib import Path
 from shapewright.errors import ModelError
 from shapewright.files import streams
 from shapewright.files.atomic import Transaction, check_file_target
+from shapewright.formats import targets
 from shapewright.formats.file_kinds import require_replaceable
-from shapewright.formats.protobuf import targets
 from shapewright.formats.tflite.document import LiteFile
 from shapewright.formats.tflite.encoding import pieces_of
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from shapewright.algebra import Facts
+from shapewright.analysis.block_groups import Block, Item
 from shapewright.analysis.blocks import Path, block_tree
-from shapewright.analysis.folding import Block, Item
 from shapewright.analysis.shares import Shares
 from shapewright.analysis.wiring import Vertex
 from shapewright.analysis.work import Work

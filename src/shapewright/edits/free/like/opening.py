@@ -10,7 +10,8 @@ from shapewright.edits.editor import ModelEditor
 from shapewright.edits.free.like.export import Export
 from shapewright.edits.free.like.matching import DifferenceError
 from shapewright.edits.plan import Plan, Shapes, spelled
-from shapewright.engine.inputs import Request, Value, listed, resolve_input
+from shapewright.engine.inputs import Request, Value, resolve_input
+from shapewright.errors import listed
 
 
 def export_of(name: str, editor: ModelEditor, plan: Plan, values: Mapping[str, Value]) -> Export:

@@ -6,18 +6,19 @@ from collections.abc import Collection
 
 import numpy as np
 
-from shapewright.analysis.node_context import NodeContext, contexts_in, reads_of
+from shapewright.analysis.node_context import NodeContext, contexts_in
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
-from shapewright.formats.onnx.editing.graphs import Names, every_graph
+from shapewright.formats.onnx.editing.graphs import names_in
 from shapewright.formats.onnx.editing.regions import inner_frames
 from shapewright.formats.onnx.editing.writer import NodeWriter
+from shapewright.graph.nodes import reads_of
 from shapewright.schemas import Proto
 
 
 def decompose(model: Proto, inference: Inference, batched: Collection[str]) -> int:
     """`batched` are the inputs that get a batch. Gives the number of nodes that were split."""
-    names = Names(every_graph(model.graph))
+    names = names_in(model.graph)
 
     def walk(frame: Frame, reached: set[str]) -> int:
         writer, count = NodeWriter(model, frame.graph.source, names), 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from shapewright.algebra import Expr, Size
+from shapewright.algebra import Size
 from shapewright.analysis.node_context import NodeContext
 from shapewright.edits import kinds
 from shapewright.edits.kinds import Description
@@ -163,14 +163,6 @@ def _fill(node: NodeContext) -> Description:
     return Description(kinds.Sized(0, sizes_of(node, 0)), (), numbers=numbers)
 
 
-def _range(node: NodeContext) -> Description:
-    ends = [node.input(at).uniform for at in range(3)]
-    whole = [int(n) if isinstance(n, float) and n.is_integer() else n for n in ends]
-    if not all(isinstance(size, int | Expr) for size in whole):
-        raise UnknowableError
-    return Description(kinds.Range(*whole), ())
-
-
 def _sized(node: NodeContext) -> Description:
     at = _SIZED[node.op]
     kind = kinds.Sized(at, sizes_of(node, at), node.op == "AffineGrid")
@@ -268,7 +260,7 @@ _DESCRIBERS: dict[str, Describer] = {
     "Expand": _plain(lambda node: kinds.Broadcast(sizes_of(node, 1))),
     "Tile": _plain(lambda node: kinds.Tile(sizes_of(node, 1))),
     "ConstantOfShape": _fill,
-    "Range": _range,
+    "Range": kinds.describe_range,
     "Einsum": lambda node: Description(
         kinds.Einsum(node.attribute("equation")), every(node), every(node)
     ),

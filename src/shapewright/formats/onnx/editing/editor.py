@@ -8,26 +8,26 @@ from functools import partial
 
 import numpy as np
 
-from shapewright.analysis.batch_rules import Operators
+from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext, final
 from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
-from shapewright.edits.plan import Shapes
+from shapewright.edits.plan import Shapes, same_by_name
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import EQUAL_NAMES, NONEMPTY, Inference, infer_model
-from shapewright.engine.inputs import Request, Selection, bind, listed, no_such
-from shapewright.errors import ModelError
+from shapewright.engine.inputs import Request, Selection, bind
+from shapewright.errors import ModelError, listed, no_such
 from shapewright.formats.onnx.dtypes import CODES
 from shapewright.formats.onnx.editing.computations import compute
 from shapewright.formats.onnx.editing.constants import read_array, read_sample, stored_tensors
 from shapewright.formats.onnx.editing.decompositions import decompose
 from shapewright.formats.onnx.editing.descriptions import describe
 from shapewright.formats.onnx.editing.folding import Folder, editable_nodes, hides_folds
-from shapewright.formats.onnx.editing.graphs import Names, every_graph, reads, remove, tidy
+from shapewright.formats.onnx.editing.graphs import every_graph, names_in, reads, remove, tidy
 from shapewright.formats.onnx.editing.inlining import dropping_unused_functions, inline_call
-from shapewright.formats.onnx.editing.loading import make_loadable, require_settled_loops
+from shapewright.formats.onnx.editing.load_checks import make_loadable, require_settled_loops
 from shapewright.formats.onnx.editing.patches import apply_patch
 from shapewright.formats.onnx.editing.value_infos import (
     ValueInfoWriter,
@@ -94,7 +94,7 @@ class OnnxEditor(ModelEditor):
                 declared = graph.input.add(name=name).type.tensor_type
                 declared.elem_type = CODES[x.dtype]
                 write_dims(declared, [n if isinstance(n, int) else str(n) for n in x.dims])
-        fresh = Names(every_graph(graph)).fresh
+        fresh = names_in(graph).fresh
         for node in graph.node:  # it stays for another of its outputs
             if not {*starts}.isdisjoint(node.output):
                 node.output[:] = [fresh(n) if n in starts else n for n in node.output]
@@ -129,9 +129,10 @@ class OnnxEditor(ModelEditor):
             texts = [dim.dim_param for dim in declared.shape.dim] or [""] * len(dims)
             spelled: list[int | str] = []
             for size, before, text in zip(dims, old, texts, strict=True):
-                is_kept = str(size) == str(before) and text not in ("", "?", "None")
+                is_named = text not in ("", "?", "None")
+                is_kept = is_named and before is not None and same_by_name([size], [before])
                 spelled.append(size if isinstance(size, int) else text if is_kept else str(size))
-                renamed.update({text: spelled[-1]} if text not in ("", "?", "None") else {})
+                renamed.update({text: spelled[-1]} if is_named else {})
             write_dims(declared, spelled)
         rename_dims(self._model.graph, renamed)
 
@@ -145,7 +146,7 @@ class OnnxEditor(ModelEditor):
             if not calls:
                 return inference
             with self._tidying():
-                names = Names(every_graph(self._model.graph))
+                names = names_in(self._model.graph)
                 for context in calls:
                     graph, node = context.frame.graph.source, context.node
                     inline_call(self._model, graph, node.source, node.name, names)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
-from shapewright.graph.ordering import in_order
+from shapewright.graph.names import Names
+from shapewright.graph.node_order import in_order
 from shapewright.schemas import Proto
 
 
@@ -93,19 +94,10 @@ def tidy(graph: Proto, given: Container[str] = ()) -> int:
     return dead
 
 
-class Names:
-    """Hands out names that no tensor or node of the model has."""
-
-    def __init__(self, graphs: Iterable[Proto]) -> None:
-        self._taken: set[str] = set()
-        self._counts: dict[str, int] = {}
-        for graph in graphs:
-            self._taken.update(defined_in(graph), (node.name for node in graph.node))
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._taken:
-            self._counts[stem] = self._counts.get(stem, 0) + 1
-            name = f"{stem}_{self._counts[stem]}"
-        self._taken.add(name)
-        return name
+def names_in(graph: Proto) -> Names:
+    """Hands out names that no tensor or node of this graph, or of one in it, has."""
+    return Names(
+        name
+        for own in every_graph(graph)
+        for name in (*defined_in(own), *(node.name for node in own.node))
+    )

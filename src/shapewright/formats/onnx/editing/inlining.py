@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from shapewright.formats.onnx.editing.graphs import (
-    Names,
     defined_in,
     every_graph,
     remove,
@@ -14,6 +13,7 @@ from shapewright.formats.onnx.editing.graphs import (
     subgraphs,
 )
 from shapewright.formats.onnx.reader import domain_of, opsets_of
+from shapewright.graph.names import Names
 from shapewright.schemas import Proto
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from shapewright.algebra import Size, Symbol, substitute, symbol, symbols_of
-from shapewright.analysis.node_context import NodeContext, contexts_in, final, reads_of
+from shapewright.analysis.node_context import NodeContext, contexts_in, final
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.formats.onnx.dtypes import CODES
 from shapewright.formats.onnx.editing.folding import misleads_loader
 from shapewright.formats.onnx.editing.graphs import every_graph, remove
+from shapewright.graph.nodes import reads_of
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 from shapewright.result.bridge import shape_to_proto
 from shapewright.schemas import Proto
@@ -145,12 +146,12 @@ class ValueInfoWriter:
         return found
 
     def _write(self, value: Proto, frame: Frame, misjudged: Mapping[str, bool]) -> None:
-        x = _unwrapped(final(self.certain, frame, value.name))
+        x = final(self.certain, frame, value.name).unwrapped
         dims = self._dims(x, frame, value.name)
         is_container = isinstance(x.held, Collection | Maybe)
         if value.type.HasField("map_type") or (is_container and not value.type.WhichOneof("value")):
             return
-        if "map_type" in str(value.type.sequence_type.elem_type.WhichOneof("value")):
+        if value.type.sequence_type.elem_type.HasField("map_type"):
             return
         if x.dtype in CODES:
             tensor_type_of(value.type).elem_type = CODES[x.dtype]
@@ -177,7 +178,7 @@ class ValueInfoWriter:
         certain, twin = _pattern(x), self._usual_frames.get(frame.scope.prefix)
         if self._usual is self.certain or twin is None or twin.is_dead:
             return certain
-        usual = _pattern(_unwrapped(final(self._usual, twin, name)))
+        usual = _pattern(final(self._usual, twin, name).unwrapped)
         if frame.outer is None and name in self._unread:  # nothing is computed from it
             return certain if usual is None else usual
         if certain is None or usual is None or len(usual) != len(certain):
@@ -195,10 +196,6 @@ class ValueInfoWriter:
             return self._spelled[size]
         named = substitute(size, self._renamed)
         return None if isinstance(named, int) else str(named)
-
-
-def _unwrapped(x: Tensor) -> Tensor:
-    return x.held.value if isinstance(x.held, Maybe) else x
 
 
 def _pattern(x: Tensor) -> Pattern:

@@ -10,7 +10,7 @@ from shapewright.edits.patch import Value
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
 from shapewright.formats.onnx.editing.descriptions import FUNCTIONS
-from shapewright.formats.onnx.editing.graphs import Names, every_graph
+from shapewright.formats.onnx.editing.graphs import names_in
 from shapewright.formats.onnx.editing.writer import NodeWriter
 from shapewright.schemas import Proto
 
@@ -22,7 +22,7 @@ _REDUCTIONS = {"sum": ("ReduceSum", 13), "mean": ("ReduceMean", 18), "max": ("Re
 
 class ValueWriter:
     def __init__(self, model: Proto) -> None:
-        self._model, self._names = model, Names(every_graph(model.graph))
+        self._model, self._names = model, names_in(model.graph)
         self._writers: dict[int, NodeWriter] = {}
         self._written: dict[Value, str] = {}
 

@@ -10,8 +10,9 @@ import numpy as np
 from shapewright.edits.functions import Array
 from shapewright.errors import ModelError
 from shapewright.formats.onnx.dtypes import CODES
-from shapewright.formats.onnx.editing.graphs import Names, every_graph, remove
+from shapewright.formats.onnx.editing.graphs import names_in, remove
 from shapewright.formats.onnx.reader import opsets_of
+from shapewright.graph.names import Names
 from shapewright.schemas import Proto
 
 _FLOAT, _INT, _STRING, _TENSOR, _INTS = 1, 2, 3, 4, 7  # types of attributes
@@ -23,7 +24,7 @@ class NodeWriter:
 
     def __init__(self, model: Proto, graph: Proto, names: Names | None = None) -> None:
         self.model, self.graph, self.opset = model, graph, opsets_of(model).get("", 0)
-        self.names = names or Names(every_graph(model.graph))
+        self.names = names or names_in(model.graph)
         self._made: dict[Hashable, str] = {}
 
     def require_opset(self, opset: int, what: str) -> None:

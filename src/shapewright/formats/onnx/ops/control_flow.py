@@ -8,7 +8,7 @@ from contextlib import suppress
 from shapewright.algebra import Condition, Size, all_of, negate
 from shapewright.engine.loops import loop
 from shapewright.engine.regions import branch
-from shapewright.engine.unrolling import Trip
+from shapewright.engine.unrolled_loops import Trip
 from shapewright.formats.onnx.ops import op
 from shapewright.formats.onnx.tensors import read_declared
 from shapewright.graph.nodes import Graph

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapewright.algebra import Expr, Size, any_of, ceil_div, equal
 from shapewright.engine.loops import loop
-from shapewright.engine.unrolling import Trip
+from shapewright.engine.unrolled_loops import Trip
 from shapewright.formats.onnx.dtypes import dtype_of
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.nodes import Declared, Graph

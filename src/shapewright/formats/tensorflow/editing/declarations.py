@@ -11,7 +11,7 @@ from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing.functions import held_nodes, nodes_of
 from shapewright.formats.tensorflow.editing.nodes import write_shape
 from shapewright.formats.tensorflow.validation import BODIES
-from shapewright.graph.tensor import Handle, Pattern, Tensor
+from shapewright.graph.tensor import Handle, Tensor
 from shapewright.schemas import Proto
 
 _OPAQUE = ("resource", "variant")
@@ -75,15 +75,11 @@ class DeclarationWriter:
 
 def loosen_default(node: Proto, x: Tensor | None) -> None:
     """A PlaceholderWithDefault keeps only the sizes that its default, `x`, still has."""
-    old, new = read_pattern(node.attr["shape"].shape), x and pattern_of(x)
+    old, new = read_pattern(node.attr["shape"].shape), x and x.pattern
     if old is not None and new is not None:
         pairs = zip(old, new, strict=False)
         kept = [a if a == b else None for a, b in pairs] if len(old) == len(new) else new
         write_shape(node.attr["shape"].shape, kept)
-
-
-def pattern_of(x: Tensor) -> Pattern:
-    return None if x.dims is None else tuple(n if isinstance(n, int) else None for n in x.dims)
 
 
 def _is_free(size: object) -> bool:

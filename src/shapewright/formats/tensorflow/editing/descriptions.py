@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from shapewright.algebra import Expr
 from shapewright.analysis.node_context import NodeContext
 from shapewright.edits import kinds
 from shapewright.edits.kinds import Description
@@ -135,14 +134,6 @@ def _sized(node: NodeContext) -> Description:
     return Description(kinds.Sized(at, sizes_of(node, at)), data)
 
 
-def _range(node: NodeContext) -> Description:
-    ends = [node.input(at).uniform for at in range(3)]
-    whole = [int(n) if isinstance(n, float) and n.is_integer() else n for n in ends]
-    if not all(isinstance(size, int | Expr) for size in whole):
-        raise UnknowableError
-    return Description(kinds.Range(*whole), ())
-
-
 def _reduce(node: NodeContext) -> Description:
     if not (axes := axes_of(node, 1, node.input(0).rank)):
         return Description(kinds.Opaque())
@@ -248,6 +239,6 @@ _DESCRIBERS: dict[str, Describer] = {
     "BroadcastTo": lambda node: Description(kinds.Broadcast(sizes_of(node, 1))),
     "Tile": lambda node: Description(kinds.Tile(sizes_of(node, 1))),
     "Fill": _fill,
-    "Range": _range,
+    "Range": kinds.describe_range,
     "Einsum": _einsum,
 }

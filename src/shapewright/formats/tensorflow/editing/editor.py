@@ -7,17 +7,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from shapewright.analysis.batch_rules import Operators
+from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
-from shapewright.edits.plan import Shapes
+from shapewright.edits.plan import Shapes, same_by_name
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, Selection, bind, listed
-from shapewright.errors import ModelError
+from shapewright.engine.inputs import Request, Selection, bind
+from shapewright.errors import ModelError, listed
 from shapewright.formats.protobuf.document import Document
 from shapewright.formats.tensorflow.contexts import add_collections, contexts_of
 from shapewright.formats.tensorflow.dtypes import CODES
@@ -28,14 +28,12 @@ from shapewright.formats.tensorflow.editing.constants import read_array, read_sa
 from shapewright.formats.tensorflow.editing.declarations import (
     DeclarationWriter,
     loosen_default,
-    pattern_of,
 )
 from shapewright.formats.tensorflow.editing.descriptions import describe
 from shapewright.formats.tensorflow.editing.folding import Folder
 from shapewright.formats.tensorflow.editing.functions import Functions, copy_of, held_nodes
-from shapewright.formats.tensorflow.editing.loading import require_importable
+from shapewright.formats.tensorflow.editing.load_checks import require_importable
 from shapewright.formats.tensorflow.editing.nodes import (
-    Names,
     become,
     keep_only,
     write_constant,
@@ -53,6 +51,7 @@ from shapewright.formats.tensorflow.interface import (
 from shapewright.formats.tensorflow.lowering import needed_by
 from shapewright.formats.tensorflow.operations import Op, node_of, port_of
 from shapewright.formats.tensorflow.reader import Source, read_graph, read_model
+from shapewright.graph.names import Names
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Pattern, Tensor
 from shapewright.schemas import Proto
@@ -249,11 +248,11 @@ class TensorFlowEditor(ModelEditor):
             name
             for name, dims in shapes.items()
             if dims is not None and (name in model.inputs or name in model.defaults)
-            if str(dims) != str(present.get(name, Tensor()).dims)
+            if not same_by_name(dims, present.get(name, Tensor()).dims)
         ]
         for name, node, infos in self._inputs(model.graph.source, changed):
             self._kept_inputs = {*self._kept_inputs, node.name}
-            numbers = pattern_of(present.get(name, Tensor()))
+            numbers = present.get(name, Tensor()).pattern
             self._old_shapes = {node.name: numbers, **self._old_shapes}
             pairs = zip(numbers or (), shapes[name] or (), strict=False)
             self._is_stale |= any(number not in (None, size) for number, size in pairs)

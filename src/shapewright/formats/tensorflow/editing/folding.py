@@ -11,7 +11,6 @@ from shapewright.engine.frame import Frame
 from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing.functions import bodies_of, held_nodes, nodes_of
 from shapewright.formats.tensorflow.editing.nodes import (
-    Names,
     become,
     keep_only,
     output_of,
@@ -28,6 +27,7 @@ from shapewright.formats.tensorflow.placement import (
     origin,
 )
 from shapewright.formats.tensorflow.regions import Branch, Tree, regions_in
+from shapewright.graph.names import Names
 from shapewright.schemas import Proto
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from shapewright.edits.functions import Array
 from shapewright.formats.tensorflow.dtypes import CODES, DTYPES
 from shapewright.formats.tensorflow.editing.nodes import (
-    Names,
     become,
     output_of,
     spell,
@@ -20,7 +19,7 @@ from shapewright.formats.tensorflow.editing.wiring import Wiring, refuse
 from shapewright.formats.tensorflow.operations import Op, node_of, port_of
 from shapewright.formats.tensorflow.placement import is_switch
 from shapewright.formats.tensorflow.regions import Branch, Item, Loop, Tree
-from shapewright.graph.names import identifier
+from shapewright.graph.names import Names, identifier
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
 

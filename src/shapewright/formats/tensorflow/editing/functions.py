@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from shapewright.engine.frame import Frame
-from shapewright.formats.tensorflow.editing.nodes import Names
 from shapewright.formats.tensorflow.validation import BODIES
+from shapewright.graph.names import Names
 from shapewright.graph.nodes import Node
 from shapewright.schemas import Proto
 
-Nodes: TypeAlias = dict[str, Proto]
 # Changes the nodes of a graph, or of a copy of a function, by what its frame holds.
 Change: TypeAlias = Callable[[Frame, Proto], None]
 

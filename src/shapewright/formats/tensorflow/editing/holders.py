@@ -8,7 +8,6 @@ from typing import Any
 from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing.functions import nodes_of
 from shapewright.formats.tensorflow.editing.nodes import (
-    Names,
     keep_only,
     output_of,
     set_attributes,
@@ -19,6 +18,7 @@ from shapewright.formats.tensorflow.lowering import needed_by
 from shapewright.formats.tensorflow.operations import Library, node_of, port_of
 from shapewright.formats.tensorflow.regions import Tree
 from shapewright.formats.tensorflow.signatures import signature_of
+from shapewright.graph.names import Names
 from shapewright.schemas import Proto
 
 _SCOPE = "shapewright/"  # of the nodes that edits add

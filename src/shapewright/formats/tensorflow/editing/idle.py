@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from shapewright.analysis.axis_rules import rerun
 from shapewright.engine.inference import Inference
-from shapewright.engine.inputs import listed
+from shapewright.errors import listed
 from shapewright.formats.tensorflow.editing import metas, objects
 from shapewright.formats.tensorflow.editing.functions import held_nodes
 from shapewright.formats.tensorflow.interface import is_pivot, signature_names

@@ -12,6 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from shapewright.formats.tensorflow.editing.nodes import become
 from shapewright.formats.tensorflow.interface import signature_tensors
+from shapewright.formats.tensorflow.operations import node_name
 from shapewright.schemas import Proto, message_class
 
 CONTEXTS = ("cond_context", "while_context")
@@ -32,10 +33,6 @@ _INITIALIZERS = (
 )
 
 
-def _node(tensor: str) -> str:
-    return tensor.removeprefix("^").partition(":")[0]
-
-
 def _names_in(key: str, entry: bytes) -> list[str]:
     """The nodes that an entry of one of TensorFlow's own collections names."""
     try:
@@ -44,7 +41,7 @@ def _names_in(key: str, entry: bytes) -> list[str]:
         return []
     own = (field.data for field in fields if field.field_number in _NAMING_FIELDS[key])
     return [
-        _node(name.decode(errors="replace")) for name in own if isinstance(name, bytes) and name
+        node_name(name.decode(errors="replace")) for name in own if isinstance(name, bytes) and name
     ]
 
 
@@ -68,7 +65,7 @@ def machinery(meta: Proto | None) -> list[str]:
         names += [
             name for _, name, _ in signature_tensors(signature.outputs) if key.startswith("__")
         ]
-    return [_node(name) for name in names if name]
+    return [node_name(name) for name in names if name]
 
 
 def _assets(meta: Proto) -> list[Proto]:
@@ -89,7 +86,7 @@ def queue_fillers(meta: Proto | None, nodes: Container[str]) -> list[str]:
 
 def nodes_of_signature(meta: Proto, key: str) -> list[str]:
     sides = meta.signature_def[key].inputs, meta.signature_def[key].outputs
-    return [_node(name) for side in sides for _, name, _ in signature_tensors(side)]
+    return [node_name(name) for side in sides for _, name, _ in signature_tensors(side)]
 
 
 def signature_nodes(meta: Proto | None) -> list[str]:
@@ -101,7 +98,7 @@ def signature_nodes(meta: Proto | None) -> list[str]:
 def drop_objects(meta: Proto) -> None:
     """The model then loads as those of TensorFlow 1 do, whose assets are named by constants."""
     meta.ClearField("object_graph_def")
-    assets = {_node(asset.tensor_info.name): asset.filename for asset in meta.asset_file_def}
+    assets = {node_name(asset.tensor_info.name): asset.filename for asset in meta.asset_file_def}
     for node in meta.graph_def.node:
         if node.name in assets and node.op == "Placeholder":
             become(node, "Const", (), ("dtype",))
@@ -118,7 +115,7 @@ def forget_missing(meta: Proto, nodes: Container[str]) -> list[str]:
             kept = [e for e in entries if all(name in nodes for name in _names_in(key, e))]
         else:
             entries = collection.node_list.value
-            kept = [name for name in entries if _node(name) in nodes]
+            kept = [name for name in entries if node_name(name) in nodes]
         if kept != entries:
             entries[:] = kept
             if not kept:
@@ -126,7 +123,7 @@ def forget_missing(meta: Proto, nodes: Container[str]) -> list[str]:
     lost = [
         key
         for key, signature in meta.signature_def.items()
-        if any(_node(name) not in nodes for _, name, _ in signature_tensors(signature.outputs))
+        if any(node_name(name) not in nodes for _, name, _ in signature_tensors(signature.outputs))
     ]
     for key in lost:
         del meta.signature_def[key]
@@ -134,7 +131,7 @@ def forget_missing(meta: Proto, nodes: Container[str]) -> list[str]:
         for key in [
             key
             for key, info in signature.inputs.items()
-            if info.name and _node(info.name) not in nodes
+            if info.name and node_name(info.name) not in nodes
         ]:
             del signature.inputs[key]
     return lost

@@ -107,18 +107,3 @@ def keep_only(nodes: Any, names: Container[str]) -> int:
         del nodes[at]
     forget_absent(nodes if gone else (), names)
     return len(gone)
-
-
-class Names:
-    """Hands out names that are not taken."""
-
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken, self._counts = set(taken), dict[str, int]()
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._taken:
-            self._counts[stem] = self._counts.get(stem, 0) + 1
-            name = f"{stem}_{self._counts[stem]}"
-        self._taken.add(name)
-        return name

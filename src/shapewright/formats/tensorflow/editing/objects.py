@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from shapewright.engine.frame import Frame
 from shapewright.formats.tensorflow.attributes import read_pattern
-from shapewright.formats.tensorflow.editing.declarations import pattern_of
 from shapewright.formats.tensorflow.editing.functions import copy_of, nodes_of, references
-from shapewright.formats.tensorflow.editing.nodes import Names, write_shape
+from shapewright.formats.tensorflow.editing.nodes import write_shape
 from shapewright.formats.tensorflow.operations import Library, Op, node_of, port_of
 from shapewright.formats.tensorflow.placement import Placement
 from shapewright.formats.tensorflow.reader import Source
 from shapewright.formats.tensorflow.validation import BODIES
+from shapewright.graph.names import Names
 from shapewright.graph.tensor import Pattern
 from shapewright.schemas import Proto
 
@@ -135,7 +135,7 @@ def _callee(library: Library, caller: Twin) -> Twin | None:
 
 def update(source: Source, frame: Frame, call: Op, twins: Iterable[Twin]) -> None:
     """The twins come to take and give what the entry call now does."""
-    inputs, outputs = ([pattern_of(frame[n]) for n in side] for side in (call.inputs, call.outputs))
+    inputs, outputs = ([frame[n].pattern for n in side] for side in (call.inputs, call.outputs))
     entry = call.kind.attributes["f"]
     for twin in twins:
         if twin.name != entry:

@@ -15,7 +15,7 @@ from shapewright.formats.tensorflow.editing.nodes import output_of
 from shapewright.formats.tensorflow.editing.preparation import RESULT
 from shapewright.formats.tensorflow.editing.rewrites import Rewriter
 from shapewright.formats.tensorflow.editing.values import ValueWriter, holding
-from shapewright.formats.tensorflow.operations import node_of, port_of
+from shapewright.formats.tensorflow.operations import node_name, node_of, port_of
 from shapewright.formats.tensorflow.ops.control_flow import passed_on
 from shapewright.formats.tensorflow.regions import Loop
 from shapewright.graph.nodes import shown
@@ -142,7 +142,7 @@ def _swap_outputs(
         raise ModelError(f"{name} cannot keep its name as an output")
 
     def renamed(text: str) -> str:
-        is_same = text.removeprefix("^").partition(":")[0] == name
+        is_same = node_name(text) == name
         return text.replace(name, inner, 1) if is_same else text
 
     for node in nodes_of(holder.proto):

@@ -8,10 +8,7 @@ from collections.abc import Mapping
 from shapewright.errors import ModelError
 from shapewright.formats.tensorflow.editing.function_builder import Builder
 from shapewright.formats.tensorflow.editing.functions import nodes_of
-from shapewright.formats.tensorflow.editing.nodes import (
-    Names,
-    forget_absent,
-)
+from shapewright.formats.tensorflow.editing.nodes import forget_absent
 from shapewright.formats.tensorflow.editing.raised_branches import raise_branch
 from shapewright.formats.tensorflow.editing.raised_loops import raise_loop
 from shapewright.formats.tensorflow.editing.scopes import Scope
@@ -19,6 +16,7 @@ from shapewright.formats.tensorflow.editing.wiring import refuse
 from shapewright.formats.tensorflow.interface import PLACEHOLDERS
 from shapewright.formats.tensorflow.reader import Source
 from shapewright.formats.tensorflow.regions import Branch, Loop, Tree
+from shapewright.graph.names import Names
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
 

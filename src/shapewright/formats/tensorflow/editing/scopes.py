@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from shapewright.errors import ModelError
 from shapewright.formats.tensorflow.dtypes import CODES
-from shapewright.formats.tensorflow.editing.nodes import Names, forget_absent
-from shapewright.graph.names import identifier
+from shapewright.formats.tensorflow.editing.nodes import forget_absent
+from shapewright.graph.names import Names, identifier
 from shapewright.schemas import Proto, message_class
 
 

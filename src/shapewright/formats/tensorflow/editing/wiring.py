@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
-from shapewright.engine.inputs import listed
-from shapewright.errors import ModelError
+from shapewright.errors import ModelError, listed
 from shapewright.formats.tensorflow.lowering import needed_by
 from shapewright.formats.tensorflow.operations import Op, node_of, port_of
 from shapewright.formats.tensorflow.placement import is_loop_switch, is_switch, origin

@@ -9,7 +9,7 @@ from shapewright.algebra import Condition, all_of, equal, negate
 from shapewright.engine.joins import Joiner
 from shapewright.engine.loops import loop
 from shapewright.engine.regions import branch, call
-from shapewright.engine.unrolling import Trip
+from shapewright.engine.unrolled_loops import Trip
 from shapewright.formats.tensorflow.ops import op
 from shapewright.graph.nodes import Graph
 from shapewright.graph.scope import current, unknown

@@ -19,11 +19,6 @@ def held_by(handle: Tensor) -> Handle:
     return handle.held
 
 
-def fixed_part(x: Tensor) -> Pattern:
-    """What holds of the shape in every run."""
-    return None if x.dims is None else tuple(n if isinstance(n, int) else None for n in x.dims)
-
-
 def common_shape(a: Pattern, b: Pattern) -> Pattern:
     if a is None or b is None or len(a) != len(b):
         return None

@@ -11,7 +11,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import (
     common_shape,
-    fixed_part,
     handle_to,
     held_by,
     require_fit,
@@ -28,7 +27,7 @@ _UNTRACED = "put", None  # something was put in, and nothing says where
 def _put(store: Hashable, components: Iterable[tuple[int, Tensor]]) -> None:
     resource_shapes = current().environment.resource_shapes
     for at, x in components:
-        pattern = fixed_part(x)
+        pattern = x.pattern
         key = "put", store, at
         resource_shapes[key] = common_shape(pattern, resource_shapes.get(key, pattern))
 

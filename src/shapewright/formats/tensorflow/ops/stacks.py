@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from shapewright.algebra import Size, Symbol, substitute, symbols_of
 from shapewright.engine.simplification import rewrite
-from shapewright.engine.unrolling import is_unrolling
+from shapewright.engine.unrolled_loops import is_unrolling
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.control_flow import merge
-from shapewright.graph.records import Site
+from shapewright.graph.records import LOOP, ScopePath, Site, depth_in
 from shapewright.graph.scope import current
 from shapewright.graph.tensor import UNKNOWN, Either, Tensor
 
@@ -21,7 +21,7 @@ class Stack(NamedTuple):
     name: str
 
 
-class _Pushed(dict[object, dict[Site, tuple[str, Tensor]]]):
+class _Pushed(dict[object, dict[Site, tuple[ScopePath, Tensor]]]):
     """For each stack: the nodes that push, each with its scope's path and its tensor."""
 
 
@@ -53,14 +53,14 @@ def pop(handle: Tensor) -> Tensor:
     if (
         not pushed
         or is_unrolling(scope)
-        or any("loop" in path and path == scope.path for path, _ in pushed.values())
+        or (depth_in(scope.path, LOOP) and any(path == scope.path for path, _ in pushed.values()))
     ):
         return UNKNOWN
 
     @cache
     def renamed(found: Symbol) -> Size:
         """An unknown of the pushing loop is that of some other trip."""
-        if found.is_input or ":loop/" not in scope.environment.origins[found.name].path:
+        if found.is_input or not scope.environment.origins[found.name].is_in_loop:
             return found
         low = found.low if isinstance(found.low, int) else None
         return scope.unknown("it differs between the trips that pushed it", low)

@@ -6,7 +6,6 @@ from math import prod
 
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.handles import (
-    fixed_part,
     handle_to,
     held_by,
     require_fit,
@@ -39,7 +38,7 @@ def table(*, value_shape: Pattern = ()) -> Tensor:
 @op("MutableDenseHashTable", "MutableDenseHashTableV2", "AnonymousMutableDenseHashTable")
 def dense_table(empty_key: Tensor, *deleted_key: Tensor, value_shape: Pattern) -> Tensor:
     """It exports its buckets, in which even a scalar has an axis."""
-    key = fixed_part(empty_key)
+    key = empty_key.pattern
     return handle_to(key, value_shape, _flat(key), _flat(value_shape))
 
 

@@ -15,7 +15,7 @@ from shapewright.formats.tflite.operators import called_by, operator_name
 from shapewright.formats.tflite.schema import Table, members, table
 from shapewright.formats.tflite.tensors import CODES, DTYPES, scale_tensors
 from shapewright.graph.names import identifier
-from shapewright.graph.ordering import in_order
+from shapewright.graph.node_order import in_order
 
 NEW = "shapewright/"  # starts the names of new tensors
 _LAST_OLD_CODE = 127

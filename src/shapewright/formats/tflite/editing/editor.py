@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from shapewright.analysis.batch_rules import Operators
+from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext, final
 from shapewright.analysis.verdict import live_frames, taken_frames
 from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
@@ -18,8 +18,9 @@ from shapewright.edits.patch import Patch
 from shapewright.edits.plan import Shapes
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference, infer_model
-from shapewright.engine.inputs import Request, Selection, listed, positional_name
-from shapewright.errors import ModelError
+from shapewright.engine.inputs import Request, Selection
+from shapewright.engine.size_names import positional_name
+from shapewright.errors import ModelError, listed
 from shapewright.formats.tflite import interface
 from shapewright.formats.tflite.declarations import OPAQUE
 from shapewright.formats.tflite.document import LiteFile

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from shapewright.algebra import Condition, negate
 from shapewright.engine.loops import loop
 from shapewright.engine.regions import branch, call
-from shapewright.engine.unrolling import Trip
+from shapewright.engine.unrolled_loops import Trip
 from shapewright.formats.tensorflow.ops.control_flow import case
 from shapewright.formats.tflite.ops import op
 from shapewright.graph.nodes import Graph

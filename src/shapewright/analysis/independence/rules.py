@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from shapewright.algebra import Expr, Symbol, equal
 from shapewright.analysis.axis_rules import axis_rule
-from shapewright.analysis.batch_dims import (
+from shapewright.analysis.independence.indices import IndexRule
+from shapewright.analysis.independence.states import (
     SHARED,
     BatchDim,
     Mixed,
@@ -15,9 +16,7 @@ from shapewright.analysis.batch_dims import (
     after_reshape,
     common,
     parallel_axes,
-    quotient,
 )
-from shapewright.analysis.batch_indices import IndexRule
 from shapewright.analysis.node_context import NodeContext
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor
@@ -151,13 +150,13 @@ class BatchRules:
             return {}
         old, new = ([x.shape[axis] for x in side] for side in (before, context.outputs))
         runs = {  # the stretch of the axis in which each sample comes once
-            quotient(size, dim.outer, self.facts)
+            self.facts.quotient(size, dim.outer)
             for size, dim in zip(old, dims.values(), strict=True)
             if dim.outer is not None
         }
         if len(runs) != 1 or (run := runs.pop()) is None or sum(old) != sum(new):
             return {}
-        counts = [quotient(size, run, self.facts) for size in (*old, *new)]
+        counts = [self.facts.quotient(size, run) for size in (*old, *new)]
         if not self.is_steady(*counts):
             return {}
         return {port: BatchDim(axis, count) for port, count in enumerate(counts[len(old) :])}
@@ -190,7 +189,7 @@ class BatchRules:
     def blocked(self, source: Shape, dim: BatchDim, target: Shape) -> dict[int, State]:
         if dim.axis != 0:
             return {}
-        outer = quotient((1 if dim.outer is None else dim.outer) * target[0], source[0], self.facts)
+        outer = self.facts.quotient((1 if dim.outer is None else dim.outer) * target[0], source[0])
         return {} if outer is None else {0: BatchDim(0, outer)}
 
     def repeated(self, source: Shape | None, state: State, target: Shape | None) -> BatchDim | None:
@@ -200,10 +199,10 @@ class BatchRules:
         own = axis - len(target) + len(source)
         size = source[own] if own >= 0 else 1
         if not isinstance(state, BatchDim):
-            times = quotient(target[axis], size * self.batch, self.facts)
+            times = self.facts.quotient(target[axis], size * self.batch)
             is_whole = times is not None and self.is_steady(times)
             return BatchDim(axis, None if size == 1 else 1) if is_whole else None
-        times = quotient(target[axis], size, self.facts)
+        times = self.facts.quotient(target[axis], size)
         if own != state.axis or times is None or not self.is_steady(times):
             return None
         return BatchDim(axis, None if state.outer is None else state.outer * times)

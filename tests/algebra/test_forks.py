@@ -1,7 +1,7 @@
 from collections import ChainMap
 from random import Random
 
-from shapewright.algebra.sharing import forked
+from shapewright.algebra.forks import forked
 
 
 def test_forks_behave_as_copies():

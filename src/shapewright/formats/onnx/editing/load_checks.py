@@ -12,7 +12,7 @@ from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError
 from shapewright.formats.onnx.editing.descriptions import describe
 from shapewright.formats.onnx.editing.folding import editable_nodes
-from shapewright.formats.onnx.editing.graphs import Names, every_graph
+from shapewright.formats.onnx.editing.graphs import names_in
 from shapewright.formats.onnx.editing.writer import NodeWriter, set_input
 from shapewright.schemas import Proto
 
@@ -22,7 +22,7 @@ def make_loadable(model: Proto, inference: Inference) -> Counter[tuple[str, str]
     nodes = [*editable_nodes(inference, inference.frame)]
     counts = Counter({("Dropped {} of a Concat", "empty input"): _drop_empty_parts(nodes)})
     operands = [*_empty_targets(nodes), *_full_pads(nodes)]
-    names = Names(every_graph(model.graph)) if operands else None
+    names = names_in(model.graph) if operands else None
     for context, numbers in operands:
         proto = context.node.source
         set_input(proto, 1, NodeWriter(model, context.frame.graph.source, names).numbers(numbers))

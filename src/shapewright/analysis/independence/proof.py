@@ -10,9 +10,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shapewright.algebra import Symbol, symbols_of
-from shapewright.analysis.batch_dims import EMPTY, SHARED, BatchDim, Indices, Mixed, State, common
-from shapewright.analysis.batch_indices import Indexing, is_nonnegative
-from shapewright.analysis.batch_rules import BatchRules, Move, Operators
+from shapewright.analysis.independence.indices import Indexing, is_nonnegative
+from shapewright.analysis.independence.rules import BatchRules, Move, Operators
+from shapewright.analysis.independence.states import (
+    EMPTY,
+    SHARED,
+    BatchDim,
+    Indices,
+    Mixed,
+    State,
+    common,
+)
 from shapewright.analysis.node_context import NodeContext, contexts_in, final
 from shapewright.analysis.tensors import owner
 from shapewright.engine.frame import Frame, Region

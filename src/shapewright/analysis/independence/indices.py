@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shapewright.algebra import Expr, Size, equal
-from shapewright.analysis.batch_dims import BatchDim, Indices, Mixed, State, quotient
+from shapewright.analysis.independence.states import BatchDim, Indices, Mixed, State
 from shapewright.analysis.node_context import NodeContext
 from shapewright.graph.tensor import Element, Tensor
 
 if TYPE_CHECKING:
-    from shapewright.analysis.batch_rules import BatchRules
+    from shapewright.analysis.independence.rules import BatchRules
 
 _INDEX_TYPES = ("int32", "int64")
 
@@ -68,7 +68,7 @@ def counted(node: Indexing) -> State | None:
     y, rules = node.step.outputs[0], node.rules
     if y.dtype not in _INDEX_TYPES or rules.batch_axis(y.dims) != 0:
         return None
-    each = quotient(y.shape[0], rules.batch, rules.facts)
+    each = rules.facts.quotient(y.shape[0], rules.batch)
     if not all(map(node.is_size, (start, step, each))):
         return None
     return Indices(BatchDim(0), (each * step,), node.fault)

@@ -9,7 +9,7 @@ from shapewright.algebra import Condition, Size, TooLargeError, symbols_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.regions import enter
 from shapewright.graph.nodes import Graph
-from shapewright.graph.records import DEPARTURE
+from shapewright.graph.records import DEPARTURE, depth_in
 from shapewright.graph.scope import FailsError, Scope, UnknowableError, Within, current, same
 from shapewright.graph.tensor import Collection, Tensor
 
@@ -66,7 +66,7 @@ class Unrolled(NamedTuple):
 
 def is_unrolling(scope: Scope) -> bool:
     """Whether it lies in one trip of an unrolled loop, and so says nothing of the other trips."""
-    return f":{_LABEL}/" in scope.path
+    return depth_in(scope.path, _LABEL) > 0
 
 
 def unroll(outer: Scope, loop: Loop) -> Unrolled | None:
@@ -79,7 +79,7 @@ def unroll(outer: Scope, loop: Loop) -> Unrolled | None:
         if spent.nodes > _MOST_NODES:
             break
         scope, trip, budget = whole.inlined(), Trip(index, state), environment.budget
-        scope.path += f"{index}/"
+        scope.path += ((outer.node, index),)
         try:
             goes_on = scope.facts.reduce(trip.within(scope, loop.test))
             results = trip.within(scope, loop.step) if goes_on is True else state

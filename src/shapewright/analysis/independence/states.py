@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from shapewright.algebra import Facts, Size, Symbol, equal, product
-from shapewright.algebra.factoring import exact_quotient
+from shapewright.algebra import Facts, Size, Symbol, product
 from shapewright.analysis.axis_rules import AXIS, ELEMENT, Position, axes_of, axis_rule
 from shapewright.graph.nodes import Node
 from shapewright.graph.records import Site
@@ -61,15 +60,6 @@ def common(dims: Sequence[BatchDim]) -> BatchDim | None:
     return BatchDim(dims[0].axis, next(iter(outers), None))
 
 
-def quotient(dividend: Size, divisor: Size, facts: Facts) -> Size | None:
-    """None unless the division is proven to leave no remainder."""
-    found = exact_quotient(dividend, divisor)
-    if found is not None or divisor == 0:
-        return found
-    found = facts.simplify(dividend // divisor)
-    return found if facts.proves(equal(found * divisor, dividend)) else None
-
-
 def after_reshape(
     source: Shape, dim: BatchDim, target: Shape, axis: int, batch: Symbol, facts: Facts
 ) -> BatchDim | None:
@@ -77,13 +67,13 @@ def after_reshape(
     outside, wanted = (facts.simplify(product(s)) for s in (source[: dim.axis], target[:axis]))
     if dim.outer is None and outside == wanted and source[dim.axis] == target[axis]:
         return BatchDim(axis, None)
-    splits = [1, quotient(source[dim.axis], batch, facts)] if dim.outer is None else [dim.outer]
+    splits = [1, facts.quotient(source[dim.axis], batch)] if dim.outer is None else [dim.outer]
     for split in splits:
         lead = None if split is None else facts.simplify(outside * split)
-        outer = 1 if lead == wanted else None if lead is None else quotient(lead, wanted, facts)
+        outer = 1 if lead == wanted else None if lead is None else facts.quotient(lead, wanted)
         # With nothing outside it, a sample fills whole rows because it can be reshaped alone.
         if outer == 1 or (
-            outer is not None and quotient(target[axis], batch * outer, facts) is not None
+            outer is not None and facts.quotient(target[axis], batch * outer) is not None
         ):
             return BatchDim(axis, outer)
     return None
