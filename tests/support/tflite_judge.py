@@ -1,4 +1,4 @@
-"""Holds the formulas and conditions of a TFLite case against LiteRT."""
+"""Holds the formulas and conditions of a TFLite case, and edited models, against LiteRT."""
 
 import copy
 import itertools
@@ -75,3 +75,15 @@ def disagreements(case, runner=run, *, resized=False):
             )
             if claim.shape is None or not fits or claim.dtype not in (y.dtype.name, "string"):
                 yield f"{sizes} gives {y.dtype}{list(y.shape)}, not {claim}"
+
+
+def assert_gives(content, feeds, wanted):
+    for xnnpack in (False, True):
+        for y, due in zip(run(content, *feeds, xnnpack=xnnpack), wanted, strict=True):
+            assert y.shape == due.shape
+            np.testing.assert_allclose(y, due, atol=1e-4)
+
+
+def assert_by_sample(content, graph, *feeds):
+    samples = [run(graph.packed(), *(x[at : at + 1] for x in feeds)) for at in range(len(feeds[0]))]
+    assert_gives(content, feeds, [*map(np.concatenate, zip(*samples, strict=True))])

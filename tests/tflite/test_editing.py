@@ -5,10 +5,10 @@ import pytest
 
 import shapewright
 from shapewright import ModelError
-from support.tflite_cases import GATES, initialize, variable
+from support.tflite_cases.control_flow import initialize, variable
+from support.tflite_judge import assert_by_sample, assert_gives
 from support.tflite_models import (
     Fed,
-    State,
     floats,
     interpreter_of,
     ints,
@@ -22,32 +22,6 @@ from support.tflite_models import (
 
 RELU = {"fused_activation_function": 1}
 PLANE = {"stride_h": 1, "stride_w": 1}
-
-
-@pytest.fixture
-def edit(tmp_path):
-    """Gives the result's bytes, once the linter has found its declarations true."""
-
-    def edited(model, **options):
-        content = model if isinstance(model, bytes) else model.packed()
-        shapewright.set_shapes(content, tmp_path / "out.tflite", **options)
-        findings = shapewright.check(tmp_path / "out.tflite").findings
-        assert [finding.message for finding in findings if finding.kind != "decided branch"] == []
-        return (tmp_path / "out.tflite").read_bytes()
-
-    return edited
-
-
-def assert_gives(content, feeds, wanted):
-    for xnnpack in (False, True):
-        for y, due in zip(run(content, *feeds, xnnpack=xnnpack), wanted, strict=True):
-            assert y.shape == due.shape
-            np.testing.assert_allclose(y, due, atol=1e-4)
-
-
-def assert_by_sample(content, graph, *feeds):
-    samples = [run(graph.packed(), *(x[at : at + 1] for x in feeds)) for at in range(len(feeds[0]))]
-    assert_gives(content, feeds, [*map(np.concatenate, zip(*samples, strict=True))])
 
 
 def dense(graph, x, *dims, **options):
@@ -98,27 +72,6 @@ def test_a_dense_layer_that_flattens_keeps_the_samples_apart(edit):
         edit(graph, inputs={"x0": [1, "length", 4]}, assume=True)
 
 
-def test_quantised_tensors_keep_their_codes(edit):
-    graph, codes = main_graph(), {"scale": 0.5, "zero": -3}
-    x = graph.input("x", (1, 2, 3), "int8", **codes)
-    token = graph.constant(np.int8([[[5, -7, 9]]]), **codes)
-    options = made("ConcatenationOptions", axis=1)
-    y = graph.add("CONCATENATION", token, x, options=options, dtype="int8", **codes)
-    graph.gives(graph.add("RESHAPE", y, ints(1, 9), dtype="int8", **codes))
-    result = edit(graph, batch=True)
-    assert_by_sample(result, graph, (weights(3, 2, 3) * 99).astype("int8"))
-    tensors = [t for t in unpacked(result).subgraphs[0].tensors if t.type == 9]
-    assert {(*t.quantization.scale, *t.quantization.zeroPoint) for t in tensors} == {(0.5, -3)}
-
-
-def test_a_quantised_number_is_not_computed_anew(edit):
-    graph = main_graph()
-    x, count = graph.input("x", (1, 6), "int8", scale=0.5), graph.constant(np.int8(6), scale=0.1)
-    graph.gives(graph.add("MUL", x, count, dtype="int8", scale=0.5))
-    with pytest.raises(ModelError, match="quantised"):
-        edit(graph, inputs={"x": [1, "n"]}, answers={"q1": "n"})
-
-
 def test_a_global_pool_keeps_its_activation(edit):
     graph = main_graph()
     options = made("Pool2DOptions", padding=1, filter_height=4, filter_width=5, **PLANE, **RELU)
@@ -163,6 +116,39 @@ def test_a_loop_body_gets_the_sizes_that_it_needs(edit):
     options = made("WhileOptions", cond_subgraph_index=1, body_subgraph_index=2)
     graph.node("WHILE", [np.int32(0), weights(1, 6), floats(1, 6)], outputs, options)
     assert_by_sample(edit(graph.gives(outputs[1]), batch=True), graph, weights(4, 6))
+
+
+def filled_row_by_row(length):
+    """As the converter writes a list: each trip joins the rows before and after its own."""
+    graph = main_graph()
+    test, body = graph.another(), graph.another()
+    for own in (test, body):
+        count = own.input("i", (), "int32")
+        rows, x = (own.input(name, (length, 3)) for name in ("rows", "x"))
+    test.gives(test.add("LESS", count, np.int32(length), dtype="bool"))
+    following, joins = (
+        body.add("ADD", count, np.int32(1), dtype="int32"),
+        made("ConcatenationOptions"),
+    )
+
+    def bound(first, second):
+        first = body.add("RESHAPE", first, ints(1), dtype="int32")
+        return body.add("CONCATENATION", first, ints(second), options=joins, dtype="int32")
+
+    before = body.add("SLICE", rows, ints(0, 0), bound(count, -1))
+    after = body.add("SLICE", rows, bound(following, 0), ints(-1, -1))
+    row = body.add("RESHAPE", body.add("NEG", body.add("GATHER", x, count)), ints(1, 3))
+    body.gives(following, body.add("CONCATENATION", before, row, after, options=joins), x)
+    outputs = [graph.tensor(dtype="int32"), graph.tensor(), graph.tensor()]
+    options = made("WhileOptions", cond_subgraph_index=1, body_subgraph_index=2)
+    start = np.zeros((length, 3), "float32")
+    graph.node("WHILE", [np.int32(0), start, floats(length, 3)], outputs, options)
+    return graph.gives(outputs[1]).packed()
+
+
+def test_another_export_settles_the_bounds_that_a_loop_computes(edit):
+    result = edit(filled_row_by_row(10), inputs={"x0": ["n", 3]}, like=filled_row_by_row(17))
+    assert_gives(result, [weights(6, 3)], [-weights(6, 3)])
 
 
 def branches():
@@ -240,21 +226,6 @@ def test_a_state_is_not_assigned_a_shape_that_it_is_not_read_at(edit):
     graph.node("ASSIGN_VARIABLE", [handle, floats(1, 4)], [])
     with pytest.raises(ModelError, match="is read at its old one"):
         edit(graph.gives(y), inputs={"x0": [1, "n"]}, assume=True)
-
-
-def test_a_fused_lstm_gets_a_length_but_no_batch(edit):
-    graph, options = (
-        main_graph(),
-        made("UnidirectionalSequenceLSTMOptions", fused_activation_function=4),
-    )
-    operands = floats(1, 6, 3), *GATES, State((1, 5)), State((1, 4))
-    graph.gives(graph.add("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, options=options))
-    x = weights(1, 9, 3)
-    assert_gives(
-        edit(graph, inputs={"x0": [1, "length", 3]}), [x], run(graph.packed(), x, strict=False)
-    )
-    with pytest.raises(ModelError, match="keeps its state in"):
-        edit(graph, batch=True)
 
 
 def test_an_embedding_takes_a_batch(edit):

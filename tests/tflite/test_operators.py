@@ -8,7 +8,8 @@ import shapewright
 from shapewright.formats.tflite.ops import RULES, WITHOUT_RULE
 from shapewright.formats.tflite.schema import members
 from shapewright.messages.tensorflow import AttrValue, DataType, NodeDef
-from support.tflite_cases import CASES, pool_options
+from support.tflite_cases import CASES
+from support.tflite_cases.custom import pool_options
 from support.tflite_judge import disagreements
 from support.tflite_models import (
     floats,

@@ -135,6 +135,11 @@ class Matching:
         for x, y in zip(a.data, b.data, strict=True):
             if x != passed:  # the run that it is a part of goes on there
                 self._pending.append((_operand(a, x), _operand(b, y)))
+        # In a loop, a bound may be computed from the trip and from constants of its own.
+        for at in range(len(a.inputs)) if a.frame.outer and a.op == b.op else ():
+            is_setting = at not in a.data and a.has(at) and b.has(at)
+            if is_setting and not (a.input(at).is_constant or b.input(at).is_constant):
+                self._pending.append((_operand(a, at), _operand(b, at)))
         for ours, theirs in zip(a.frames, b.frames, strict=True):
             names = zip(ours.graph.inputs, theirs.graph.inputs, strict=False)
             self._inputs.update((End(ours, x).key, End(theirs, y).key) for x, y in names)
