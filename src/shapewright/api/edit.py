@@ -75,6 +75,7 @@ def set_shapes(
     request = opened.request if starts or batch else for_editing(opened.model, opened.request)
     stages.set(stages.cut(as_list(starts), request), evidence, batch=batch)
     editor.declare()
+    editor.require_writable()
     if stages.assumptions:
         editor.record(stages.assumptions)
     comparisons: list[Comparison] = []

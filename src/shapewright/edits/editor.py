@@ -92,6 +92,9 @@ class ModelEditor(ABC):
     def declare(self) -> None:
         """Makes every declaration true."""
 
+    def require_writable(self) -> None:  # noqa: B027
+        """Refuses a result that serves only as a step on the way to fixed sizes."""
+
     def prepare(self, batched: Collection[str] = ()) -> Inference:
         """The model in a form that a patch can change, if these inputs are to get a batch."""
         return self.infer()

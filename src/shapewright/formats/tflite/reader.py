@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from math import prod
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from shapewright.formats.tflite.liveness import needed_operators
 from shapewright.formats.tflite.operators import operator_name, printed
 from shapewright.formats.tflite.schema import Table
 from shapewright.formats.tflite.tensors import (
+    CODES,
     DTYPES,
     is_quantized,
     is_stored,
@@ -44,13 +45,21 @@ class Source(NamedTuple):
 
 
 class _Graphs:
-    def __init__(self, file: LiteFile, as_declared: bool) -> None:
+    def __init__(self, file: LiteFile, as_declared: bool, dtypes: Mapping[Table, str]) -> None:
         self._file, self._calls = file, Calls(file, self._nested, as_declared=as_declared)
+        self._dtypes = dtypes
         self._graphs: dict[int, Graph] = {}
         self._open: list[int] = []
 
     def _refusal(self, problem: str) -> ReadError:
         return ReadError(f"{self._file.name} {problem}. Convert it again.")
+
+    def tensors(self, subgraph: Table) -> list[Table]:
+        seen = self._dtypes
+        return [
+            type(t)(**{**vars(t), "type": CODES[seen[t]]}) if t in seen else t
+            for t in subgraph.tensors
+        ]
 
     def _nested(self, number: int) -> Graph | None:
         if number in self._open:
@@ -75,7 +84,7 @@ class _Graphs:
     def graph(self, number: int, ends: Collection[int] = ()) -> Graph:
         """LiteRT runs every operator, so only a cut at other `ends` leaves some idle."""
         subgraph = self._file.model.subgraphs[number]
-        names, tensors, operators = names_of(subgraph), subgraph.tensors, subgraph.operators
+        names, tensors, operators = names_of(subgraph), self.tensors(subgraph), subgraph.operators
         needed = None
         if ends:
             needed = needed_operators(
@@ -119,16 +128,26 @@ class _Graphs:
         return Graph(inputs, outputs, nodes, constants, (), source)
 
 
-def read_model(file: LiteFile, selection: Selection, *, as_declared: bool = True) -> Model:
-    """An edit is to rewrite the stored shapes, so it reads the model not `as_declared`."""
+def read_model(
+    file: LiteFile,
+    selection: Selection,
+    *,
+    as_declared: bool = True,
+    dtypes: Mapping[Table, str] | None = None,
+) -> Model:
+    """An edit is to rewrite the stored shapes, so it reads the model not `as_declared`.
+
+    It may see some tensors with other `dtypes` than the file's.
+    """
     model, signature = file.model, interface.choose_signature(file, selection)
     number = signature.subgraph_index if signature else 0
     subgraph = model.subgraphs[number]
-    names, tensors = names_of(subgraph), subgraph.tensors
+    graphs = _Graphs(file, as_declared, dtypes or {})
+    names, tensors = names_of(subgraph), graphs.tensors(subgraph)
     fed = interface.keys_of(signature.inputs if signature else ())
     fetched = interface.keys_of(signature.outputs if signature else ())
     ends = [interface.find_tensor(n, names, fed | fetched) for n in selection.outputs or ()]
-    graph = _Graphs(file, as_declared).graph(number, ends)
+    graph = graphs.graph(number, ends)
     graph.outputs = [names[index] for index in ends or subgraph.outputs]
     made = {*graph.inputs, *graph.constants, *(y for node in graph.nodes for y in node.outputs)}
     graph.constants |= {

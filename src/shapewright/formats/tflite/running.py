@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from shapewright.engine.inference import Inference
+from shapewright.engine.inference import Inference, infer_model
+from shapewright.engine.inputs import Request
 from shapewright.errors import ModelError, ReadError, RuntimeRefusedError
 from shapewright.formats.tflite.calls import FLEX
 from shapewright.formats.tflite.document import LiteFile
+from shapewright.formats.tflite.editing import cells
 from shapewright.formats.tflite.encoding import pieces_of
 from shapewright.formats.tflite.reader import Source
 from shapewright.graph.nodes import HIDDEN
@@ -60,31 +62,36 @@ class Runner:
                 f"The model is not run: {flex[0]} needs TensorFlow's Flex delegate, which "
                 "ai-edge-litert lacks. Leave out --run."
             )
-        graph = inference.model.graph
-        source: Source = graph.source
-        self._indices, self._fetched = source.indices, fetched
+        self._document, self._inference, self._fetched = document, inference, fetched
         # Only XNNPACK has a kernel for MediaPipe's operators.
         self._delegates = as_user or any(op in inference.model.operators for op in _DELEGATED)
-        # The interpreter runs subgraph 0, and keeps only the tensors that are outputs.
-        subgraph = source.subgraph.replace(
-            outputs=tuple(self._indices[name] for name in fetched),
-            operators=tuple(
-                source.subgraph.operators[node.source]
-                for node in graph.nodes
-                if not node.call.is_idle
-            ),
+
+    def _file_for(self, feeds: Mapping[str, Any]) -> LiteFile:
+        """The interpreter runs subgraph 0, and keeps only the tensors that are outputs."""
+        file, inference = self._document.copy(), self._inference
+        source: Source = inference.model.graph.source
+        subgraphs = [*file.model.subgraphs]
+        if any(cells.stand_ins(inference)):  # an edit is compared at sizes that it does not write
+            shapes = {name: np.shape(x) for name, x in feeds.items()}
+            sized = infer_model(inference.model, Request(inputs=shapes))
+            subgraphs = [*cells.with_stored_states(file.model, sized).subgraphs]
+        own = subgraphs[source.number]
+        idle = {node.source for node in inference.model.graph.nodes if node.call.is_idle}
+        subgraphs[0] = own.replace(
+            outputs=tuple(source.indices[name] for name in self._fetched),
+            operators=tuple(op for at, op in enumerate(own.operators) if at not in idle),
         )
-        self._file = document.copy()
-        subgraphs = (subgraph, *document.model.subgraphs[1:])
-        self._file.model = document.model.replace(subgraphs=subgraphs, signature_defs=())
+        file.model = file.model.replace(subgraphs=tuple(subgraphs), signature_defs=())
+        return file
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        arrays = {self._indices[name]: np.asarray(x, order="C") for name, x in feeds.items()}
-        fetched = [self._indices[name] for name in self._fetched]
+        file, indices = self._file_for(feeds), self._inference.model.graph.source.indices
+        arrays = {indices[name]: np.asarray(x, order="C") for name, x in feeds.items()}
+        fetched = [indices[name] for name in self._fetched]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.tflite")
             with path.open("wb") as stream:
-                stream.writelines(self._file.blocks(pieces_of(self._file)))
+                stream.writelines(file.blocks(pieces_of(file)))
             request = pickle.dumps((str(path), arrays, fetched, self._delegates))
             command = [sys.executable, str(_SCRIPT)]
             done = subprocess.run(command, input=request, capture_output=True, check=False)

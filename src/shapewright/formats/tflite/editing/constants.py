@@ -13,9 +13,10 @@ from shapewright.formats.tflite.schema import Span, Table
 from shapewright.formats.tflite.tensors import DTYPES, is_quantized, quantization_of
 
 _FLOATS = ("float16", "float32", "float64")
+_BIASES = ("int32", "int64")
 
 
-def read_array(file: LiteFile, tensor: Table) -> Array | None:
+def _read_array(file: LiteFile, tensor: Table) -> Array | None:
     """Of a quantised tensor, the codes."""
     name, count, payload = (
         DTYPES.get(tensor.type, ""),
@@ -42,10 +43,13 @@ def read_sample(file: LiteFile, tensor: Table, run: range) -> Array | None:
     return np.frombuffer(file.content(part), dtype)
 
 
-def read_dequantized(file: LiteFile, tensor: Table) -> Array | None:
-    codes, found = read_array(file, tensor), quantization_of(file, tensor)
-    if codes is None or found is None:
-        return None if codes is None or is_quantized(tensor) else codes.astype("float32")
+def read_reals(file: LiteFile, tensor: Table) -> Array | None:
+    """None for a quantised bias, whose rounding differs with each calibration of a model."""
+    codes, found = _read_array(file, tensor), quantization_of(file, tensor)
+    if codes is None or not is_quantized(tensor):
+        return codes
+    if found is None or DTYPES.get(tensor.type) in _BIASES:
+        return None
     dims = [-1 if axis == found.axis else 1 for axis in range(codes.ndim)]
     try:
         scales, zeros = (np.reshape(each, dims) for each in found[:2])

@@ -120,7 +120,7 @@ def _elementwise(node: NodeContext) -> Description:
     is_stored = all(name in node.frame.graph.constants for name in node.node.inputs)
     if is_stored and node.op in ("DEQUANTIZE", "DENSIFY"):
         return Description(kinds.Constant(), ())
-    # An edit computes a function of constants itself, which it cannot do on codes.
+    # An edit computes a function of constants itself, and would not round it to codes.
     is_other = node.attribute("fused_activation_function") or (is_stored and has_codes(node))
     function = "" if is_other else FUNCTIONS.get(node.op, "")
     return Description(kinds.Elementwise(function), every(node), (1,) * (node.op == "PRELU"))

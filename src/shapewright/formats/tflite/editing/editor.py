@@ -24,9 +24,9 @@ from shapewright.errors import ModelError, listed
 from shapewright.formats.tflite import interface
 from shapewright.formats.tflite.declarations import OPAQUE
 from shapewright.formats.tflite.document import LiteFile
-from shapewright.formats.tflite.editing import rows, streams
+from shapewright.formats.tflite.editing import cells, reals, rows, streams
 from shapewright.formats.tflite.editing.builders import ModelBuilder, SubgraphBuilder, with_metadata
-from shapewright.formats.tflite.editing.constants import read_array, read_dequantized, read_sample
+from shapewright.formats.tflite.editing.constants import read_reals, read_sample
 from shapewright.formats.tflite.editing.declarations import declared, with_dims
 from shapewright.formats.tflite.editing.descriptions import compute, describe, has_codes
 from shapewright.formats.tflite.editing.patches import apply_changes, rename_composites
@@ -43,13 +43,13 @@ _ABOUT_PORTS = "TFLITE_METADATA"  # describes the inputs and outputs, by positio
 _MEMORY_PLAN = "OfflineMemoryAllocation"  # a place for each tensor, by its number and size
 
 
-def _codes_of(frame: Frame, name: str) -> Table | None:
-    """The tensor that this one is dequantised from."""
+def _stored(frame: Frame, name: str) -> Table | None:
+    """A constant as the file has it, or the one that it is dequantised from."""
     source: Source = frame.graph.source
-    makers = (
-        node for node in frame.graph.nodes if node.op == "DEQUANTIZE" and name in node.outputs
-    )
-    return next((source.tensor(node.inputs[0]) for node in makers), None)
+    if name not in frame.graph.constants:
+        makers = (n for n in frame.graph.nodes if n.op == "DEQUANTIZE" and name in n.outputs)
+        name = next((x for node in makers for x in node.inputs), "")
+    return source.tensor(name) if name else None
 
 
 class LiteEditor(ModelEditor):
@@ -96,8 +96,17 @@ class LiteEditor(ModelEditor):
 
     def end_at_outputs(self) -> None:
         model = self.read()
+        source: Source = model.graph.source
         with self._cutting() as graph:
-            graph.outputs = [model.graph.source.indices[name] for name in model.outputs]
+            graph.outputs = [source.indices[name] for name in model.outputs]
+            # XNNPACK unpacks weights for its own use, and fails if it is to give them out.
+            for node in (node for node in model.graph.nodes if node.op == "DEQUANTIZE"):
+                for x, y in zip(node.inputs, node.outputs, strict=False):
+                    is_end = y in model.outputs and x in model.graph.constants
+                    array = read_reals(self.document, source.tensor(x)) if is_end else None
+                    if array is not None:
+                        graph.detach(node.source, 0)
+                        graph.store(source.indices[y], array.astype("float32"))
         self._reading = self._reading._replace(outputs=None)
 
     def start_from(self, names: Sequence[str]) -> list[str]:
@@ -178,13 +187,17 @@ class LiteEditor(ModelEditor):
         return compute(node, operands)
 
     def can_fold(self, node: NodeContext) -> bool:
-        return not (node.region or has_codes(node))
+        outputs = map(node.frame.graph.source.tensor, filter(None, node.node.outputs))
+        return not (node.region or has_codes(node) or any(y.is_variable for y in outputs))
 
     def prepare(self, batched: Collection[str] = ()) -> Inference:
         inference, builder = self.infer(), ModelBuilder(self.document.model)
         if rows.add_reshapes(builder, inference):
             self.document.model = builder.finish()
             inference = self.infer()
+        if dtypes := reals.seen_dtypes(self.document.model):
+            model = read_model(self.document, self._reading, as_declared=False, dtypes=dtypes)
+            inference = infer_model(model, Request())
         if not batched or "ASSIGN_VARIABLE" not in inference.model.operators:
             return inference
         model, self._streams = streams.with_streams(self.document.model, inference, min(batched))
@@ -197,15 +210,12 @@ class LiteEditor(ModelEditor):
         return OPERATORS
 
     def array(self, frame: Frame, name: str) -> Array | None:
-        source: Source = frame.graph.source
-        if name in frame.graph.constants:
-            return read_array(self.document, source.tensor(name))
-        codes = _codes_of(frame, name)
-        return None if codes is None else read_dequantized(self.document, codes)
+        tensor = _stored(frame, name)
+        array = None if tensor is None else read_reals(self.document, tensor)
+        return array if array is None or name in frame.graph.constants else array.astype("float32")
 
     def sample(self, frame: Frame, name: str, run: range) -> Array | None:
-        is_stored = name in frame.graph.constants
-        tensor = frame.graph.source.tensor(name) if is_stored else _codes_of(frame, name)
+        tensor = _stored(frame, name)
         return None if tensor is None else read_sample(self.document, tensor, run)
 
     def apply_folds(self, patch: Patch, inference: Inference) -> None:
@@ -231,7 +241,10 @@ class LiteEditor(ModelEditor):
         self.document.model = values.model.finish()
 
     def declare(self) -> None:
-        inference, builder = self.infer(), ModelBuilder(self.document.model)
+        inference = self.infer()
+        builder = ModelBuilder(cells.with_stored_states(self.document.model, inference))
+        for frame, _ in cells.stand_ins(inference):
+            builder.subgraph(frame.graph.source.number)  # which drops what made the states
         if "ASSIGN_VARIABLE" in inference.model.operators:
             before = infer_model(self._first, Request())
             streams.require_same_state(before, inference, self._streams)
@@ -240,6 +253,10 @@ class LiteEditor(ModelEditor):
         model, count = declared(self.document.model, self.infer(), self.infer_unconditionally())
         self.document.model, self.counts["Rewrote {}", "declared shape"] = model, count
         self._mend_metadata(inference.model)
+
+    def require_writable(self) -> None:
+        if any(t.is_variable for own in self.document.model.subgraphs for t in own.tensors):
+            cells.require_stored_states(self.infer())
 
     def _mend_metadata(self, model: Model) -> None:
         file = self.document

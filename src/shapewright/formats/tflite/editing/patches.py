@@ -8,6 +8,7 @@ from shapewright.edits.patch import Change, Deliver, Feed, Patch, Replace, Rewri
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
 from shapewright.formats.tflite.editing.builders import NEW
+from shapewright.formats.tflite.editing.cells import stand_in
 from shapewright.formats.tflite.editing.rewrites import Rewriter
 from shapewright.formats.tflite.editing.values import ValueWriter
 from shapewright.formats.tflite.operators import options_of, with_options
@@ -35,12 +36,10 @@ def apply_changes(changes: list[Change], patch: Patch, values: ValueWriter) -> N
 def _feed(change: Feed, values: ValueWriter) -> None:
     node, frame = change.node.node, change.node.frame
     graph, old = values.graph(frame), frame.graph.source.indices[node.inputs[change.operand]]
+    new = values.standing_for(change.value, frame, old)
     if graph.tensors[old].is_variable:
-        raise ModelError(
-            f"{change.node} keeps its state in {change.node.described(change.operand)}, a tensor "
-            "that LiteRT does not resize with the inputs"
-        )
-    graph.feed(node.source, change.operand, values.standing_for(change.value, frame, old))
+        new = stand_in(graph, change.node, change.operand, new)
+    graph.feed(node.source, change.operand, new)
 
 
 def _replace(change: Replace, values: ValueWriter) -> None:

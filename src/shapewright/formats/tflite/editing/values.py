@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
 from shapewright.formats.tflite.document import LiteFile
 from shapewright.formats.tflite.editing.builders import ModelBuilder, SubgraphBuilder
 from shapewright.formats.tflite.editing.descriptions import FUNCTIONS
+from shapewright.formats.tflite.editing.reals import codes_for, only_stores_halves
 from shapewright.formats.tflite.operators import called_by, options_of
 from shapewright.formats.tflite.schema import Table, table
-from shapewright.formats.tflite.tensors import DTYPES, is_quantized, quantization_of
+from shapewright.formats.tflite.tensors import is_quantized, quantization_of
 from shapewright.graph.nodes import Node
 
 _OPERATORS = {function: op for op, function in reversed(FUNCTIONS.items())}
@@ -27,6 +29,7 @@ class ValueWriter:
         self.raw: dict[tuple[Node, int], int] = {}  # what a replaced node itself gives
         self.rounds_anew = False  # a quantised mean has moved to another kernel
         self._written: dict[tuple[int, Value, Table | None], int] = {}
+        self._widens = only_stores_halves(file.model)
         self._passed: dict[tuple[int, int], int] = {}
 
     def graph(self, frame: Frame) -> SubgraphBuilder:
@@ -46,17 +49,26 @@ class ValueWriter:
         return index
 
     def index(self, value: Value, frame: Frame, like: Table | None = None) -> int:
-        """Constants among the value's elements are codes of the tensor that it is `like`."""
-        like = like if like and DTYPES.get(like.type) == value.dtype else None
+        """Constants among the value's elements become codes of the tensor that it is `like`."""
+        like = like if value.dtype == "float32" else None
         key = id(frame), value, like
         if key not in self._written:
             self._written[key] = self._index(value, frame, like)
         return self._written[key]
 
+    def _dtype(self, value: Value) -> str | None:
+        return "float32" if self._widens and value.dtype == "float16" else value.dtype
+
+    def _constant(self, array: Array, graph: SubgraphBuilder, like: Table | None) -> int:
+        parameters = like and _per_tensor(self._file, like)
+        if like and (found := quantization_of(self._file, like)):
+            array = codes_for(array, like, found)
+        return graph.constant(array, parameters)
+
     def _index(self, value: Value, frame: Frame, like: Table | None) -> int:
         graph, settings = self.graph(frame), value.settings
         if value.primitive == "constant":
-            return graph.constant(settings["array"], like and _per_tensor(self._file, like))
+            return self._constant(settings["array"].astype(self._dtype(value)), graph, like)
         if value.frame is not frame:
             if frame.outer is None:
                 raise ModelError("the edit needs a tensor at a place that it cannot reach")
@@ -67,12 +79,16 @@ class ValueWriter:
         if value.primitive == "output":
             node, port = settings["node"].node, settings["port"]
             return self.raw.get((node, port), indices[node.outputs[port]])
-        data = len(value.inputs) if value.primitive == "concat" else int(value.primitive in _MOVING)
+        data = _moved_operands(value)
         inputs = [
-            self.index(x, frame, like if at < data else None) for at, x in enumerate(value.inputs)
+            self.index(x, frame, like if at in data else None) for at, x in enumerate(value.inputs)
         ]
-        for index in inputs[:data]:
-            _per_tensor(self._file, graph.tensors[index])
+        moved = [graph.tensors[inputs[at]] for at in data]
+        for tensor in filter(is_quantized, moved):
+            if len({(own.type, quantization_of(self._file, own)) for own in moved}) > 1:
+                raise ModelError(f"the edit must compute with {tensor.name}, which is quantised")
+        for tensor in moved:
+            _per_tensor(self._file, tensor)
         if data:
             return self._moved(value, graph, inputs)
         return self._computed(value, graph, inputs, like)
@@ -112,6 +128,9 @@ class ValueWriter:
             case "gather":
                 options = table("GatherOptions", axis=settings["axis"])
                 return graph.moved("GATHER", *inputs, options=options)
+            case "elementwise":
+                y = graph.tensor_like("SELECT_V2", graph.tensors[inputs[1]])
+                return graph.add("SELECT_V2", inputs, y)
             case "pad":
                 return graph.moved("PAD", inputs[0], self.pairs(value.inputs[1], value.frame))
         return graph.moved(value.primitive.upper(), *inputs)
@@ -144,8 +163,15 @@ class ValueWriter:
                 op = "FLOOR_DIV" if is_whole else _OPERATORS[settings["function"]]
         kind = {**_OPTIONS, "BATCH_MATMUL": "BatchMatMulOptions"}.get(op)
         return graph.add(
-            op, inputs, graph.new_tensor(op, value.dtype), table(kind) if kind else None
+            op, inputs, graph.new_tensor(op, self._dtype(value)), table(kind) if kind else None
         )
+
+
+def _moved_operands(value: Value) -> range:
+    """Those whose elements it gives as they are."""
+    if value.primitive == "elementwise":
+        return range(1, 3 if value.settings["function"] == "where" else 1)
+    return range(len(value.inputs) if value.primitive == "concat" else value.primitive in _MOVING)
 
 
 def _per_tensor(file: LiteFile, tensor: Table) -> Table | None:
