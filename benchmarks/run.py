@@ -24,11 +24,13 @@ PEERS = {
     "onnx": "onnx_inference.py",
     "onnxruntime": "ort_symbolic.py",
     "tensorflow": "tf_inference.py",
+    "litert": "litert_inference.py",
 }
 PEERS_BY_SUFFIX = {
     ".onnx": ("onnx", "onnxruntime"),
     ".pb": ("tensorflow",),
     ".meta": ("tensorflow",),
+    ".tflite": ("litert",),
 }
 SCALE_COMMANDS = (("show",), ("shapes", "--json"))
 SCALE_NODES = (20_000, 200_000)
