@@ -2,21 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import combinations, islice
 from math import prod
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from shapewright.algebra import Condition, Size, Symbol, equal, product, substitute_in, symbols_of
 from shapewright.algebra.conditions import Compare
 from shapewright.analysis.accepted import allowed_values, constraints_of
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
+from shapewright.edits.plan import BATCH_NAMES
 from shapewright.engine.inference import Inference
+from shapewright.engine.inputs import Request, resolve_input
 from shapewright.errors import ModelError, listed
 
 _T = TypeVar("_T")
 _WIDEST_BAND = 128  # of sizes that give the same inner sizes, as 193 to 224 do at a stride of 32
+
+
+class Repair(NamedTuple):
+    """The sizes to free anew, and the lines that tell the user of it."""
+
+    held: dict[Size, int]  # each with the number at which constants hold it
+    changes: list[str]
+    assumptions: list[str]
+
+
+def repair_of(
+    base: Inference,
+    described: Callable[[], DescribedModel],
+    request: Request,
+    axes: Mapping[str, int],
+    *,
+    assume: bool,
+) -> Repair:
+    """The free sizes that the request names again, and that constants hold: it is a"""
+    tensors, changes, assumptions = base.bound.tensors, [], []
+    given = {resolve_input(base.model, name): dims for name, dims in request.inputs.items()}
+    pairs = [
+        pair
+        for name, dims in given.items()
+        if name in tensors
+        for pair in zip(tensors[name].dims or (), dims, strict=False)
+        if pair[1] is not None and not isinstance(pair[0], int)
+    ]
+    pairs = _without_plain_fixes(base, pairs)
+    batches = [tensors[name].shape[axis] for name, axis in axes.items()]
+    batches += [old for old, new in pairs if str(new).lower() in BATCH_NAMES]
+    held = held_sizes(base, [*(old for old, _ in pairs), *batches])
+    for size in {*batches} - held.keys():
+        held.update({size: 1} if _is_swallowed(described(), size) else {})
+    again = (old for old, new in pairs if isinstance(old, Symbol) and old.name == new)
+    named: list[Size] = [*dict.fromkeys(old for old in again if old not in held)]
+    if found := named and _likely_sizes(described(), named):
+        node, sizes = found
+        traced = ", ".join(f"{size}={sizes[size]}" for size in named if size in sizes)
+        if not assume:
+            raise ModelError(
+                f"{node} reshapes to constants that may hold the traced sizes, {traced}. With "
+                "--assume they are taken for that. Or first fix the traced sizes with --dim."
+            )
+        assumptions.append(f"The model was traced at {traced}, as {node} suggests")
+        held |= sizes
+    if left := [str(size) for size in named if size not in held and size not in batches]:
+        changes.append(f"Left {listed(left)} free, as before: no constant shape holds it")
+    return Repair(held, changes, assumptions)
 
 
 def _constant_targets(model: DescribedModel) -> Iterator[tuple[Operation, list[int | None]]]:
@@ -27,7 +78,7 @@ def _constant_targets(model: DescribedModel) -> Iterator[tuple[Operation, list[i
             yield node, [size if isinstance(size, int) else None for size in entries]
 
 
-def is_swallowed(model: DescribedModel, batch: Size) -> bool:
+def _is_swallowed(model: DescribedModel, batch: Size) -> bool:
     """Whether a constant target, such as [1, -1], still has the traced batch of 1."""
     return isinstance(batch, Symbol) and any(
         target[:1] == [1] and batch in symbols_of(*(node.outputs[0].dims or ()))
@@ -35,7 +86,7 @@ def is_swallowed(model: DescribedModel, batch: Size) -> bool:
     )
 
 
-def likely_sizes(
+def _likely_sizes(
     model: DescribedModel, sizes: Collection[Size]
 ) -> tuple[Operation, dict[Size, int]] | None:
     """Traced sizes that a -1 hides: they stand in order in a target whose -1 would come to 1.
@@ -60,7 +111,7 @@ def likely_sizes(
     return None
 
 
-def without_plain_fixes(base: Inference, pairs: list[tuple[Size, _T]]) -> list[tuple[Size, _T]]:
+def _without_plain_fixes(base: Inference, pairs: list[tuple[Size, _T]]) -> list[tuple[Size, _T]]:
     """Of free sizes with what is asked of each. Numbers at which the model runs need no repair."""
     numbers = {old: new for old, new in pairs if isinstance(old, Symbol) and isinstance(new, int)}
     conditions = (substitute_in(c.condition, numbers) for c in constraints_of(base))

@@ -7,12 +7,10 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from shapewright.algebra import Size, Symbol, symbols_of
+from shapewright.algebra import Symbol, symbols_of
 from shapewright.analysis.accepted import constraints_of
-from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.independence.proof import first_mixing
-from shapewright.analysis.verdict import failure_of, live_frames
-from shapewright.edits import repair
+from shapewright.analysis.verdict import failure_of
 from shapewright.edits.batch.dims import FRONT, BatchDim
 from shapewright.edits.batch.inputs import find_batch
 from shapewright.edits.batch.vmap import add_batch
@@ -23,13 +21,14 @@ from shapewright.edits.fold import fold
 from shapewright.edits.free.answers import Choices
 from shapewright.edits.free.driver import Attempt, Evidence, Freed, Settled, free_sizes
 from shapewright.edits.free.messages import AFTER_MIXING, after_obstacle, assumption, refusal
+from shapewright.edits.load_checks import require_sides_load
 from shapewright.edits.patch import Feed, Replace, Rewrite
-from shapewright.edits.plan import BATCH_NAMES, Plan, plan_of, same_by_name, spelled
+from shapewright.edits.plan import Plan, plan_of, same_by_name, spelled
 from shapewright.edits.premises import solve_without_premises
+from shapewright.edits.repair import repair_of
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import Request, Value, bind, resolve_input
 from shapewright.errors import ExplainedError, ModelError, ReadError, listed
-from shapewright.graph.records import Requirement, Site
 from shapewright.result.edit import OpenQuestionsError, Question
 
 if TYPE_CHECKING:
@@ -73,7 +72,11 @@ class Stages:
         pinned = [resolve_input(base.model, name) for name in request.values]
         described = cache(lambda: DescribedModel(editor, base))
         axes = find_batch(described(), pinned) if batch else {}
-        held = self._held_sizes(base, described, request, axes, evidence)
+        held, changes, assumptions = repair_of(
+            base, described, request, axes, assume=evidence.assume
+        )
+        self.changes += changes
+        self.assumptions += assumptions
         self.plan = plan = plan_of(base, request, axes, held)
         self._require_loads(base, _as_request(plan, request))
         self._describe(base, plan, pinned)
@@ -121,46 +124,6 @@ class Stages:
         if plan.batch_axes:
             axes = [f"axis {axis} of {name}" for name, axis in plan.batch_axes.items()]
             self.changes.append(f"Took {listed(axes)} as the batch")
-
-    def _held_sizes(
-        self,
-        base: Inference,
-        described: Callable[[], DescribedModel],
-        request: Request,
-        axes: Mapping[str, int],
-        evidence: Evidence,
-    ) -> dict[Size, int]:
-        """The free sizes that the request names again, and that constants hold: it is a repair."""
-        tensors = base.bound.tensors
-        given = {resolve_input(base.model, name): dims for name, dims in request.inputs.items()}
-        pairs = [
-            pair
-            for name, dims in given.items()
-            if name in tensors
-            for pair in zip(tensors[name].dims or (), dims, strict=False)
-            if pair[1] is not None and not isinstance(pair[0], int)
-        ]
-        pairs = repair.without_plain_fixes(base, pairs)
-        batches = [tensors[name].shape[axis] for name, axis in axes.items()]
-        batches += [old for old, new in pairs if str(new).lower() in BATCH_NAMES]
-        held = repair.held_sizes(base, [*(old for old, _ in pairs), *batches])
-        for size in {*batches} - held.keys():
-            held.update({size: 1} if repair.is_swallowed(described(), size) else {})
-        again = (old for old, new in pairs if isinstance(old, Symbol) and old.name == new)
-        named: list[Size] = [*dict.fromkeys(old for old in again if old not in held)]
-        if found := named and repair.likely_sizes(described(), named):
-            node, sizes = found
-            traced = ", ".join(f"{size}={sizes[size]}" for size in named if size in sizes)
-            if not evidence.assume:
-                raise ModelError(
-                    f"{node} reshapes to constants that may hold the traced sizes, {traced}. With "
-                    "--assume they are taken for that. Or first fix the traced sizes with --dim."
-                )
-            self.assumptions.append(f"The model was traced at {traced}, as {node} suggests")
-            held |= sizes
-        if left := [str(size) for size in named if size not in held and size not in batches]:
-            self.changes.append(f"Left {listed(left)} free, as before: no constant shape holds it")
-        return held
 
     def _free(self, plan: Plan, evidence: Evidence, base: Inference) -> None:
         editor = self.editor
@@ -255,33 +218,10 @@ class Stages:
                 raise ExplainedError([f"Cannot free the batch: {mixing}.", AFTER_MIXING])
 
     def _require_loads(self, base: Inference, request: Request) -> None:
-        """Runtimes check a branch when they load the model, whether it is taken or not."""
         inference = self.editor.infer(request)
         self._require_runs(inference)
         self.editor.require_loads(inference)
-        before = {failure.site.name for _, failure in _broken_sides(base)}
-        for site, failure in _broken_sides(inference):
-            if failure.site.name not in before:
-                flow = Dataflow(inference)
-                behind = flow.inputs_behind(flow.reads(site))
-                flags = [f"--value {n}=..." for n in behind if inference.frame[n].values]
-                lines = [
-                    f"These sizes break a side of {site.name}, so the result would not load:",
-                    f"  {failure.site.name} {failure.text}",
-                ]
-                advice = f"To remove that branch, pin its condition: {' '.join(flags)}"
-                raise ExplainedError([*lines, advice] if flags else lines)
-
-
-def _broken_sides(inference: Inference) -> Iterator[tuple[Site, Requirement]]:
-    """Those of branches that the data decides, and that so stay in the graph."""
-    for frame in live_frames(inference):
-        for node, region in frame.regions.items():
-            stays = not all(found.is_input for found in symbols_of(*region.conditions))
-            for inner in region.frames if region.kind == "branch" and stays else ():
-                failed = (r for r in inner.scope.requirements if r.condition is False)
-                if not inner.is_dead and (failure := next(failed, None)):
-                    yield Site(frame.scope.prefix, node), failure
+        require_sides_load(base, inference)
 
 
 def _part(request: Request, is_wanted: Callable[[str], bool]) -> Request:

@@ -10,7 +10,7 @@ import numpy as np
 
 from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext, final
-from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
+from shapewright.edits.editor import ASSUMED_KEY
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
@@ -38,16 +38,13 @@ from shapewright.formats.onnx.editing.value_infos import (
 from shapewright.formats.onnx.editing.writer import NodeWriter
 from shapewright.formats.onnx.independence import OPERATORS
 from shapewright.formats.onnx.reader import read_model
-from shapewright.formats.protobuf.document import Document
+from shapewright.formats.protobuf.editor import ProtobufEditor
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Tensor
 from shapewright.schemas import Proto
 
 
-class OnnxEditor(ModelEditor):
-    document: Document
-    _stored: dict[int, dict[str, Proto]]  # the constants of each frame, by its id
-
+class OnnxEditor(ProtobufEditor):
     @property
     def _model(self) -> Proto:
         return self.document.message
@@ -189,12 +186,13 @@ class OnnxEditor(ModelEditor):
         require_settled_loops(inference)
 
     def infer_unconditionally(self) -> Inference:
-        self._stored = {}
+        self._forget_constants()
         return super().infer_unconditionally()
 
     def prepare(self, batched: Collection[str] = ()) -> Inference:
         """Calls of a function share its nodes, so they are inlined."""
-        inference, self._stored = self._inline_calls(lambda _: True, self.infer), {}
+        inference = self._inline_calls(lambda _: True, self.infer)
+        self._forget_constants()
         if count := batched and decompose(self._model, inference, batched):
             self._tidy()
             self.counts["Split {} into steps that keep samples apart", "node"] += count
@@ -203,17 +201,15 @@ class OnnxEditor(ModelEditor):
     def describe(self, node: NodeContext) -> Description:
         return describe(node)
 
-    def _tensor(self, frame: Frame, name: str) -> Proto | None:
-        if id(frame) not in self._stored:
-            self._stored[id(frame)] = stored_tensors(frame.graph.source)
-        return self._stored[id(frame)].get(name)
+    def _constants_in(self, frame: Frame) -> Mapping[str, Proto]:
+        return stored_tensors(frame.graph.source)
 
     def array(self, frame: Frame, name: str) -> Array | None:
-        proto = self._tensor(frame, name)
+        proto = self._constant(frame, name)
         return None if proto is None else read_array(self.document, proto)
 
     def sample(self, frame: Frame, name: str, run: range) -> Array | None:
-        proto = self._tensor(frame, name)
+        proto = self._constant(frame, name)
         return None if proto is None else read_sample(self.document, proto, run)
 
     def apply(self, patch: Patch, inference: Inference) -> None:

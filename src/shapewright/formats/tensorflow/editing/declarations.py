@@ -10,6 +10,8 @@ from shapewright.formats.tensorflow.attributes import read_pattern
 from shapewright.formats.tensorflow.dtypes import CODES
 from shapewright.formats.tensorflow.editing.functions import held_nodes, nodes_of
 from shapewright.formats.tensorflow.editing.nodes import write_shape
+from shapewright.formats.tensorflow.interface import signature_tensors
+from shapewright.formats.tensorflow.reader import Source
 from shapewright.formats.tensorflow.validation import BODIES
 from shapewright.graph.tensor import Handle, Tensor
 from shapewright.schemas import Proto
@@ -22,6 +24,17 @@ class DeclarationWriter:
 
     def __init__(self, *, is_stale: bool) -> None:
         self._is_stale, self.count = is_stale, 0
+
+    def declare_signatures(self, source: Source, frame: Frame) -> None:
+        for signature in source.meta.signature_def.values() if source.meta else ():
+            for key, text, info in signature_tensors(signature.outputs):
+                op = source.tree.body.get(text.partition(":")[0])
+                if info is not None and op is not None and op.outputs:
+                    x = frame[source.tree.body.resolve(text, key)[1]]
+                    info.dtype = info.dtype or CODES.get(x.dtype or "", 0)
+                    if not info.HasField("tensor_shape"):
+                        write_shape(info.tensor_shape, None)
+                    self.write(info.tensor_shape, x)
 
     def declare(self, frame: Frame, holder: Proto) -> None:
         regions = {node.name: own.regions.get(node) for own, node in held_nodes(frame)}

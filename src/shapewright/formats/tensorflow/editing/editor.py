@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-
-import numpy as np
 
 from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext
-from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
+from shapewright.edits.editor import ASSUMED_KEY
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
@@ -19,39 +17,26 @@ from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection, bind
 from shapewright.errors import ModelError, listed
 from shapewright.formats.protobuf.document import Document
+from shapewright.formats.protobuf.editor import ProtobufEditor
 from shapewright.formats.tensorflow.contexts import add_collections, contexts_of
-from shapewright.formats.tensorflow.dtypes import CODES
-from shapewright.formats.tensorflow.editing import idle, metas, objects
+from shapewright.formats.tensorflow.editing import cuts, idle, metas, objects
 from shapewright.formats.tensorflow.editing.arithmetic import drop_default, is_foldable
 from shapewright.formats.tensorflow.editing.computations import compute
 from shapewright.formats.tensorflow.editing.constants import read_array, read_sample
-from shapewright.formats.tensorflow.editing.declarations import (
-    DeclarationWriter,
-    loosen_default,
-)
+from shapewright.formats.tensorflow.editing.declarations import DeclarationWriter, loosen_default
 from shapewright.formats.tensorflow.editing.descriptions import describe
 from shapewright.formats.tensorflow.editing.folding import Folder
 from shapewright.formats.tensorflow.editing.functions import Functions, copy_of, held_nodes
+from shapewright.formats.tensorflow.editing.inputs import input_nodes, pin_input
 from shapewright.formats.tensorflow.editing.load_checks import require_importable
-from shapewright.formats.tensorflow.editing.nodes import (
-    become,
-    keep_only,
-    write_constant,
-    write_shape,
-)
+from shapewright.formats.tensorflow.editing.nodes import keep_only, write_shape
 from shapewright.formats.tensorflow.editing.patches import apply_patch
 from shapewright.formats.tensorflow.editing.preparation import patchable
 from shapewright.formats.tensorflow.editing.raising import raise_all
 from shapewright.formats.tensorflow.independence import OPERATORS
-from shapewright.formats.tensorflow.interface import (
-    choose_meta,
-    find_tensor,
-    signature_tensors,
-)
-from shapewright.formats.tensorflow.lowering import needed_by
-from shapewright.formats.tensorflow.operations import Op, node_of, port_of
+from shapewright.formats.tensorflow.interface import choose_meta, find_tensor
+from shapewright.formats.tensorflow.operations import Op, node_of
 from shapewright.formats.tensorflow.reader import Source, read_graph, read_model
-from shapewright.graph.names import Names
 from shapewright.graph.nodes import Model
 from shapewright.graph.tensor import Pattern, Tensor
 from shapewright.schemas import Proto
@@ -59,8 +44,7 @@ from shapewright.schemas import Proto
 _REMOVED = "Removed {} that nothing needs"
 
 
-class TensorFlowEditor(ModelEditor):
-    document: Document
+class TensorFlowEditor(ProtobufEditor):
     index_type = "int32"
     declares_items = True
 
@@ -74,7 +58,6 @@ class TensorFlowEditor(ModelEditor):
         self._loose: list[str] = []  # constants that go if nothing reads them
         self._is_stale = False  # no declared size can be trusted
         self._old_shapes: dict[str, Pattern] = {}  # of the input nodes that have changed
-        self._stored: dict[int, dict[str, Proto]] = {}  # the constants of each frame, by its id
         source, entry = model.graph.source, self._entry(model)
         self._twins = objects.twins_of(source, entry) if entry else []
 
@@ -140,106 +123,34 @@ class TensorFlowEditor(ModelEditor):
                 "Dropped the Python objects: the result loads with its signatures alone"
             )
 
-    def _keep_needed(self, source: Source, tensors: Iterable[str]) -> None:
-        body = source.library.main()
-        names = [*map(node_of, tensors), *metas.machinery(source.meta)]
-        needed: set[str] = set()
-        while new := {name for name in names if name in body} - needed:
-            needed |= {op.name for op in needed_by(body[name] for name in new)}
-            names = metas.queue_fillers(source.meta, needed)
-        self.counts[_REMOVED, "node"] += keep_only(source.library.graph.node, needed)
-
-    def _require_top_level(self, source: Source, tensors: Iterable[str]) -> None:
-        placement = source.tree.placement
-        for tensor in tensors:
-            if placement.place_of(source.tree.body[node_of(tensor)], tensor) is not placement.top:
-                raise ModelError(
-                    f"{tensor} lies inside a branch or a loop, so no model ends there."
-                )
-
     def end_at_outputs(self) -> None:
         model = self.read()
         source, ends = model.graph.source, self._ends(model)
-        self._require_top_level(source, ends)
+        cuts.require_top_level(source, ends)
         self._drop_objects(source.meta)
         with self._editing(source, is_cut=True):
             if self._signature:
-                outputs = source.meta.signature_def[self._signature].outputs
-                infos = {key: type(outputs[key])() for key in model.outputs}
-                for (key, info), tensor in zip(infos.items(), ends, strict=True):
-                    info.CopyFrom(outputs[key])
-                    info.name = tensor
-                outputs.clear()
-                for key, info in infos.items():
-                    outputs[key.removesuffix(":0")].CopyFrom(info)
+                cuts.end_signature(source.meta.signature_def[self._signature], model.outputs, ends)
                 self._outputs = None
-            self._keep_needed(source, ends)
+            self.counts[_REMOVED, "node"] += cuts.keep_needed(source, ends)
 
     def start_from(self, names: Sequence[str]) -> list[str]:
         inference, source = self._inferred()
-        body, graph = source.tree.body, source.library.graph
-        tensors = [*dict.fromkeys(find_tensor(body, name) for name in names)]
-        self._require_top_level(source, tensors)
+        tensors = [*dict.fromkeys(find_tensor(source.tree.body, name) for name in names)]
+        cuts.require_top_level(source, tensors)
         self._drop_objects(source.meta)
-        used = {tensor for op in body.values() for tensor in op.inputs}
-        ends, fresh, starts = self._ends(inference.model), Names(body).fresh, []
+        ends = self._ends(inference.model)
         with self._editing(source, is_cut=True):
-            for tensor in tensors:
-                op, x = body[node_of(tensor)], inference.frame[tensor]
-                if x.dtype not in CODES or x.held is not None:
-                    raise ModelError(
-                        f"{tensor} is no plain tensor of a known type, so it cannot be fed."
-                    )
-                node = op.proto
-                if port_of(tensor) or not used.isdisjoint(op.outputs[1:]):
-                    node = graph.node.add(name=fresh(tensor.replace(":", "_")))
-                    for reader in body.values():
-                        for at in (at for at, read in enumerate(reader.inputs) if read == tensor):
-                            reader.proto.input[at] = node.name
-                become(node, "Placeholder", (), ())
-                node.attr["dtype"].type = CODES[x.dtype]
-                dims = [n if isinstance(n, int) else str(n) for n in x.dims or ()]
-                write_shape(node.attr["shape"].shape, None if x.dims is None else dims)
-                starts.append(f"{node.name}:0")
-                if self._signature:
-                    info = source.meta.signature_def[self._signature].inputs[node.name]
-                    info.name, info.dtype = starts[-1], CODES[x.dtype]
-                    info.tensor_shape.CopyFrom(node.attr["shape"].shape)
-            self._keep_needed(source, ends)
+            signature = source.meta.signature_def[self._signature] if self._signature else None
+            starts = cuts.start_at(source, inference.frame, tensors, signature)
+            self.counts[_REMOVED, "node"] += cuts.keep_needed(source, ends)
         return starts
-
-    def _inputs(
-        self, source: Source, names: Iterable[str]
-    ) -> Iterator[tuple[str, Proto, list[Proto]]]:
-        """For each input: its node, and what the signatures say of it."""
-        tensors = {key: tensor for tensor, key in source.fed.items()}
-        signatures = source.meta.signature_def.values() if source.meta else ()
-        infos = [
-            (source.tree.body.resolve(text, key)[1], info)
-            for s in signatures
-            for key, text, info in signature_tensors(s.inputs)
-        ]
-        for name in names:
-            tensor = tensors.get(name, name)
-            own = [info for other, info in infos if other == tensor and info is not None]
-            yield name, source.tree.body[node_of(tensor)].proto, own
 
     def pin(self, values: Mapping[str, Tensor]) -> None:
         source = self.read().graph.source
         self._drop_objects(source.meta)
-        for name, node, infos in [*self._inputs(source, values)]:
-            x, op = values[name], source.tree.body[node.name]
-            if len(op.outputs) > 1:
-                raise ModelError(
-                    f"{name} is one of several outputs of its node, and cannot be pinned."
-                )
-            defaults = [default.name for default in op.sources]
-            controls = [f"^{control.name}" for control in op.controls]
-            write_constant(node, np.array(x.values, x.dtype).reshape(x.fixed_shape), controls)
-            self._loose += [node.name, *defaults]
-            for signature in source.meta.signature_def.values() if infos else ():
-                for key in [key for key, info in signature.inputs.items() if info in infos]:
-                    del signature.inputs[key]
+        for name, node, infos in [*input_nodes(source, values)]:
+            self._loose += pin_input(source, name, node, infos, values[name])
 
     def set_inputs(self, shapes: Shapes) -> None:
         model = self.read()
@@ -250,7 +161,7 @@ class TensorFlowEditor(ModelEditor):
             if dims is not None and (name in model.inputs or name in model.defaults)
             if not same_by_name(dims, present.get(name, Tensor()).dims)
         ]
-        for name, node, infos in self._inputs(model.graph.source, changed):
+        for name, node, infos in input_nodes(model.graph.source, changed):
             self._kept_inputs = {*self._kept_inputs, node.name}
             numbers = present.get(name, Tensor()).pattern
             self._old_shapes = {node.name: numbers, **self._old_shapes}
@@ -263,11 +174,11 @@ class TensorFlowEditor(ModelEditor):
 
     def drop_defaults(self, names: Collection[str]) -> None:
         source = self.read().graph.source
-        for _, node, infos in [*self._inputs(source, names)]:
+        for _, node, infos in [*input_nodes(source, names)]:
             drop_default(node, infos, source.meta)
 
     def infer_unconditionally(self) -> Inference:
-        self._stored = {}
+        self._forget_constants()
         return self._inferred()[0]
 
     def require_loads(self, inference: Inference) -> None:
@@ -307,25 +218,22 @@ class TensorFlowEditor(ModelEditor):
                 raise ModelError(f"{listed(lost)} would then never be computed.")
 
     def prepare(self, batched: Collection[str] = ()) -> Inference:
-        self._stored = {}
+        self._forget_constants()
         return infer_model(patchable(self.read()), Request())
 
     def describe(self, node: NodeContext) -> Description:
         return describe(node)
 
-    def _tensor(self, frame: Frame, name: str) -> Proto | None:
-        if id(frame) not in self._stored:
-            nodes = (node for _, node in held_nodes(frame) if node.op in ("Const", "HostConst"))
-            self._stored[id(frame)] = {node.outputs[0]: node.source for node in nodes}
-        node = self._stored[id(frame)].get(name)
-        return None if node is None else node.attr["value"].tensor
+    def _constants_in(self, frame: Frame) -> Mapping[str, Proto]:
+        nodes = (node for _, node in held_nodes(frame) if node.op in ("Const", "HostConst"))
+        return {node.outputs[0]: node.source.attr["value"].tensor for node in nodes}
 
     def array(self, frame: Frame, name: str) -> Array | None:
-        proto = self._tensor(frame, name)
+        proto = self._constant(frame, name)
         return None if proto is None else read_array(self.document, proto)
 
     def sample(self, frame: Frame, name: str, run: range) -> Array | None:
-        proto = self._tensor(frame, name)
+        proto = self._constant(frame, name)
         return None if proto is None else read_sample(self.document, proto, run)
 
     def apply(self, patch: Patch, inference: Inference) -> None:
@@ -361,22 +269,10 @@ class TensorFlowEditor(ModelEditor):
         inference, source = self._inferred()
         if self._old_shapes and self._drop_misfits(inference, source):
             inference, source = self._inferred()
-        declarations, frame, meta = (
-            DeclarationWriter(is_stale=self._is_stale),
-            inference.frame,
-            source.meta,
-        )
+        declarations, frame = DeclarationWriter(is_stale=self._is_stale), inference.frame
         with self._editing(source) as functions:
             functions.change_all(frame, source.library.graph, declarations.declare)
-        for signature in meta.signature_def.values() if meta else ():
-            for key, text, info in signature_tensors(signature.outputs):
-                op = source.tree.body.get(text.partition(":")[0])
-                if info is not None and op is not None and op.outputs:
-                    x = frame[source.tree.body.resolve(text, key)[1]]
-                    info.dtype = info.dtype or CODES.get(x.dtype or "", 0)
-                    if not info.HasField("tensor_shape"):
-                        write_shape(info.tensor_shape, None)
-                    declarations.write(info.tensor_shape, x)
+        declarations.declare_signatures(source, frame)
         self.counts["Rewrote {}", "declared shape"] = declarations.count
         if self._old_shapes:
             if entry := self._entry(inference.model):
@@ -390,7 +286,7 @@ class TensorFlowEditor(ModelEditor):
     def raise_to_functions(self) -> None:
         """Turns every TensorFlow 1 branch and loop into an If, a Case or a While."""
         inference, source = self._inferred()
-        self._require_top_level(source, self._ends(inference.model))
+        cuts.require_top_level(source, self._ends(inference.model))
         with self._editing(source):
             counts = raise_all(source, inference.frame)
         self.counts["Made {} into If or Case", "branch"] += counts["branch"]
