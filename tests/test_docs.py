@@ -3,9 +3,11 @@
 A `console` block holds `$ shapewright` commands, each with its output, in which `...` stands for
 any text. A `pycon` block is a doctest. A `python` block is run, and a page's blocks share their
 names. Blocks in other languages, and those after a line `<!-- not run -->`, are left alone.
+The examples in the source's docstrings are run too.
 """
 
 import doctest
+import importlib
 import re
 import shlex
 import subprocess
@@ -16,6 +18,11 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WITH_EXAMPLES = [
+    source.relative_to(ROOT / "src")
+    for source in sorted((ROOT / "src").rglob("*.py"))
+    if b" >>> " in source.read_bytes()
+]
 BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -78,6 +85,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.mark.parametrize("source", WITH_EXAMPLES, ids=lambda source: source.as_posix())
+def test_docstrings_give_what_is_shown(source):
+    module = importlib.import_module(".".join(source.with_suffix("").parts))
+    results = doctest.testmod(module)
+    assert results.attempted
+    assert not results.failed
 
 
 def test_the_demo_runs(tmp_path):

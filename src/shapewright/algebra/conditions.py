@@ -24,7 +24,13 @@ from shapewright.algebra.polynomial import (
 
 
 class Cond:
-    """A condition that is not plainly true or false."""
+    """A condition that is not plainly true or false.
+
+    >>> from shapewright.algebra import symbol
+    >>> n = symbol("n")
+    >>> all_of(n >= 3, n // 2 >= 4), n + 1 > n
+    (n >= 8, True)
+    """
 
     __slots__ = ("__weakref__", "key", "symbols", "weight")
 

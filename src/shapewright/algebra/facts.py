@@ -43,7 +43,14 @@ _RECENT = 6  # related facts to try for one question
 
 
 class Facts:
-    """A growing set of conditions that hold. Every answer is valid wherever they do."""
+    """A growing set of conditions that hold. Every answer is valid wherever they do.
+
+    >>> from shapewright.algebra import symbol
+    >>> n = symbol("n")
+    >>> even = Facts().given(equal(n % 2, 0), n >= 1)
+    >>> even.simplify(2 * ((n + 1) // 2)), even.proves(n >= 2), even.proves(n >= 3)
+    (n, True, False)
+    """
 
     __slots__ = ("_allowed", "_bounds", "_memo", "_related", "_residues", "_rewrites", "_truths")
 

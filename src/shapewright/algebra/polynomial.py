@@ -39,7 +39,14 @@ def intern(kind: Callable[..., _T], *parts: Any) -> _T:
 
 
 class Expr:
-    """A size that is not a plain number."""
+    """A size that is not a plain number.
+
+    >>> n = symbol("n")
+    >>> ((n + 1) // 2 + 1) // 2
+    (n + 3)//4
+    >>> (n + 1) * 2 is 2 * n + 2
+    True
+    """
 
     __slots__ = ("__weakref__", "key", "symbols", "terms", "weight")
 

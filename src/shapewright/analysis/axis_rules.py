@@ -45,7 +45,10 @@ class Position(NamedTuple):
 
 
 class ParallelAxis(NamedTuple):
-    """Cut the inputs along it, run the node on each part, and the results join to the whole."""
+    """An axis on which a node works index by index.
+
+    Cut the inputs along it, run the node on each part, and the results join to the whole.
+    """
 
     inputs: dict[int, int]  # the axis of each operand that runs along it
     outputs: dict[int, int]  # and of each output that has it
@@ -58,7 +61,10 @@ class Rerun(NamedTuple):
 
 
 class AxisRule:
-    """Its formulas are of the symbols in `positions`."""
+    """What a node's rule gives when each input axis has a symbol of its own.
+
+    Its formulas are of the symbols in `positions`.
+    """
 
     def __init__(self, found: Rerun, axes: AxisMap, positions: dict[Symbol, Position]) -> None:
         self.outputs, self.required, self.positions = found.outputs, found.required, positions

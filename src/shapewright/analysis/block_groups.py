@@ -69,6 +69,8 @@ def vertices_in(item: Item) -> Iterator[Vertex]:
 
 
 class Folder:
+    """Folds a block's parts into groups, until few are left."""
+
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._numbers: dict[Hashable, int] = {}

@@ -40,7 +40,10 @@ class FixedAxis(NamedTuple):
 
 
 class Counterpart:
-    """`pairs` gives the new model's input for each of the old one's."""
+    """A new model, inferred in the sizes of an old one.
+
+    `pairs` gives the new model's input for each of the old one's.
+    """
 
     def __init__(self, old: Inference, model: Model, pairs: Mapping[str, str]) -> None:
         self.old, self.pairs = old, pairs

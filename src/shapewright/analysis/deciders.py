@@ -49,6 +49,8 @@ class _Contents(Dataflow):
 
 
 class Deciders:
+    """Finds the inputs that decide an unknown, and the nodes on the way."""
+
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
 

@@ -28,7 +28,10 @@ _BLIND = (NO_RULE, SKIPPED, BUG)
 
 
 class Differences:
-    """With `is_joined`, the new model can be fed what the old one is, if the sizes allow."""
+    """The claims that a replacement must meet, each proven or broken.
+
+    With `is_joined`, the new model can be fed what the old one is, if the sizes allow.
+    """
 
     def __init__(self, models: Counterpart, *, is_joined: bool) -> None:
         self.models, self._old, self._is_joined = models, models.old, is_joined

@@ -74,6 +74,8 @@ def bytes_of(x: Tensor) -> Size | None:
 
 
 class Memory:
+    """Counts the bytes of a model's weights and of its live tensors."""
+
     def __init__(
         self, inference: Inference, storage: Storage, buffers: Mapping[str, str] = {}
     ) -> None:

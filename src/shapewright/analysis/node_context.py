@@ -14,6 +14,8 @@ from shapewright.graph.tensor import UNKNOWN, Tensor
 
 
 class NodeContext:
+    """A node in one frame, with its tensors simplified by all that the model requires."""
+
     def __init__(self, inference: Inference, frame: Frame, node: Node) -> None:
         self.inference, self.frame, self.node = inference, frame, node
         self.inputs = [self.tensor(name) if name else None for name in node.inputs]

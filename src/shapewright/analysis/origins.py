@@ -26,6 +26,8 @@ class Slot(NamedTuple):
 
 
 class Origins:
+    """Traces dims back through the nodes that made them."""
+
     def __init__(self, inference: Inference) -> None:
         self.flow = Dataflow(inference)
         self._inference, self._facts = inference, inference.scope.facts

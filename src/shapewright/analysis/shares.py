@@ -12,6 +12,8 @@ from shapewright.analysis.work import Tally, Work
 
 
 class Shares:
+    """The work, weights and memory that are due to each vertex."""
+
     def __init__(self, wiring: Wiring, tally: Tally, memory: Memory) -> None:
         self.wiring, self.tally, self.memory = wiring, tally, memory
         # Of a branch on data only the costlier side counts. Within a side, each node does.

@@ -35,7 +35,7 @@ _STEP = symbol("step", is_input=False)
 
 
 class Steps(NamedTuple):
-    """With neither a count nor a undecided, the sizes set no limit."""
+    """How many steps run. If `count` and `undecided` are both None, the sizes set no limit."""
 
     count: int | None  # type: ignore[assignment]
     first: Sample

@@ -25,7 +25,10 @@ _MOST_CHOICES = 4  # each doubles the number of cases
 
 
 class ValueRange(NamedTuple):
-    """Each end is a formula of the input sizes, or None if there is none."""
+    """The values that an integer may have.
+
+    Each end is a formula of the input sizes, or None if there is none.
+    """
 
     low: Size | None = None
     high: Size | None = None

@@ -22,6 +22,8 @@ Role: TypeAlias = Literal["data", "weight", "size", "idle"]
 
 
 class Vertex:
+    """One box of a drawing, with the tensors that it reads and makes."""
+
     __slots__ = (
         *("kind", "name", "frame", "node", "reads", "makes"),
         *("order", "role", "is_alias", "varies", "stored", "user"),
@@ -60,6 +62,8 @@ class Vertex:
 
 
 class Wiring:
+    """The vertices of a model and of all its nested graphs, in order."""
+
     def __init__(self, inference: Inference, storage: Storage) -> None:
         self.inference, self._storage = inference, storage
         self.vertices: list[Vertex] = []

@@ -24,7 +24,15 @@ from shapewright.errors import ModelError
 
 
 class Builder:
-    """Makes values in one frame. It changes nothing: a value counts once a change holds it."""
+    """Makes values in one frame. It changes nothing: a value counts once a change holds it.
+
+    >>> from shapewright.edits.evaluation import computed
+    >>> build = Builder(Patch("int64"), None, Facts(), None)
+    >>> build.indices([2, 3]) is build.indices([2, 3])
+    True
+    >>> computed(build.shape(build.indices([[1, 2, 3]]))).tolist()
+    [1, 3]
+    """
 
     def __init__(self, patch: Patch, frame: Frame, facts: Facts, outer: Builder | None) -> None:
         self.patch, self.frame, self.facts, self.outer = patch, frame, facts, outer

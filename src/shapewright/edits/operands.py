@@ -11,7 +11,10 @@ from shapewright.edits.patch import Value
 
 
 class SizeOperands:
-    """`data` are the node's operands that hold no parameters."""
+    """Builds one node's operands from formulas.
+
+    `data` are the node's operands that hold no parameters.
+    """
 
     def __init__(self, build: Builder, node: NodeContext, data: Collection[int]) -> None:
         self._build, self._node, self._data = build, node, data

@@ -36,7 +36,10 @@ if TYPE_CHECKING:
 
 
 class Stages:
-    """`require_runs` refuses sizes that do not run, with an explanation."""
+    """Takes one model through the passes that a request needs, and notes what each did.
+
+    `require_runs` refuses sizes that do not run, with an explanation.
+    """
 
     def __init__(self, editor: ModelEditor, require_runs: Callable[[Inference], object]) -> None:
         self.editor, self._require_runs = editor, require_runs

@@ -11,7 +11,10 @@ from shapewright.graph.scope import UnknowableError
 
 
 class Masks(NamedTuple):
-    """Each has a bit for every entry of the operands."""
+    """The masks of a StridedSlice.
+
+    Each has a bit for every entry of the operands.
+    """
 
     begin: int = 0
     end: int = 0

@@ -71,6 +71,8 @@ class Memories(dict[ScopePath, list[Memory]]):
 
 
 class Carried:
+    """A tensor that a loop carries, with the law that each of its sizes follows."""
+
     def __init__(self, start: Tensor, memory: Memory, trip: Symbol) -> None:
         self._start, self._memory, self._trip = start, memory, trip
         self._is_remembered = memory.contents is not None

@@ -12,7 +12,10 @@ from shapewright.graph.tensor import Tensor
 
 
 class Frame(dict[str, Tensor]):
-    """Tensors by name. A name that is not here is looked up in the graph around."""
+    """The tensors of one run through a graph.
+
+    Tensors by name. A name that is not here is looked up in the graph around.
+    """
 
     __slots__ = ("depth", "graph", "is_dead", "label", "outer", "regions", "scope")
 

@@ -32,6 +32,18 @@ class Filled(NamedTuple):
 
 
 class Inference(NamedTuple):
+    """A model with all that is known of its tensors, under one request.
+
+    >>> from shapewright.graph.nodes import Declared, Graph, Node
+    >>> from shapewright.graph.registry import Call
+    >>> call = Call("Flatten", lambda x: x.reshaped(x.size), {})
+    >>> flatten = Node("flatten", call, ["x"], ["y"], None)
+    >>> inputs, graph = {"x": Declared("float32", ("n", "m"))}, Graph(["x"], ["y"], [flatten], {})
+    >>> model = Model("", graph, inputs, {}, {"y": "y"}, {}, 0, {}, {})
+    >>> infer_model(model, Request(dims={"m": 3})).frame["y"].shape
+    (3*n,)
+    """
+
     model: Model
     request: Request
     bound: Bound

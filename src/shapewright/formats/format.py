@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class Format(ABC):
-    """Each method imports its own modules, so that a task pays only for what it uses."""
+    """A file format, as the tasks see it.
+
+    Each method imports its own modules, so that a task pays only for what it uses.
+    """
 
     @abstractmethod
     def read(self, file: ModelFile, selection: Selection) -> Model:

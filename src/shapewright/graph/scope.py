@@ -45,7 +45,15 @@ class FailsError(Exception):
 
 
 class Scope:
-    """One region's facts and records. None of them leaks to the scope around it."""
+    """One region's facts and records. None of them leaks to the scope around it.
+
+    >>> from shapewright.algebra import symbol
+    >>> n, scope = symbol("n"), Scope(ShapeEnvironment({"n"}), Facts())
+    >>> scope.learn(n >= 8)
+    >>> with Within(scope):
+    ...     smaller(n, 4), smaller(n, 16), proves(n > 0)
+    (4, min(n, 16), True)
+    """
 
     __slots__ = (
         "axes",

@@ -19,7 +19,15 @@ Element: TypeAlias = Any
 
 
 class Tensor(NamedTuple):
-    """Asking for what is not known raises UnknowableError, so rules need no checks for it."""
+    """The abstract value of a tensor: its dtype, its shape and what is known of its elements.
+
+    Asking for what is not known raises UnknowableError, so rules need no checks for it.
+
+    >>> from shapewright.algebra import symbol
+    >>> x = Tensor("float32", (symbol("batch"), 3, 4))
+    >>> x.rank, x.size, x.pattern
+    (3, 12*batch, (None, 3, 4))
+    """
 
     dtype: str | None = None
     dims: Shape | None = None  # None if the rank is not known; rules read `shape`

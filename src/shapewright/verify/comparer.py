@@ -32,7 +32,10 @@ _AFTER_DIFFERENCE = (
 
 
 class Comparer:
-    """Each method gives its comparisons, or raises ModelError if an output differs."""
+    """Runs a model before and after an edit.
+
+    Each method gives its comparisons, or raises ModelError if an output differs.
+    """
 
     def __init__(self, runtime: Runtime, data: Data | None, atol: float, rtol: float) -> None:
         self._runtime, self._atol, self._rtol = runtime, atol, rtol

@@ -21,7 +21,10 @@ _MOST_UNDECIDED = 4  # sizes to try, at which the analysis could not tell
 
 
 class Replacement:
-    """`outputs` gives the new model's output for each of the old one's."""
+    """Runs an old and a new model at the sizes that tell most about their differences.
+
+    `outputs` gives the new model's output for each of the old one's.
+    """
 
     def __init__(
         self,

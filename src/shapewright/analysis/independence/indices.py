@@ -24,7 +24,7 @@ class Indexing(NamedTuple):
     """A node that may make or use indices."""
 
     rules: BatchRules
-    step: NodeContext
+    context: NodeContext
     inputs: Sequence[State]
     fault: Mixed
 
@@ -39,15 +39,15 @@ class Indexing(NamedTuple):
         plain = [
             x.dim if isinstance(x, Indices) and at in own else x for at, x in enumerate(self.inputs)
         ]
-        dim = self.rules.node(self.step, plain).get(0)
-        if own and isinstance(dim, BatchDim) and self.step.outputs[0].dtype in _INDEX_TYPES:
+        dim = self.rules.node(self.context, plain).get(0)
+        if own and isinstance(dim, BatchDim) and self.context.outputs[0].dtype in _INDEX_TYPES:
             return Indices(dim, strides, self.fault)
         return None
 
     def is_size(self, element: Element) -> bool:
         """Whether it is the same in every run, and not negative."""
         is_steady = isinstance(element, int | Expr) and self.rules.is_steady(element)
-        return is_steady and self.step.frame.scope.facts.proves(element >= 0)
+        return is_steady and self.context.frame.scope.facts.proves(element >= 0)
 
 
 IndexRule: TypeAlias = Callable[[Indexing], State | None]
@@ -64,14 +64,14 @@ def is_nonnegative(rules: BatchRules, node: NodeContext) -> bool:
 
 
 def counted(node: Indexing) -> State | None:
-    start, _, step = (node.step.input(at).uniform for at in range(3))
-    y, rules = node.step.outputs[0], node.rules
+    start, _, context = (node.context.input(at).uniform for at in range(3))
+    y, rules = node.context.outputs[0], node.rules
     if y.dtype not in _INDEX_TYPES or rules.batch_axis(y.dims) != 0:
         return None
     each = rules.facts.quotient(y.shape[0], rules.batch)
-    if not all(map(node.is_size, (start, step, each))):
+    if not all(map(node.is_size, (start, context, each))):
         return None
-    return Indices(BatchDim(0), (each * step,), node.fault)
+    return Indices(BatchDim(0), (each * context,), node.fault)
 
 
 def rearranged(node: Indexing) -> State | None:
@@ -83,14 +83,14 @@ def scaled(node: Indexing) -> State | None:
     if len(strides := node.strides()) != 1:
         return None
     ((at, stride),) = strides.items()
-    factor = node.step.input(1 - at).uniform
+    factor = node.context.input(1 - at).uniform
     return node.result(stride * factor) if node.is_size(factor) else None
 
 
 def added(node: Indexing) -> State | None:
     strides = node.strides()
-    unsure = (at for at in range(2) if node.step.key(at) not in node.rules.nonnegative)
-    others = (node.step.input(at) for at in unsure if at not in strides)
+    unsure = (at for at in range(2) if node.context.key(at) not in node.rules.nonnegative)
+    others = (node.context.input(at) for at in unsure if at not in strides)
     if not all(node.is_size(end) for x in others for end in _lower_ends(x)):
         return None  # a negative index counts from the end of the whole batch
     return node.result(sum(strides.values()))
@@ -102,8 +102,8 @@ def _lower_ends(x: Tensor) -> Sequence[Element]:
 
 def selected(node: Indexing) -> State | None:
     """Exporters wrap negative indices by hand, under a condition that is plainly false here."""
-    flag = node.step.input(0).uniform
-    if flag not in (0, 1) or node.step.input(2 - flag).dims != node.step.outputs[0].dims:
+    flag = node.context.input(0).uniform
+    if flag not in (0, 1) or node.context.input(2 - flag).dims != node.context.outputs[0].dims:
         return None
     chosen: State = node.inputs[2 - flag]
     return chosen
@@ -111,11 +111,11 @@ def selected(node: Indexing) -> State | None:
 
 def joined(node: Indexing) -> State | None:
     """Single columns, put side by side on the last axis to make coordinates."""
-    dims, strides = node.step.outputs[0].dims, node.strides()
-    parts = [x.dims for x in node.step.inputs if x and x.dims != ()]
+    dims, strides = node.context.outputs[0].dims, node.strides()
+    parts = [x.dims for x in node.context.inputs if x and x.dims != ()]
     if not dims or dims[-1] != len(parts):
         return None
-    is_stacked = node.step.attribute("axis") in (-1, len(dims) - 1)
+    is_stacked = node.context.attribute("axis") in (-1, len(dims) - 1)
     columns = [(*dims[:-1], 1), *([dims[:-1]] if is_stacked else [])]
     if not all(part in columns for part in parts):
         return None
@@ -124,20 +124,20 @@ def joined(node: Indexing) -> State | None:
 
 def _picks_own(node: Indexing, strides: Sequence[Size], first: int) -> bool:
     """Whether indices into the first input's axes from `first` on stay in their own sample."""
-    dim, dims = node.inputs[0], node.step.input(0).dims
+    dim, dims = node.inputs[0], node.context.input(0).dims
     if not isinstance(dim, BatchDim) or dim.outer not in (1, None) or dims is None:
         return False
     if not first <= dim.axis < min(first + len(strides), len(dims)):
         return False
-    proves = node.step.frame.scope.facts.proves
-    return not node.step.attribute("batch_dims") and all(
+    proves = node.context.frame.scope.facts.proves
+    return not node.context.attribute("batch_dims") and all(
         proves(equal(stride * node.rules.batch, dims[axis] if axis == dim.axis else 0))
         for axis, stride in enumerate(strides, first)
     )
 
 
 def gathered(node: Indexing, axis: Element) -> State | None:
-    indices, dims = node.inputs[1], node.step.input(0).dims
+    indices, dims = node.inputs[1], node.context.input(0).dims
     if not isinstance(indices, Indices) or not isinstance(axis, int) or not dims:
         return None
     axis %= len(dims)
@@ -147,7 +147,7 @@ def gathered(node: Indexing, axis: Element) -> State | None:
 
 
 def gathered_by_coordinates(node: Indexing) -> BatchDim | None:
-    indices, dims = node.inputs[1], node.step.input(1).dims
+    indices, dims = node.inputs[1], node.context.input(1).dims
     if not isinstance(indices, Indices) or not dims or dims[-1] != len(indices.strides):
         return None
     return indices.dim if _picks_own(node, indices.strides, 0) else None

@@ -1,7 +1,7 @@
 """Proves that each sample of a batch gives what it gives alone, or finds the node in the way.
 
 The claim covers the batches whose samples each run alone. Most operators are judged by their axis
-maps. A format lists in `Operators` those that take sizes or indices as an input, or hold lists.
+rules. A format lists in `Operators` those that take sizes or indices as an input, or hold lists.
 """
 
 from __future__ import annotations

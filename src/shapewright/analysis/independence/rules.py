@@ -53,6 +53,8 @@ def _has_axis(x: Tensor, dim: BatchDim) -> bool:
 
 
 class BatchRules:
+    """Gives the states of a node's outputs from those of its inputs."""
+
     def __init__(self, inference: Inference, batch: Symbol, operators: Operators) -> None:
         self.batch, self.operators, self.facts = batch, operators, inference.scope.facts
         self.steady: set[Symbol] = set(inference.bound.free) - {batch}  # the same in every run

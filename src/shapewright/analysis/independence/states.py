@@ -33,7 +33,7 @@ class Plain(Enum):
 
 
 class Mixed(NamedTuple):
-    """Not proven to be anything else."""
+    """The state of a tensor in which samples may mix, as no other state is proven."""
 
     site: Site
     order: int  # of the node, among those visited

@@ -15,11 +15,11 @@ _REARRANGING = ("Cast", "Expand", "Flatten", "Reshape", "Squeeze", "Tile", "Tran
 
 def _concatenated(node: indices.Indexing) -> BatchDim | None:
     """The tensors of a sequence, joined on another axis than the batch's."""
-    dim, held, dims = node.inputs[0], node.step.input(0).held, node.step.outputs[0].dims
+    dim, held, dims = node.inputs[0], node.context.input(0).held, node.context.outputs[0].dims
     if not isinstance(dim, BatchDim) or not isinstance(held, Collection) or not dims:
         return None
-    axis = node.step.attribute("axis") % len(dims)
-    if node.step.attribute("new_axis"):
+    axis = node.context.attribute("axis") % len(dims)
+    if node.context.attribute("new_axis"):
         return dim._replace(axis=dim.axis + (axis <= dim.axis))
     return None if axis == dim.axis else dim
 
@@ -60,7 +60,7 @@ OPERATORS = Operators(
         "Concat": indices.joined,
         "ConcatFromSequence": _concatenated,
         "Where": indices.selected,
-        "Gather": lambda node: indices.gathered(node, node.step.attribute("axis", 0)),
+        "Gather": lambda node: indices.gathered(node, node.context.attribute("axis", 0)),
         "GatherND": indices.gathered_by_coordinates,
         "ScatterND": indices.scattered,
     }

@@ -37,7 +37,10 @@ def _relocate(model: Proto, folder: Path) -> str:
 
 
 class Runner:
-    """`like` and `is_edited` matter only to TensorFlow."""
+    """A session of onnxruntime.
+
+    `like` and `is_edited` matter only to TensorFlow.
+    """
 
     def __init__(
         self,

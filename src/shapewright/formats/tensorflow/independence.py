@@ -37,7 +37,7 @@ OPERATORS = Operators(
         "Pack": indices.joined,
         "ConcatV2": indices.joined,
         "Gather": lambda node: indices.gathered(node, 0),
-        "GatherV2": lambda node: indices.gathered(node, node.step.input(2).uniform),
+        "GatherV2": lambda node: indices.gathered(node, node.context.input(2).uniform),
         "GatherNd": indices.gathered_by_coordinates,
         "TensorScatterUpdate": indices.scattered,
     }

@@ -68,6 +68,8 @@ def forward_sources(op: Op) -> list[Op]:
 
 
 class Placement:
+    """The branch or loop in which each operation of a body lies."""
+
     def __init__(self, body: Body) -> None:
         self.top = FlowContext()
         self.tangled: set[Op] = set()  # they depend on regions that do not nest

@@ -100,7 +100,10 @@ def regions_in(items: Sequence[Item]) -> Iterator[Branch | Loop]:
 
 
 class Tree:
-    """`items` are the operations and regions of the top level, in an order in which they run."""
+    """The nested branches and loops of a body.
+
+    `items` are the operations and regions of the top level, in an order in which they run.
+    """
 
     def __init__(self, body: Body) -> None:
         self.body, self.placement = body, Placement(body)

@@ -115,7 +115,9 @@ def _stdout_aside(prints: bool) -> Iterator[None]:
 
 
 class Runner:
-    """Without a checkpoint, variables get their initial values, or those that `like` got.
+    """A session of TensorFlow.
+
+    Without a checkpoint, variables get their initial values, or those that `like` got.
 
     With `as_user`, a MetaGraph is imported whole, with its saver and its collections.
     """

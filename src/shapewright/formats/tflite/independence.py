@@ -16,7 +16,7 @@ OPERATORS = Operators(
         "MUL": indices.scaled,
         "PACK": indices.joined,
         "CONCATENATION": indices.joined,
-        "GATHER": lambda node: indices.gathered(node, node.step.attribute("axis", 0)),
+        "GATHER": lambda node: indices.gathered(node, node.context.attribute("axis", 0)),
         "GATHER_ND": indices.gathered_by_coordinates,
     }
     | dict.fromkeys(_REARRANGING, indices.rearranged),

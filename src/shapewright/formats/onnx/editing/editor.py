@@ -138,8 +138,8 @@ class OnnxEditor(ProtobufEditor):
     ) -> Inference:
         while True:
             inference = infer()
-            steps = editable_nodes(inference, inference.frame) if self._model.functions else ()
-            calls = [s for s in steps if s.region and s.region.kind == "call" and is_wanted(s)]
+            nodes = editable_nodes(inference, inference.frame) if self._model.functions else ()
+            calls = [n for n in nodes if n.region and n.region.kind == "call" and is_wanted(n)]
             if not calls:
                 return inference
             with self._tidying():

@@ -72,8 +72,10 @@ def _skippable_bodies(inference: Inference) -> Iterator[str]:
 
 
 class ValueInfoWriter:
-    """Runtimes compute with declared ranks and numbers, so these come from `certain`, which holds
-    for any inputs. Formulas are only labels: they come from `usual`, where they are shorter.
+    """Writes inferred shapes into a model's ValueInfoProtos.
+
+    Runtimes compute with declared ranks and numbers, so these come from `certain`, which holds for
+    any inputs. Formulas are only labels: they come from `usual`, where they are shorter.
     """
 
     def __init__(self, usual: Inference, certain: Inference) -> None:

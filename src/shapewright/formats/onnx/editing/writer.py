@@ -20,7 +20,10 @@ _SINCE = {"Expand": 8, "ConstantOfShape": 9, "NonZero": 9, "Where": 9}
 
 
 class NodeWriter:
-    """New nodes go at the end of the graph, which `tidy` sorts."""
+    """Adds nodes and constants to one graph.
+
+    New nodes go at the end of the graph, which `tidy` sorts.
+    """
 
     def __init__(self, model: Proto, graph: Proto, names: Names | None = None) -> None:
         self.model, self.graph, self.opset = model, graph, opsets_of(model).get("", 0)

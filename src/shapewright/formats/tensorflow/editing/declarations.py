@@ -20,7 +20,10 @@ _OPAQUE = ("resource", "variant")
 
 
 class DeclarationWriter:
-    """Once a size has been freed, `is_stale` says that no old number can be trusted."""
+    """Writes inferred shapes over the declared ones.
+
+    Once a size has been freed, `is_stale` says that no old number can be trusted.
+    """
 
     def __init__(self, *, is_stale: bool) -> None:
         self._is_stale, self.count = is_stale, 0

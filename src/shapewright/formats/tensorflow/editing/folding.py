@@ -32,6 +32,8 @@ from shapewright.schemas import Proto
 
 
 class Folder:
+    """Leaves only the side that is taken of each branch in one graph or function."""
+
     def __init__(self, library: Library, frame: Frame, holder: Proto) -> None:
         self._library, self._frame, self._holder = library, frame, holder
         self._in_function = frame.outer is not None

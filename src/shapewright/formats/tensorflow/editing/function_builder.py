@@ -25,6 +25,8 @@ from shapewright.schemas import Proto
 
 
 class Builder(ABC):
+    """Copies operations into the functions of the regions that they lie in."""
+
     def __init__(
         self, tree: Tree, holder: Proto, shapes: Mapping[str, Tensor], function_names: Names
     ) -> None:

@@ -57,7 +57,10 @@ def held_nodes(frame: Frame) -> Iterator[tuple[Frame, Node]]:
 
 
 class Functions:
-    """Create it before an edit, and `collect` afterwards."""
+    """A graph's library of functions during one edit.
+
+    Create it before an edit, and `collect` afterwards.
+    """
 
     def __init__(self, graph: Proto, meta: Proto | None) -> None:
         self._graph, self._meta = graph, meta

@@ -22,6 +22,8 @@ _EXPLICITLY_PADDED = ("Conv2D", "DepthwiseConv2dNative", "MaxPool", "_FusedConv2
 
 
 class Rewriter:
+    """Writes the parameters of a kind into one node."""
+
     def __init__(self, values: ValueWriter, patch: Patch, change: Rewrite) -> None:
         self._values, self._node = values, change.node
         self._site, self._build = values.site(change.node.frame), patch.builder(change.node.frame)

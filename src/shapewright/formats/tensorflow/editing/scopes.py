@@ -12,7 +12,10 @@ from shapewright.schemas import Proto, message_class
 
 
 class Scope:
-    """Tensors and operations go by their old names. What is not here is taken from `outer`."""
+    """A graph or a function that is being built.
+
+    Tensors and operations go by their old names. What is not here is taken from `outer`.
+    """
 
     def __init__(self, outer: Scope | None, *, in_function: bool = True) -> None:
         self.outer, self.in_function = outer, in_function

@@ -14,6 +14,8 @@ from shapewright.formats.tensorflow.regions import Branch, Loop, Tree
 
 
 class Wiring:
+    """What each operation reads and waits for, without the nodes that only carry tensors."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree, self._body = tree, tree.body
         ops = [op for op in tree.body.values() if op.place is tree.placement.top]
