@@ -67,7 +67,7 @@ def set_shapes(
     evidence = evidence._replace(like=[*_exports(like, opened, as_list(starts), options)])
     if data is not None:
         from shapewright.verify.feeds import read_arrays
-        from shapewright.verify.settling import Settler
+        from shapewright.verify.settler import Settler
 
         data = read_arrays(data)
         settler = Settler(opened.format.runtime(), data, atol, rtol, assume=assume)

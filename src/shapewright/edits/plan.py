@@ -30,10 +30,21 @@ class Plan(NamedTuple):
     sample: Shapes  # sizes within a sample are freed
     general: Shapes  # the batch is freed too
     final: Shapes  # sizes that were freed only to get another number have that number
-    resized: dict[Symbol, int]  # the old number of each size that is freed in `sample`
+    traced: dict[Symbol, int]  # the old number of each size that is freed in `sample`
     numbers: dict[Symbol, int]
     batch: Symbol | None
     batch_axes: dict[str, int]
+
+    @property
+    def traced_by_name(self) -> dict[str, int]:
+        return {size.name: old for size, old in self.traced.items()}
+
+    @property
+    def within_sample(self) -> list[Symbol]:
+        """The freed sizes but the batch, in the order of the inputs' axes."""
+        dims = dict.fromkeys(size for dims in self.sample.values() for size in dims or ())
+        found = (size for size in dims if isinstance(size, Symbol) and size in self.traced)
+        return [size for size in found if size is not self.batch]
 
 
 def same_by_name(a: Sequence[Size] | None, b: Sequence[Size] | None) -> bool:
@@ -100,7 +111,7 @@ def plan_of(
     batch = general[batched[0][0]][batched[0][1]] if batched else None
     assert batch is None or isinstance(batch, Symbol)
     sizes = _old_numbers(general, freed)
-    resized = {size: n for size, n in sizes.items() if size is not batch or n != 1}
+    traced = {size: n for size, n in sizes.items() if size is not batch or n != 1}
 
     def staged(shapes: Mapping[str, list[Size]], numbers: Mapping[Symbol, int]) -> Shapes:
         return {
@@ -110,10 +121,10 @@ def plan_of(
 
     return Plan(
         start=staged(general, sizes),
-        sample=staged(general, {size: n for size, n in sizes.items() if size not in resized}),
+        sample=staged(general, {size: n for size, n in sizes.items() if size not in traced}),
         general=staged(general, {}),
         final=staged(new, {}),
-        resized=resized,
+        traced=traced,
         numbers=numbers,
         batch=batch,
         batch_axes={name: dict(batched)[name] for name in old if name in dict(batched)},

@@ -88,7 +88,7 @@ class Stages:
         if pinned:
             editor.pin({name: base.bound.tensors[name] for name in pinned})
         editor.set_inputs(plan.start)
-        if plan.resized:
+        if plan.traced:
             self._free(plan, evidence, base)
         elif evidence.answers:
             raise ReadError("No size is freed here, so there is no question to answer.")
@@ -130,7 +130,7 @@ class Stages:
 
     def _free(self, plan: Plan, evidence: Evidence, base: Inference) -> None:
         editor = self.editor
-        names = listed(size.name for size in plan.resized if size not in plan.numbers)
+        names = listed(size.name for size in plan.traced if size not in plan.numbers)
         action = f"free {names}" if names else "change the sizes"
         exports = self._exports(plan, evidence)
         with _refusing(action, after_obstacle(plan, has_answers=bool(evidence.answers))):
@@ -144,7 +144,7 @@ class Stages:
         self.questions, self.batch_dims = freed.questions, freed.batch_dims
         if patch is None:
             unanswered = [question for question in self.questions if question.answer is None]
-            lines = refusal(action, unanswered, plan, freed.doubts, settled.note)
+            lines = refusal(action, unanswered, plan, freed.reasons, settled.note)
             raise OpenQuestionsError(lines, unanswered)
         editor.set_inputs(plan.sample)
         editor.counts["Rewrote the sizes in {}", "node"] += patch.count(Rewrite, Replace)
@@ -157,8 +157,8 @@ class Stages:
     def _exports(self, plan: Plan, evidence: Evidence) -> list[Export]:
         if not evidence.like:
             return []
-        from shapewright.edits.free.like.opening import export_of
-        from shapewright.edits.free.like.solving import using
+        from shapewright.edits.free.like.preparation import export_of
+        from shapewright.edits.free.like.solver import using
 
         found = []
         for name, editor in evidence.like:
@@ -215,7 +215,7 @@ class Stages:
             text = f"Cannot free the sizes: {failure.site.name} then {failure.text}."
             raise ExplainedError([text, after_obstacle(plan, has_answers=bool(self.questions))])
         # An old batch above 1 was freed as a size, which does not show that samples stay apart.
-        if plan.batch in plan.resized and isinstance(batch, Symbol):
+        if plan.batch in plan.traced and isinstance(batch, Symbol):
             operators = self.editor.batch_operators()
             if mixing := first_mixing(inference, batch, operators):
                 raise ExplainedError([f"Cannot free the batch: {mixing}.", AFTER_MIXING])

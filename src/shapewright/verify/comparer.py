@@ -75,7 +75,7 @@ class Comparer:
         old_feeds = feeds
         if plan.batch is not None:
             yield self._by_sample(original, general, stages, feeds)
-        if plan.numbers or plan.resized.keys() - {plan.batch}:
+        if plan.numbers or plan.traced.keys() - {plan.batch}:
             sizes, feeds, found = self._run_at(result, plan.final, seed=1)
             self._require_declared(result, feeds, found)
             self._require_as_user(result, feeds, found, original, old_feeds)

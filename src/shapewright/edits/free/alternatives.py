@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from shapewright.algebra import Expr, Size, symbols_of
-from shapewright.edits.free.fitting import ONE_CONSTANT, Seen, Sizes, formulas, shares
+from shapewright.edits.free.candidates import ONE_CONSTANT, Observation, Sizes, formulas, shares
 from shapewright.edits.free.formulas import Formula, Real, value_of
 from shapewright.edits.free.questions import Answer, Reading
 from shapewright.edits.free.rivals import deciding, distinct, probes
@@ -26,7 +26,7 @@ class Alternatives:
 
     def __init__(self, solution: Solution, sizes: Sizes) -> None:
         self._solution, self._plan = solution, solution.system.plan
-        self._traced = {size.name: old for size, old in self._plan.resized.items()}
+        self._traced = self._plan.traced_by_name
         self._sizes = {name: sizes[name] for name in self._traced}
         self._tables = {table.address: table for table in solution.system.tables}
 
@@ -37,7 +37,7 @@ class Alternatives:
     def rivals(self, answer: Answer) -> list[Reading]:
         """The other readings that give something else at some size at which the model runs."""
         question, chosen, *_ = answer
-        others = [reading for reading in question.readings if reading.text != chosen.text]
+        others = question.others(chosen)
         if question.kind == "table":
             return [reading for reading in others if self._differs(answer, reading)]
         readings = {_formula(answer, reading): reading for reading in reversed(others)}
@@ -46,10 +46,10 @@ class Alternatives:
             found = distinct(found, [self._sizes, *self._probes])
         return [readings[formula] for formula in found[1:]]
 
-    def doubt(self, answer: Answer) -> str:
+    def reason(self, answer: Answer) -> str:
         """Why no run at these sizes has a bearing on it. The question's id ends the sentence."""
         question, chosen, *_ = answer
-        inputs = self._plan.resized.keys() - {self._plan.batch}
+        inputs = self._plan.traced.keys() - {self._plan.batch}
         along = question.along if symbols_of(question.along) <= inputs else 1
         own = sorted(symbols_of(along) or inputs, key=str)
         if unmoved := [s.name for s in own if self._sizes[s.name] == self._traced[s.name]]:
@@ -68,12 +68,12 @@ class Alternatives:
         if question.traced is None or not self._is_computable(formula := _formula(answer, chosen)):
             return []
         number, is_size = value_of(formula, self._sizes), question.kind == "size"
-        seen = [Seen(self._traced, question.traced), Seen(self._sizes, number)]
+        observed = [Observation(self._traced, question.traced), Observation(self._sizes, number)]
         if number == question.traced:
-            return [own for base in bases for own in shares(base, seen, is_size=is_size)]
-        if any(own.convention for own in question.readings if own.text == chosen.text):
+            return [own for base in bases for own in shares(base, observed, is_size=is_size)]
+        if question.listed(chosen).convention:
             return []
-        fits = (fit for base in bases[:1] for fit in formulas(base, seen, None))
+        fits = (fit for base in bases[:1] for fit in formulas(base, observed, None))
         return [fit.formula for fit in fits if fit.cost <= ONE_CONSTANT]
 
     def tie(self, answer: Answer, rival: Reading) -> str:
@@ -117,12 +117,12 @@ class Alternatives:
     def _is_only_shorter(self, answer: Answer) -> bool:
         """Whether the run uses just a part of a table whose values do not show how it goes on."""
         question, chosen, *_ = answer
-        is_fixed = self._plan.resized.keys() <= self._plan.numbers.keys()
+        is_fixed = self._plan.traced.keys() <= self._plan.numbers.keys()
         if is_fixed and all(
-            self._sizes[s.name] == self._plan.numbers[s] for s in self._plan.resized
+            self._sizes[s.name] == self._plan.numbers[s] for s in self._plan.traced
         ):
             return False  # no other size is asked for
-        chosen = next((own for own in question.readings if own.text == chosen.text), chosen)
+        chosen = question.listed(chosen)
         if chosen.is_borne_out:
             return False
         table, made = self._tables[question.address], self._table(answer, chosen, self._sizes)
@@ -130,7 +130,7 @@ class Alternatives:
         if made is None or stored is None:
             return False
         programs = (program for program, _ in cuts(self._solution, table, stored, self._traced))
-        parts = (self._table(answer, Reading(program, ""), self._sizes) for program in programs)
+        parts = (self._table(answer, Reading(program), self._sizes) for program in programs)
         dtype = table.node.input(table.operand).dtype
         is_cut = chosen.convention == "shorter"
         return is_cut or any(part is not None and is_same(part, made, dtype) for part in parts)

@@ -10,8 +10,8 @@ from shapewright.edits.free.formulas import is_near, parse_formula, value_of
 from shapewright.edits.free.questions import Address, Question, Reading, stays
 from shapewright.errors import ReadError, listed
 
-# By the text of a reading, or as a reading that is not among the question's.
-Choices: TypeAlias = Mapping[Address, str | Reading]
+# By the key of a reading, or as a reading that is not among the question's.
+Choices: TypeAlias = Mapping[Address, Hashable | Reading]
 
 
 class Ids:
@@ -23,7 +23,7 @@ class Ids:
 
     def of(self, question: Question) -> tuple[str, str]:
         if question.address not in self._ids:
-            readings = (reading.text for reading in question.readings)
+            readings = (reading.key for reading in question.readings)
             key = (question.op, question.subject, *readings)
             members = self._groups.setdefault(key, [])
             shared = self._ids[members[0]][0] if members else f"q{len(self._groups)}"
@@ -43,7 +43,7 @@ def chosen_answer(choices: Choices, question: Question) -> Iterator[Reading]:
     choice = choices.get(question.address)
     found = [choice] if isinstance(choice, Reading) else question.readings
     for reading in found:
-        if reading is choice or reading.text == choice:
+        if reading is choice or reading.key == choice:
             yield reading._replace(convention="")
 
 

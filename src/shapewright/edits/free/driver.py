@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -49,7 +49,7 @@ class Settled(NamedTuple):
     """What runs on the user's data have shown."""
 
     choices: Choices = MappingProxyType({})
-    doubts: Mapping[Address, str] = {}  # why a question stays open; its id ends the sentence
+    reasons: Mapping[Address, str] = {}  # why a question stays open; its id ends the sentence
     note: str = ""  # why they all do
 
 
@@ -69,7 +69,7 @@ class Freed(NamedTuple):
     patch: Patch | None  # None while questions are open, or the resolution has an obstacle
     resolution: Resolution
     questions: list[Question]  # those that no equation or idiom settles
-    doubts: dict[str, str]  # by the id of an open question
+    reasons: dict[str, str]  # by the id of an open question
     batch_dims: dict[str, BatchDim]  # in the outputs, if a batch was among the sizes
 
 
@@ -87,7 +87,7 @@ def free_sizes(
     resolvers: dict[str, Resolver] = {"convention": conventional} if evidence.assume else {}
     given: dict[str, Resolver] = {}
     if evidence.answers:
-        given[ANSWER] = partial(given_answer, ids, evidence.answers, plan.resized)
+        given[ANSWER] = partial(given_answer, ids, evidence.answers, plan.traced)
     if settled.choices:
         given["data"] = partial(chosen_answer, settled.choices)
     if evidence.answers or (given and not is_attempt):
@@ -105,9 +105,9 @@ def free_sizes(
             raise ReadError(f"There is no question {name}. {known}.")
     blocking = [own for own in resolution.open if not (is_attempt and own.question.readings)]
     if blocking:
-        found = ((own, settled.doubts.get(own.question.address) or own.doubt) for own in blocking)
-        doubts = {ids.of(own.question)[0]: doubt for own, doubt in found if doubt}
-        return Freed(None, resolution, questions, doubts, {})
+        found = ((own, settled.reasons.get(own.question.address) or own.reason) for own in blocking)
+        reasons = {ids.of(own.question)[0]: reason for own, reason in found if reason}
+        return Freed(None, resolution, questions, reasons, {})
     try:
         if resolution.export:
             raise ExplainedError(mismatch(resolution.export, resolution.obstacle, questions))
@@ -126,7 +126,7 @@ def _solver(
 ) -> Callable[[Mapping[str, Resolver]], Resolution]:
     if not exports:
         return partial(resolve, _propagate(model, plan, ()))
-    from shapewright.edits.free.like.solving import LikeSolver
+    from shapewright.edits.free.like.solver import LikeSolver
 
     return LikeSolver(model, plan, exports, _propagate)
 
@@ -136,10 +136,10 @@ def _propagate(model: DescribedModel, plan: Plan, loose: Collection[Address]) ->
 
 
 def _records(resolution: Resolution, ids: Ids) -> list[Question]:
-    groups: dict[tuple[str, str, str], list[Answer]] = {}
+    groups: dict[tuple[str, Hashable, str], list[Answer]] = {}
     for answer in resolution.answers.values():
         if answer.source != IDIOM:
-            chosen = answer.reading.text if answer.source else ""
+            chosen = answer.reading.key if answer.source else None
             groups.setdefault((ids.of(answer.question)[0], chosen, answer.source), []).append(
                 answer
             )

@@ -32,7 +32,7 @@ def assumption(question: Question) -> str:
 
 def after_obstacle(plan: Plan, *, has_answers: bool) -> str:
     """The next step where no question is open."""
-    is_named = plan.resized.keys() - plan.numbers.keys()
+    is_named = plan.traced.keys() - plan.numbers.keys()
     export = f"export the model again {'with that size free' if is_named else 'at the new size'}"
     first = "Try other answers" if has_answers else "Leave that size as it is"
     return f"{first}, cut the model before that node (--outputs), or {export}."
@@ -49,9 +49,9 @@ def mismatch(export: str, difference: str, questions: Sequence[Question]) -> lis
 
 
 def refusal(
-    action: str, questions: Sequence[Question], plan: Plan, doubts: Mapping[str, str], note: str
+    action: str, questions: Sequence[Question], plan: Plan, reasons: Mapping[str, str], note: str
 ) -> list[str]:
-    """`doubts` and the `note` say why the evidence that was given falls short."""
+    """`reasons` and the `note` say why the evidence that was given falls short."""
     # No answer to the others would help with one that has no reading.
     questions = [question for question in questions if not question.readings] or questions
     count = sum(len(question.nodes) for question in questions)
@@ -64,14 +64,14 @@ def refusal(
     if more := len(questions) - len(shown):
         lines.append(f"  and {more} more: see --json")
     lines += [
-        f"{size} is the size that goes from {plan.resized[size]} to {new}."
+        f"{size} is the size that goes from {plan.traced[size]} to {new}."
         for size, new in plan.numbers.items()
-        if size in plan.resized and any(size.name in row[-1] for row in rows)
+        if size in plan.traced and any(size.name in row[-1] for row in rows)
     ]
-    reasons: dict[str, dict[str, None]] = {}
-    for question in (question for question in shown if question.id in doubts):
-        reasons.setdefault(doubts[question.id], {})[question.id] = None
-    lines += [f"{reason} {listed(ids)}." for reason, ids in reasons.items()][:_MOST_REASONS]
+    by_reason: dict[str, dict[str, None]] = {}
+    for question in (question for question in shown if question.id in reasons):
+        by_reason.setdefault(reasons[question.id], {})[question.id] = None
+    lines += [f"{reason} {listed(ids)}." for reason, ids in by_reason.items()][:_MOST_REASONS]
     return [*lines, *filter(None, [note]), *_next_steps(questions)]
 
 

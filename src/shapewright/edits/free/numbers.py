@@ -11,7 +11,7 @@ from shapewright.edits.described import Operation
 from shapewright.edits.free import constants, readings
 from shapewright.edits.free.factors import Factor, merged
 from shapewright.edits.free.formulas import Formula, Real, inverse, is_near
-from shapewright.edits.free.questions import Question, Reading, formula, stays
+from shapewright.edits.free.questions import Question, Reading, formula, stays, unique
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Number
 from shapewright.edits.functions import COMPARISONS
@@ -29,9 +29,7 @@ def question_of(solution: Solution, number: Number) -> Question:
         verb = "scale" if number.operand == "factors" else number.operand
     subject = f"{verb} {'?' if value is None else format(value, '.6g')}"
     found = [*_readings(solution, number, value)] if value else [stays()]
-    unique = {reading.text: reading for reading in reversed(found)}
-    found = [unique[text] for text in dict.fromkeys(reading.text for reading in found)]
-    return Question(number.address, node.op, "number", subject, value, tuple(found))
+    return Question(number.address, node.op, "number", subject, value, unique(found))
 
 
 def _readings(solution: Solution, number: Number, value: float) -> Iterator[Reading]:
@@ -81,7 +79,7 @@ def _sizes(solution: Solution, *groups: tuple[Factor, ...]) -> list[Factor]:
     """The freed sizes themselves, and those of the groups that change."""
     plan = solution.system.plan
     found = (Factor(size.old, solution.value(size.new)) for group in groups for size in group)
-    inputs = [Factor(old, size) for size, old in plan.resized.items() if size is not plan.batch]
+    inputs = [Factor(plan.traced[size], size) for size in plan.within_sample]
     changing = [f for f in found if solution.changes(f.new) and plan.batch not in symbols_of(f.new)]
     return [size for size in dict.fromkeys((*inputs, *changing)) if isinstance(size.old, int)]
 

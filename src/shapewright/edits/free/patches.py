@@ -66,12 +66,11 @@ class _Patching:
 
     def _require_room(self, table: Table, answer: Answer) -> None:
         """A table that is cut serves no larger size."""
-        asked = (own for own in answer.question.readings if own.text == answer.reading.text)
         numbers = self._system.plan.numbers
         dims = [substitute(self._solution.value(new_of(axis)), numbers) for axis in table.axes]
         pairs = zip(dims, table.node.input(table.operand).shape, strict=True)
         is_larger = any(isinstance(new - old, int) and new > old for new, old in pairs)
-        if is_larger and any(own.convention == "shorter" for own in asked):
+        if is_larger and answer.question.listed(answer.reading).convention == "shorter":
             raise ModelError(
                 f"{table.node} would need {answer.question.subject} as {dims}, but no formula "
                 "goes on beyond its values. Give a longer export with --like"

@@ -50,7 +50,7 @@ class Propagation:
     ) -> None:
         self.model, self.system, self.loose = model, System(model, plan), loose
         self._rules, self._weights = rules, constants.weight_makers(model)
-        self._facts = model.inference.assumed.given(*(size >= 1 for size in plan.resized))
+        self._facts = model.inference.assumed.given(*(size >= 1 for size in plan.traced))
         self.indices: dict[Size, set[Size]] = {}  # the single ones that are read from each axis
         self._maps: AxisRules = {}
         self._operands: dict[tuple[Operation, int], AbstractValue] = {}
@@ -60,7 +60,7 @@ class Propagation:
         inputs = {}
         for name, x in inference.bound.tensors.items():
             sizes = zip(x.dims or (), plan.sample.get(name) or (), strict=False)
-            axes = tuple(axis_of(old, new if new in plan.resized else old) for old, new in sizes)
+            axes = tuple(axis_of(old, new if new in plan.traced else old) for old, new in sizes)
             inputs[name] = AbstractValue(None if x.dims is None else axes, is_data=True)
         self.walk(inference.frame, inputs)
         for key, name in inference.outputs.items():
@@ -100,8 +100,7 @@ class Propagation:
     @property
     def anywhere(self) -> Size:
         """A size that changes whenever any does, apart from the batch."""
-        plan = self.system.plan
-        return sum(size for size in plan.resized if size is not plan.batch)
+        return sum(self.system.plan.within_sample)
 
     def _visit(self, node: Operation) -> Outputs:
         read = [self.system.values.get(qualified(node.frame, n)) for n in reads_of(node.node) if n]

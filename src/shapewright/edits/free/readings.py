@@ -27,9 +27,7 @@ def earlier_sizes(
     elif place and (there := [s for s in found if (s.rank, s.at) == place]):
         found = there
     sizes = [solution.value(new_of(sighting.axis)) for sighting in found]
-    opaque = (
-        solution.system.freed - solution.system.plan.resized.keys()
-    )  # no patch can compute them
+    opaque = solution.system.freed - solution.system.plan.traced.keys()  # no patch can compute them
     sizes = [size for size in sizes if opaque.isdisjoint(symbols_of(size))]
     return [*{symbols_of(size): size for size in reversed(sizes)}.values()][::-1]
 
@@ -55,8 +53,8 @@ def shares(traced: Size, old: Size, new: Size) -> Iterator[Reading]:
 
 def shares_of_inputs(solution: Solution, traced: Size) -> Iterator[Reading]:
     plan = solution.system.plan
-    for size, old in plan.resized.items():
-        yield from shares(traced, old, size) if size is not plan.batch else ()
+    for size in plan.within_sample:
+        yield from shares(traced, plan.traced[size], size)
 
 
 def extent(traced: Size, rank: int, axis: int, solution: Solution) -> Iterable[Reading]:

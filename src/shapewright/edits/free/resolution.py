@@ -107,13 +107,13 @@ class _Resolving:
         idiom: Reading | None = None,
         is_allowed: Callable[[Reading], bool] = lambda _: True,
     ) -> Reading:
-        doubt = ""
+        reason = ""
         if idiom is not None and question.address not in self._loose:
             options: Iterable[tuple[str, Reading]] = [(IDIOM, idiom)]
         else:
             resolvers = [*self._resolvers.items(), ("", conventional), ("", lambda q: q.readings)]
             if self._witness:
-                question, found, doubt = self._witness(question, self._solution)
+                question, found, reason = self._witness(question, self._solution)
                 verdict = [found._replace(convention="")] if found else []
                 resolvers.insert(ANSWER in self._resolvers, (LIKE, lambda _: verdict))
             options = ((name, own) for name, resolver in resolvers for own in resolver(question))
@@ -125,7 +125,7 @@ class _Resolving:
                 first = name, reading
                 break
         name, reading = first or ("", stays(""))
-        self._answers[question.address] = Answer(question, reading, name, doubt)
+        self._answers[question.address] = Answer(question, reading, name, reason)
         return reading
 
     def _size(self, parameter: Parameter) -> None:
@@ -214,7 +214,7 @@ class _Resolving:
         for node, address, subject, along, convention in self._system.caveats:
             if symbols_of(solution.value(along)) & self._system.freed - {plan.batch}:
                 yield question(node, address, subject, convention)
-        for size in (size for size, old in plan.resized.items() if old == 1):
+        for size in (size for size, old in plan.traced.items() if old == 1):
             mixing = (
                 n for n, along in self._system.mixed if size in symbols_of(solution.value(along))
             )

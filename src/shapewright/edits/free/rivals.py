@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from shapewright.algebra import Size, evaluate, symbols_of
-from shapewright.edits.free.fitting import Sizes
+from shapewright.edits.free.candidates import Sizes
 from shapewright.edits.free.formulas import Formula, is_near, value_of
 from shapewright.edits.free.solution import Solution
 
@@ -19,7 +19,7 @@ def probes(solution: Solution, known: Sequence[Sizes]) -> list[Sizes]:
     zeros: set[Size] = set()
     for left, right, _ in solution.system.equations:
         zero = solution.value(left) - solution.value(right)
-        if not isinstance(zero, int) and symbols_of(zero) <= solution.system.plan.resized.keys():
+        if not isinstance(zero, int) and symbols_of(zero) <= solution.system.plan.traced.keys():
             zeros.add(zero)
     batch = str(solution.system.plan.batch)
     top = {name: max(sizes[name] for sizes in known) for name in known[0]}

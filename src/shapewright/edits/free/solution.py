@@ -26,7 +26,7 @@ _FEW_SIZES = 4096  # a size with no more values than this has not been freed
 class Solution:
     def __init__(self, system: System) -> None:
         self.system, plan = system, system.plan
-        self.facts = system.model.inference.assumed.given(*(size >= 1 for size in plan.resized))
+        self.facts = system.model.inference.assumed.given(*(size >= 1 for size in plan.traced))
         self.conflicts: list[Equation] = []  # those that hold a freed size in place
         self._solved: dict[Symbol, Size] = {}
         self._verdicts: dict[tuple[Size, Size], bool] = {}
@@ -51,7 +51,7 @@ class Solution:
 
     def traced(self, size: Size) -> Size:
         """What a formula of the freed sizes came to in the file."""
-        return substitute(self.value(size), self.system.plan.resized)
+        return substitute(self.value(size), self.system.plan.traced)
 
     def sightings(self, old: Size) -> list[Sighting]:
         """The axes that were `old` long and that change, the earliest first."""
@@ -124,7 +124,7 @@ class Solution:
             return
         size = exact_quotient(-rest, slope)
         if size is None:  # the sizes must divide, which becomes a condition of the new model
-            staying = substitute(left, {variable: traced[variable]}), self.value(right)
+            staying = [substitute(side, {variable: traced[variable]}) for side in (left, right)]
             is_staying = not isinstance(slope, int) and not self.open(*staying)
             size = (
                 traced[variable] if is_staying and self._leaves_free(*staying) else -rest // slope

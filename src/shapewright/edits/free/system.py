@@ -105,7 +105,7 @@ class Sighting(NamedTuple):
 class System:
     def __init__(self, model: DescribedModel, plan: Plan) -> None:
         self.model, self.plan = model, plan
-        self.freed = set(plan.resized)  # and the sizes that change by no formula
+        self.freed = set(plan.traced)  # and the sizes that change by no formula
         self.traced: dict[Symbol, int] = {}  # of each variable
         self.values: dict[str, AbstractValue] = {}
         self.parameters: list[Parameter] = []
@@ -131,7 +131,7 @@ class System:
 
     @property
     def is_batch_only(self) -> bool:
-        return self.plan.resized.keys() == {self.plan.batch}
+        return self.plan.traced.keys() == {self.plan.batch}
 
     def variable(self, traced: int) -> Symbol:
         found = symbol(f"variable{len(self.traced)}", is_input=False, order=len(self.traced))

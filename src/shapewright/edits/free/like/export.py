@@ -14,8 +14,8 @@ from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.free import constants
 from shapewright.edits.free.factors import new_of
-from shapewright.edits.free.like.held import POSITIONS, Place, held
 from shapewright.edits.free.like.matching import NEUTRAL, Matching, Twin
+from shapewright.edits.free.like.parameters import POSITIONS, Place, held
 from shapewright.edits.free.questions import Address, Answer, Reading
 from shapewright.edits.free.resolution import Resolution
 from shapewright.edits.free.solution import Solution
@@ -82,7 +82,7 @@ class Matched:
         pairs = zip(axes, twin.outputs[0].dims or (), strict=False)
         zeros = [new_of(axis) - size for axis, size in pairs]
         zeros += [own.left - own.right for own in system.equations if own.node is node]
-        known: dict[Symbol, Size] = {s: self.sizes[s.name] for s in system.plan.resized}
+        known: dict[Symbol, Size] = {s: self.sizes[s.name] for s in system.plan.traced}
         zeros = [solution.value(zero) for zero in zeros]
         for _ in zeros:
             for zero in (substitute(zero, known) for zero in zeros):

@@ -12,7 +12,7 @@ from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import owner
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
-from shapewright.edits.free.like.held import idle, layout
+from shapewright.edits.free.like.parameters import idle, layout
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
 from shapewright.graph.nodes import shown

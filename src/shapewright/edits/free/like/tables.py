@@ -20,7 +20,7 @@ class TableEvidence:
         self, solution: Solution, table: Table, others: Sequence[Matched], arrays: Sequence[Array]
     ) -> None:
         self._solution, self._table, self._others, self._arrays = solution, table, others, arrays
-        traced = {size.name: old for size, old in solution.system.plan.resized.items()}
+        traced = solution.system.plan.traced_by_name
         self._sizes = [traced, *(other.sizes for other in others)]
         self._longest = max(range(len(arrays)), key=lambda at: arrays[at].size)
 

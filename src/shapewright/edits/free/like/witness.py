@@ -11,11 +11,11 @@ import numpy as np
 from shapewright.algebra import Expr, Size, Symbol, product, symbols_of
 from shapewright.edits.builder import Builder
 from shapewright.edits.described import Operation
-from shapewright.edits.free import fitting
+from shapewright.edits.free import candidates
+from shapewright.edits.free.candidates import ONE_CONSTANT, ROUNDED, Fit, Observation, Sizes, fits
 from shapewright.edits.free.factors import new_of
-from shapewright.edits.free.fitting import ONE_CONSTANT, ROUNDED, Fit, Seen, Sizes, fits
 from shapewright.edits.free.formulas import Formula, Real, is_near
-from shapewright.edits.free.like.checking import same_results
+from shapewright.edits.free.like.differences import same_results
 from shapewright.edits.free.like.export import Matched
 from shapewright.edits.free.like.tables import TableEvidence
 from shapewright.edits.free.questions import Address, Question, Reading, Verdict, formula, stays
@@ -35,7 +35,7 @@ _MOST_TIED = 6
 class Witness:
     def __init__(self, system: System, others: Sequence[Matched]) -> None:
         self._system, self._others = system, others
-        self._traced = {size.name: old for size, old in system.plan.resized.items()}
+        self._traced = system.plan.traced_by_name
         self._known: list[Sizes] = [self._traced, *(other.sizes for other in others)]
         self._parameters = {own.address: own for own in system.parameters}
         self._siblings: dict[Operation, list[Parameter]] = defaultdict(list)
@@ -68,9 +68,9 @@ class Witness:
     def _staying(self, question: Question, along: Size | None = None) -> Verdict:
         """Something that is equal in all files stays, if the sizes moved."""
         batch = self._system.plan.batch
-        sizes = symbols_of(along) or self._system.plan.resized.keys() - {batch}
+        sizes = symbols_of(along) or self._system.plan.traced.keys() - {batch}
         if unmoved := self._unmoved(sizes):
-            return Verdict(question, doubt=f"One more export, at another {unmoved}, would decide")
+            return Verdict(question, reason=f"One more export, at another {unmoved}, would decide")
         return Verdict(question, question.readings[0] if question.readings else None)
 
     def _unmoved(self, sizes: Iterable[Symbol]) -> str:
@@ -88,16 +88,16 @@ class Witness:
         numbers = [n for n in (question.traced, *found) if n is not None]
         if len(numbers) < len(self._known):
             return Verdict(question)
-        seen = [*map(Seen, self._known, numbers)]
+        observed = [*map(Observation, self._known, numbers)]
         is_equal = all(n == numbers[0] or (dtype and is_near(n, numbers[0])) for n in numbers)
         own = {
             reading.value: reading
             for reading in question.readings
             if isinstance(reading.value, int | float | Expr | Real)
-            if fits(reading.value, seen, dtype)
+            if fits(reading.value, observed, dtype)
         }
         best = (self._rivals_of_staying if is_equal else self._simplest)(
-            question, solution, node, seen, dtype, own
+            question, solution, node, observed, dtype, own
         )
         at = probes(solution, self._known) if len(best) > 1 else []
         best = distinct(best[: 4 * _MOST_TIED], at)[:_MOST_TIED] if at else best[:_MOST_TIED]
@@ -112,12 +112,12 @@ class Witness:
         if len(tied) > 1 and (sizes := deciding(best, at)):
             return Verdict(
                 question,
-                doubt=f"One more export, at {spelled(sizes, self._system.plan)}, would decide",
+                reason=f"One more export, at {spelled(sizes, self._system.plan)}, would decide",
             )
         values = " and ".join(
-            f"{n:.6g} at {spelled(sizes, self._system.plan)}" for sizes, n in seen
+            f"{n:.6g} at {spelled(sizes, self._system.plan)}" for sizes, n in observed
         )
-        return Verdict(question, doubt=f"No formula gives {values}, for")
+        return Verdict(question, reason=f"No formula gives {values}, for")
 
     def _bases(self, question: Question, solution: Solution, node: Operation) -> dict[Size, float]:
         """The sizes that a number may have been computed from, each with its cost."""
@@ -126,7 +126,7 @@ class Witness:
 
         def add(size: Size, cost: float) -> None:
             size = solution.value(size)
-            if symbols_of(size) and symbols_of(size) <= system.plan.resized.keys():
+            if symbols_of(size) and symbols_of(size) <= system.plan.traced.keys():
                 found[size] = min(cost, found.get(size, cost))
 
         add(question.along, 0)
@@ -139,9 +139,9 @@ class Witness:
             for axis in (*(value.axes or ()), *((size,) for size in value.summed)):
                 for size in (new_of(axis), *(factor.new for factor in axis)):
                     add(size, _OTHER if is_anchored else 0)
-        inputs = [size for size in system.plan.resized if size is not system.plan.batch]
+        inputs = system.plan.within_sample
         wanted = symbols_of(question.along) & {*inputs}
-        for size in system.plan.resized:
+        for size in system.plan.traced:
             add(size, _INPUT if size in (wanted or inputs) else _OTHER)
         add(product(inputs), _INPUT if not is_anchored else _OTHER)
         for sightings in system.sightings.values():
@@ -154,7 +154,7 @@ class Witness:
         question: Question,
         solution: Solution,
         node: Operation,
-        seen: Sequence[Seen],
+        observed: Sequence[Observation],
         dtype: str | None,
         own: dict[Formula, Reading],
     ) -> list[Formula]:
@@ -162,12 +162,12 @@ class Witness:
         if usual := [value for value, reading in own.items() if reading.convention]:
             return usual[:1]
         found = [Fit(ROUNDED + _INPUT, value) for value in own]
-        found += [Fit(ONE_CONSTANT, size) for size in self._margins(question, solution, seen)]
+        found += [Fit(ONE_CONSTANT, size) for size in self._margins(question, solution, observed)]
         for base, cost in self._bases(question, solution, node).items():
             if cost <= min((fit.cost for fit in found), default=cost):
                 # The graph has many sizes, so a formula of one of them may well fit by chance.
                 extra = ONE_CONSTANT if cost == _OTHER else cost
-                made = fitting.formulas(base, seen, dtype)
+                made = candidates.formulas(base, observed, dtype)
                 found += [Fit(c + extra if c else cost, f) for c, f in made]
         least = min((fit.cost for fit in found), default=0)
         return [*dict.fromkeys(fit.formula for fit in found if fit.cost == least)]
@@ -177,24 +177,24 @@ class Witness:
         question: Question,
         solution: Solution,
         node: Operation,
-        seen: Sequence[Seen],
+        observed: Sequence[Observation],
         dtype: str | None,
         own: dict[Formula, Reading],
     ) -> list[Formula]:
         """The number itself, and the formulas that these sizes would not have moved."""
-        plan, number = self._system.plan, seen[0].number
+        plan, number = self._system.plan, observed[0].number
         found: list[Formula] = [number, *(f for f, reading in own.items() if reading.convention)]
-        found += self._margins(question, solution, seen)
-        along = question.along if symbols_of(question.along) <= plan.resized.keys() else 1
-        inputs = [size for size in plan.resized if size is not plan.batch]
+        found += self._margins(question, solution, observed)
+        along = question.along if symbols_of(question.along) <= plan.traced.keys() else 1
+        inputs = plan.within_sample
         bases = [along] if symbols_of(along) else []
         bases += [size for size in inputs if size in symbols_of(along) or not symbols_of(along)]
         for base in bases:
-            found += fitting.shares(base, seen, is_size=question.kind == "size")
+            found += candidates.shares(base, observed, is_size=question.kind == "size")
         return [*dict.fromkeys(found)]
 
     def _margins(
-        self, question: Question, solution: Solution, seen: Sequence[Seen]
+        self, question: Question, solution: Solution, observed: Sequence[Observation]
     ) -> Iterator[Size]:
         """A side of a pad that fills an axis up to a multiple, or up to another size."""
         side, along = question.address.parameter, question.along
@@ -203,7 +203,9 @@ class Witness:
         if side not in ("before", "after") or not symbols_of(along) or None in pairs:
             return
         rest = [pairs[0][0], *(pair[1] for pair in pairs)]  # type: ignore[index]
-        totals = [Seen(sizes, n + more) for (sizes, n), more in zip(seen, rest, strict=True)]
+        totals = [
+            Observation(sizes, n + more) for (sizes, n), more in zip(observed, rest, strict=True)
+        ]
         if not any(total.number for total in totals):
             return
         node = self._parameters[question.address].node
@@ -211,7 +213,7 @@ class Witness:
         wholes += [-along % (1 << bits) for bits in range(1, 8)]
         for total in (total for total in wholes if symbols_of(total) and fits(total, totals)):
             ways = [total // 2 if side == "before" else total - total // 2, total]
-            yield from (size for size in ways if fits(size, seen))
+            yield from (size for size in ways if fits(size, observed))
 
     def _table(self, question: Question, solution: Solution, table: Table) -> Verdict:
         node, at, model = table.node, table.operand, self._system.model
@@ -226,9 +228,9 @@ class Witness:
         fit = TableEvidence(solution, table, self._others, known).readings(question)
         question = question._replace(readings=tuple(fit))
         if not fit:
-            return Verdict(question, doubt="No reading gives the constant that each file has, for")
+            return Verdict(question, reason="No reading gives the constant that each file has, for")
         if fit[1:] and not fit[0].convention:
-            return Verdict(question, doubt="One more export, at larger sizes, may decide")
+            return Verdict(question, reason="One more export, at larger sizes, may decide")
         return self._staying(question, product(dims))
 
     def _elements(
@@ -239,9 +241,9 @@ class Witness:
         for ours, *theirs in np.stack([array.ravel() for array in arrays], 1).tolist():
             address = Address(node.name, "element")
             part = Question(address, node.op, "size", question.subject, ours, ())
-            _, reading, doubt = self._number(part, solution, node, theirs, None)
+            _, reading, reason = self._number(part, solution, node, theirs, None)
             if reading is None:
-                return Verdict(question, doubt=doubt)
+                return Verdict(question, reason=reason)
             formulas.append(ours if reading.value is None else reading.value)  # type: ignore[arg-type]
         reading = stays()
         if symbols_of(*formulas):

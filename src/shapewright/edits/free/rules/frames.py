@@ -12,7 +12,7 @@ from shapewright.algebra import product
 from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.free.factors import Axis, new_of, old_of
-from shapewright.edits.free.questions import Reading, formula, stays
+from shapewright.edits.free.questions import Reading, formula, stays, unique
 from shapewright.edits.free.system import Readings, System
 
 if TYPE_CHECKING:
@@ -43,10 +43,8 @@ def offer_frames(system: System, node: Operation, at: int, axis: Axis) -> None:
             system.parameters[place] = old._replace(readings=options)
 
 
-def _both(first: Readings, second: Readings, solution: Solution) -> Iterator[Reading]:
-    found = [*first(solution)]
-    yield from found
-    yield from (own for own in second(solution) if all(own.text != other.text for other in found))
+def _both(first: Readings, second: Readings, solution: Solution) -> tuple[Reading, ...]:
+    return unique([*first(solution), *second(solution)])
 
 
 def blocks_before(model: DescribedModel, node: Operation) -> tuple[Operation, int] | None:

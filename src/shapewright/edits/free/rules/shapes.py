@@ -180,7 +180,7 @@ def concat(walk: Propagation, node: Operation, kind: kinds.Concat) -> Outputs:
     if is_kept(joined):
         return [y]
     past, source = new_of(parts[0]), walk.model.source(node.frame, node.node.inputs[node.data[0]])
-    is_cache = past in plan.resized and source[1] in walk.model.inference.inputs
+    is_cache = past in plan.traced and source[1] in walk.model.inference.inputs
     if is_cache and inputs[-1].is_data and past not in symbols_of(new_of(parts[-1])):
         walk.system.pasts[past] = old_of(parts[-1])
     return [y.with_axis(kind.axis, (Factor(old_of(joined), new_of(joined), parts),))]

@@ -81,14 +81,16 @@ def pad(walk: Propagation, node: Operation, kind: kinds.Pad) -> Outputs:
         given = Factor(old[0], new[0]), Factor(old[1], new[1])
         padding.append(amounts := _amounts(walk, node, at, axis, given, window, is_settled))
         if not is_settled:
-            _doubt_growth(walk, node, at, axis, sum(amounts))
+            _ask_about_growth(walk, node, at, axis, sum(amounts))
         size = node.outputs[0].shape[at]
         axes.append(axis if amounts == (0, 0) else axis_of(size, new_of(axis) + sum(amounts)))
     walk.rewrite(node, kinds.Pad(tuple(padding)), present)
     return [walk.derived(node, sources, axes)]
 
 
-def _doubt_growth(walk: Propagation, node: Operation, at: int, axis: Axis, amount: Size) -> None:
+def _ask_about_growth(
+    walk: Propagation, node: Operation, at: int, axis: Axis, amount: Size
+) -> None:
     """A pad that grows beside a constant's axis may stand in for a table that should have grown."""
     if symbols_of(new_of(axis)) <= walk.system.traced.keys():
         growth, sizes = walk.system.variable(0), (new_of(axis), amount)

@@ -52,12 +52,12 @@ def _joined(
 
     largest = max(range(len(pieces)), key=lambda n: pieces[n][0].array.size)
     for lead in options[largest]:
-        chosen = [next((f for f in own if f.text == lead.text), own[0]) for own in options]
-        texts = [*dict.fromkeys(own.text for own in chosen if own.text != "uniform")]
+        chosen = [next((f for f in own if f.name == lead.name), own[0]) for own in options]
+        names = [*dict.fromkeys(own.name for own in chosen if not own.is_uniform)]
         error = max(float(np.max(own.error)) for own in chosen)
         convention = max((own.convention for own in chosen), key=CONVENTIONS.index)
-        text = f"{' and '.join(texts) or 'uniform'} {words}"
-        yield Fit(text, partial(program, chosen), error, convention)
+        name = f"{' and '.join(names) or 'uniform'} {words}"
+        yield Fit(name, partial(program, chosen), error, convention)
 
 
 def _with_sizes_of(grid: Grid, at: int, piece: Grid) -> Grid:
@@ -160,8 +160,8 @@ def masked(grid: Grid, fit: Fitter) -> Iterator[Fit]:
     for outer in fit(mask)[:1] if rest.moving else ():
         for inner in fit(rest):
             convention = outer.convention and inner.convention
-            text = f"{inner.text} under {outer.text}"
-            yield Fit(text, partial(program, outer, inner), inner.error, convention)
+            name = f"{inner.name} under {outer.name}"
+            yield Fit(name, partial(program, outer, inner), inner.error, convention)
 
 
 def decays(grid: Grid) -> Iterator[Fit]:
@@ -176,4 +176,4 @@ def decays(grid: Grid) -> Iterator[Fit]:
     for own in distances(logs):
         if own.convention == "table":
             error = 4 * error_of(grid, grid.array)
-            yield Fit(f"exponentials of {own.text}", partial(program, own), error)
+            yield Fit(f"exponentials of {own.name}", partial(program, own), error)

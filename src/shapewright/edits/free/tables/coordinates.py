@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -16,15 +17,27 @@ import numpy as np
 from shapewright.algebra import Size, maximum, symbols_of
 from shapewright.edits.builder import Builder
 from shapewright.edits.free.factors import Factor
-from shapewright.edits.free.tables.grid import SINGLE, Grid, plus, times
+from shapewright.edits.free.questions import Program
+from shapewright.edits.free.tables.grid import SINGLE, Fit, Grid, plus, times
 from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 
-AFTER_CACHE = "that go on after the cache"
 _ODD = 16.0  # the cost of a number that is not plain
 _DENOMINATORS = (1, 2, 4, 5, 8, 10, 16, 20, 32, 64, 100, 128, 256, 1000)
 _MARGIN = 8  # a reading that costs so much more than the best is not worth offering
 _ZERO, _ONE = Factor(0, 0), Factor(1, 1)
+
+
+class Way(Enum):
+    """How positions follow the size, in the words that a reading has for it."""
+
+    COUNTED = ""
+    AFTER_CACHE = "that go on after the cache"
+    FROM_END = "counted from the end"
+    FROM_MIDDLE = "counted from the middle"
+    SPREAD = "spread between fixed ends"
+    FRACTIONS = "as fractions of the size"
+    OTHER_FRACTIONS = "as fractions of"
 
 
 class Lines(NamedTuple):
@@ -44,11 +57,21 @@ class Coordinate(NamedTuple):
 class Affine(NamedTuple):
     """`offset + slope*(coordinate + shift) + ...`"""
 
-    text: str
+    way: Way
     cost: float
     offset: Array
     terms: Mapping[int, tuple[Array, Coordinate]]
     shifts: Array | None = None  # in cells, for each channel
+
+    @property
+    def units(self) -> tuple[Size, ...]:
+        """Those that are not the table's own sizes."""
+        units = tuple(own.unit.new for _, own in self.terms.values())
+        return units if self.way is Way.OTHER_FRACTIONS else ()
+
+    def fit(self, noun: str, program: Program, error: Array | float) -> Fit:
+        name = f"{noun} {self.way.value} {' and '.join(map(str, self.units))}".strip()
+        return Fit(name, program, error, follows_cache=self.way is Way.AFTER_CACHE)
 
 
 def lines_of(grid: Grid, line: Callable[[int], Array], error: Array | float) -> Lines | None:
@@ -91,18 +114,18 @@ def affines(grid: Grid, lines: Lines, error: Array | float, *, is_angle: bool) -
     """The likeliest first. The offset of an angle is plain if it makes a sine or a cosine."""
     found = [
         affine
-        for text, cost, chosen in _candidates(grid)
-        for affine in _judged(grid, lines, error, is_angle, text, cost, chosen)
+        for way, cost, chosen in _candidates(grid)
+        for affine in _judged(grid, lines, error, is_angle, way, cost, chosen)
     ]
-    best: dict[str, Affine] = {}
+    best: dict[tuple[Way, tuple[Size, ...]], Affine] = {}
     for affine in sorted(found, key=lambda own: own.cost):
-        best.setdefault(affine.text, affine)
+        best.setdefault((affine.way, affine.units), affine)
     least = min(affine.cost for affine in best.values())
-    return [own for own in best.values() if own.cost <= least + _MARGIN or not own.text]
+    return [own for own in best.values() if own.cost <= least + _MARGIN or own.way is Way.COUNTED]
 
 
-def _candidates(grid: Grid) -> Iterator[tuple[str, float, dict[int, Coordinate]]]:
-    """Each has its words, and the cost of supposing it. Plain counting has no words."""
+def _candidates(grid: Grid) -> Iterator[tuple[Way, float, dict[int, Coordinate]]]:
+    """Each with the cost of supposing it."""
 
     def each(
         origin: Callable[[Size], Size], unit: Callable[[Size], Size] = lambda _: 1
@@ -115,27 +138,27 @@ def _candidates(grid: Grid) -> Iterator[tuple[str, float, dict[int, Coordinate]]
 
     counting = each(fixed(0))
     for origin in (0, -1, -2, -4) if grid.is_real else (0,):
-        yield "", 0, each(fixed(origin))
+        yield Way.COUNTED, 0, each(fixed(origin))
     for at in grid.moving:
         for past in grid.around.pasts:
             for skipped in (0, 2, 4):
                 start = Factor(-2 * past.old - skipped, -2 * past.new - skipped)
-                yield AFTER_CACHE, skipped / 8 - 1, {**counting, at: Coordinate(start)}
+                yield Way.AFTER_CACHE, skipped / 8 - 1, {**counting, at: Coordinate(start)}
     if grid.steps is not None:
         return
     ends = each(lambda n: 2 * n - 2)
-    yield "counted from the end", 0.5, ends
-    yield "counted from the end", 1, each(lambda n: 2 * n)
+    yield Way.FROM_END, 0.5, ends
+    yield Way.FROM_END, 1, each(lambda n: 2 * n)
     for at in grid.moving[: 2 * (len(grid.moving) == 2)]:
-        yield "counted from the end", 1, {**counting, at: ends[at]}
-    yield "counted from the middle", 1, each(lambda n: n // 2 * 2)
+        yield Way.FROM_END, 1, {**counting, at: ends[at]}
+    yield Way.FROM_MIDDLE, 1, each(lambda n: n // 2 * 2)
     if not grid.is_real:
         return
-    yield "counted from the middle", 0.75, each(lambda n: n - 1)
+    yield Way.FROM_MIDDLE, 0.75, each(lambda n: n - 1)
     for origin_of in (fixed(0), lambda n: n - 1):
-        yield "spread between fixed ends", 2, each(origin_of, lambda n: n - 1)
+        yield Way.SPREAD, 2, each(origin_of, lambda n: n - 1)
     for origin_of in (fixed(0), fixed(-1), fixed(-2), lambda n: n - 1):
-        yield "as fractions of the size", 2.25, each(origin_of, lambda n: n)
+        yield Way.FRACTIONS, 2.25, each(origin_of, lambda n: n)
     yield from _in_other_units(grid)
 
 
@@ -143,7 +166,7 @@ def _of(function: Callable[[Size], Size], size: Factor) -> Factor:
     return Factor(function(size.old), function(size.new))
 
 
-def _in_other_units(grid: Grid) -> Iterator[tuple[str, float, dict[int, Coordinate]]]:
+def _in_other_units(grid: Grid) -> Iterator[tuple[Way, float, dict[int, Coordinate]]]:
     """As where a grid is normalised for another level of a pyramid."""
     columns = []
     for size in (grid.sizes[at] for at in grid.moving):
@@ -153,7 +176,7 @@ def _in_other_units(grid: Grid) -> Iterator[tuple[str, float, dict[int, Coordina
         for less in (1, 0):
             units = [Factor(n.old - less, n.new - less) for n in sizes]
             chosen = {at: Coordinate(unit=n) for at, n in zip(grid.moving, units, strict=True)}
-            yield f"as fractions of {' and '.join(str(n.new) for n in units)}", 6, chosen
+            yield Way.OTHER_FRACTIONS, 6, chosen
 
 
 def _judged(
@@ -161,7 +184,7 @@ def _judged(
     lines: Lines,
     error: Array | float,
     is_angle: bool,
-    text: str,
+    way: Way,
     cost: float,
     chosen: Mapping[int, Coordinate],
 ) -> Iterator[Affine]:
@@ -180,24 +203,24 @@ def _judged(
     if is_angle:
         plain = np.round(offset / (np.pi / 2)) * (np.pi / 2)
         is_plain = bool((np.abs(offset - plain) <= 4 * slack).all())
-        if is_plain or not text:
-            yield Affine(text, cost + _ODD * (not is_plain), plain if is_plain else offset, terms)
+        if is_plain or way is Way.COUNTED:
+            yield Affine(way, cost + _ODD * (not is_plain), plain if is_plain else offset, terms)
         return
     offset = snapped(offset, 4 * error)
     starts = np.unique(offset[varies])
     start_cost = max((cost_of(x, slack, with_pi=is_scaled) for x in starts[:16]), default=0.0)
     if not is_scaled:
-        if not (text and starts.any()):
-            yield Affine(text, cost + start_cost, offset, terms)
+        if way is Way.COUNTED or not starts.any():
+            yield Affine(way, cost + start_cost, offset, terms)
     elif max(costs) < _ODD:
         spans = np.unique(np.abs([slope for slope, _ in terms.values()])).tolist()
         # Nearly all normalised coordinates run from 0 or from -1 to 1.
         is_unit = spans[-1] in (1, 2) and {*spans} <= {0, spans[-1]}
         cost -= 3 * (is_unit and min(grid.array.shape[at] for at in chosen) > 2)
         if start_cost < _ODD and len(starts) <= 2:
-            yield Affine(text, cost + start_cost, offset, terms)
+            yield Affine(way, cost + start_cost, offset, terms)
         if is_unit and all(own.origin == _ZERO for own in chosen.values()):
-            yield from _shifted(lines, Affine(text, cost, offset, terms), varies, slack)
+            yield from _shifted(lines, Affine(way, cost, offset, terms), varies, slack)
 
 
 def _shifted(lines: Lines, affine: Affine, varies: Array, error: float) -> Iterator[Affine]:

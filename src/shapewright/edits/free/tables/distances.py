@@ -98,18 +98,18 @@ def _fits(grid: Grid, profile: _Profile, words: str) -> Iterator[Fit]:
     laws = [own for sign in (-1, 1) for own in buckets.buckets_of(profile.side(0, sign))]
     extended = (own for law in dict.fromkeys(laws) if (own := _bucketed(profile, law)))
     for law, longer in islice(extended, _MOST_LAWS):
-        text = f"distances in logarithmic buckets up to {law.limit}{words}"
-        yield Fit(text, partial(_build, grid, _continued(grid, longer)[0]))
+        name = f"distances in logarithmic buckets up to {law.limit}{words}"
+        yield Fit(name, partial(_build, grid, _continued(grid, longer)[0]))
     whole, is_shown = _continued(grid, profile)
     sides = [side for pair in whole.pairs for side in pair.sides or ()]
     if _rises_evenly(whole):
         is_exact = all(side.rise is None for side in sides)
         error = 0.0 if is_exact else 4 * error_of(grid, grid.array)
-        yield Fit(_text(whole) + words, partial(_build, grid, whole), error, "table" * is_shown)
+        yield Fit(_name(whole) + words, partial(_build, grid, whole), error, "table" * is_shown)
     if not is_shown:
         convention = "shorter" * (len(profile.pairs) == 1)
-        text = f"learned values by distance cut to size{words}"
-        yield Fit(text, partial(_build, grid, profile), convention=convention)
+        name = f"learned values by distance cut to size{words}"
+        yield Fit(name, partial(_build, grid, profile), convention=convention)
 
 
 def _rises_evenly(profile: _Profile) -> bool:
@@ -155,7 +155,7 @@ def _continued(grid: Grid, profile: _Profile) -> tuple[_Profile, bool]:
     return profile._replace(pairs=tuple(pairs)), is_shown
 
 
-def _text(profile: _Profile) -> str:
+def _name(profile: _Profile) -> str:
     sides = [side for pair in profile.pairs for side in pair.sides or ()]
     back, forth = sides[0].head, sides[1].head
     if any(side.period > 1 for side in sides):

@@ -11,7 +11,6 @@ from shapewright.algebra import Expr, Size, Symbol
 from shapewright.edits.evaluation import NotComputableError, run_program
 from shapewright.edits.free.factors import is_kept
 from shapewright.edits.free.tables import composites, ramps, waves
-from shapewright.edits.free.tables.coordinates import AFTER_CACHE
 from shapewright.edits.free.tables.cuts import cuts
 from shapewright.edits.free.tables.distances import distances
 from shapewright.edits.free.tables.grid import CONVENTIONS, Fit, Grid, length_of
@@ -36,7 +35,7 @@ class Grammar:
                 return found
             if not grid.moving:
                 program = lambda build: build.constant(grid.array, grid.dtype)  # noqa: E731
-                return [Fit("uniform", program, is_idiom=True)]
+                return [Fit("uniform", program, is_idiom=True, is_uniform=True)]
             found = list[Fit]()
             for family in self._families(grid, found):
                 found += self._checked(grid, family)
@@ -55,7 +54,7 @@ class Grammar:
                 if length > 1 and length in steps:
                     own = grid._replace(steps=at)
                     found += self._checked(own, chain(ramps.ramps(own), waves.waves(own)))
-        return [own for own in found if own.text.endswith(AFTER_CACHE)][:1]
+        return [own for own in found if own.follows_cache][:1]
 
     def _families(self, grid: Grid, found: Sequence[Fit]) -> Iterator[Iterable[Fit]]:
         """From the simplest on. `found` grows with the fits of those that were tried."""
@@ -100,10 +99,10 @@ class Grammar:
     def _checked(self, grid: Grid, fits: Iterable[Fit]) -> list[Fit]:
         found: dict[str, Fit] = {}
         for fit in fits:
-            if fit.text not in found and _is_same(
+            if fit.name not in found and _is_same(
                 self._run(fit, self._sizes(grid)), grid.array, fit
             ):
-                found[fit.text] = fit
+                found[fit.name] = fit
         return [*found.values()]
 
     def _distinct(self, grid: Grid, fits: list[Fit]) -> list[Fit]:

@@ -89,11 +89,13 @@ class Grid(NamedTuple):
 class Fit(NamedTuple):
     """A formula for a grid. Its program gives the grid's `dims` and dtype."""
 
-    text: str
+    name: str  # no two formulas for one grid share it
     program: Program
     error: Array | float = 0.0  # by which rounding may set the stored values apart from it
     convention: str = "table"  # "" if the stored values show too little for `--assume`
     is_idiom: bool = False
+    is_uniform: bool = False
+    follows_cache: bool = False
 
 
 Fitter: TypeAlias = Callable[[Grid], list[Fit]]

@@ -43,9 +43,9 @@ def interpolations(grid: Grid) -> Iterator[Fit]:
     """Every method gives the stored values at the stored size, so no convention picks one."""
     sizes = {grid.sizes[at].new for at in grid.moving}
     if grid.is_real and len(sizes) == len(grid.moving) == 2:
-        for name, kernel in _KERNELS.items():
-            text = f"a learned grid with {name} interpolation"
-            yield Fit(text, partial(_build, grid, kernel), convention="")
+        for method, kernel in _KERNELS.items():
+            name = f"a learned grid with {method} interpolation"
+            yield Fit(name, partial(_build, grid, kernel), convention="")
 
 
 def _build(grid: Grid, kernel: dict[int, _Weight], build: Builder) -> Value:

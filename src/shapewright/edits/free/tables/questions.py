@@ -80,11 +80,14 @@ def _readings(
     sizes = [n if solution.changes(n.new) else Factor(n.old, n.old) for n in merged(axes)]
     whole = Grid(array, (), x.dtype, _around(solution, indexed), _partner(solution, table, array))
     grid = whole.changed(lambda own: own.reshape([*map(length_of, sizes)]), sizes)
-    grammar = Grammar(node.frame, {size.name: old for size, old in system.plan.resized.items()})
+    grammar = Grammar(node.frame, system.plan.traced_by_name)
     fits = grammar.fits(grid) if is_moving else grammar.after_cache(grid, system.pasts.values())
     fits, is_settled = _with_idiom(solution, grid, fits)
     dims = [solution.value(new_of(axis)) for axis in table.axes]
-    found = [Reading(partial(_spread, grid, dims, f.program), f.text, f.convention) for f in fits]
+    found = [
+        Reading(partial(_spread, grid, dims, own.program), own.name, own.convention, own.is_uniform)
+        for own in fits
+    ]
     if not is_moving:
         return (*found, stays()), None
     is_rows = isinstance(node.kind, kinds.Gather) and node.kind.form == "slices"
@@ -94,8 +97,8 @@ def _readings(
 
 
 def _around(solution: Solution, indexed: Sequence[Axis]) -> Surroundings:
-    system, resized = solution.system, solution.system.plan.resized
-    pasts = [Factor(old, size) for size, old in resized.items() if size in system.pasts]
+    system, traced = solution.system, solution.system.plan.traced
+    pasts = [Factor(old, size) for size, old in traced.items() if size in system.pasts]
     others = {
         Factor(old, solution.value(new_of(sighting.axis))): None
         for old in system.sightings

@@ -97,8 +97,7 @@ def ramps(grid: Grid) -> Iterator[Fit]:
     if lines is not None:
         for affine in coordinates.affines(grid, lines, error, is_angle=False):
             if _is_shown(grid, lines):
-                text = f"even steps {affine.text}".strip()
-                yield Fit(text, partial(_ramp, grid, affine, None), 4 * error)
+                yield affine.fit("even steps", partial(_ramp, grid, affine, None), 4 * error)
 
 
 def curves(grid: Grid) -> Iterator[Fit]:
@@ -111,10 +110,8 @@ def curves(grid: Grid) -> Iterator[Fit]:
         lines, error = _lines(grid, ramp, 8) if np.isfinite(ramp).all() else (None, 0)
         if lines is not None and all(step.any() for step in lines.steps.values()):
             for affine in coordinates.affines(grid, lines, error, is_angle=False):
-                text = f"{name} of even steps {affine.text}".strip()
-                yield Fit(
-                    text, partial(_ramp, grid, affine, apply), 16 * error_of(grid, grid.array)
-                )
+                program, bound = partial(_ramp, grid, affine, apply), error_of(grid, grid.array)
+                yield affine.fit(f"{name} of even steps", program, 16 * bound)
 
 
 def _lines(grid: Grid, array: Array, slack: int = 1) -> tuple[Lines | None, Array]:

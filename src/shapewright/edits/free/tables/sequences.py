@@ -144,10 +144,10 @@ def sequences(grid: Grid) -> Iterator[Fit]:
         chosen = {at: own[min(rank, len(own) - 1)] for at, own in options.items()}
         is_exact = all(own.rise is None for own in chosen.values())
         error = 0.0 if is_exact else 4 * error_of(grid, grid.array)
-        yield Fit(_text(grid, chosen), partial(_build, grid, chosen), error)
+        yield Fit(_name(grid, chosen), partial(_build, grid, chosen), error)
 
 
-def _text(grid: Grid, chosen: Mapping[int, Repetition]) -> str:
+def _name(grid: Grid, chosen: Mapping[int, Repetition]) -> str:
     if all(own[:3] == (0, 1, 1) and _differs_by_mask(grid, at) for at, own in chosen.items()):
         return "a mask of shifted windows"
     head, period, tail = np.max([own[:3] for own in chosen.values()], 0).tolist()

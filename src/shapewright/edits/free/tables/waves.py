@@ -11,8 +11,9 @@ import numpy as np
 
 from shapewright.edits.builder import Builder
 from shapewright.edits.free.factors import Factor
+from shapewright.edits.free.questions import Program
 from shapewright.edits.free.tables import coordinates
-from shapewright.edits.free.tables.coordinates import AFTER_CACHE, Affine, Lines
+from shapewright.edits.free.tables.coordinates import Affine, Lines, Way
 from shapewright.edits.free.tables.grid import ROUNDING, SINGLE, Fit, Grid, length_of, times
 from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
@@ -88,8 +89,9 @@ def _fits(grid: Grid, found: Iterable[_Wave | None]) -> Iterator[Fit]:
             error = rounding + coordinates.angle_error(grid, wave.angles)
             bound = 2 * error * (np.abs(wave.height) + np.abs(wave.level))
             for affine in coordinates.affines(grid, wave.angles, error / 4, is_angle=True):
-                text = f"sinusoids of positions {affine.text}".strip()
-                yield Fit(text, partial(_build, grid, wave, affine), bound)
+                yield affine.fit(
+                    "sinusoids of positions", partial(_build, grid, wave, affine), bound
+                )
 
 
 def _paired(grid: Grid, partner: Array, rounding: float) -> _Wave | None:
@@ -180,7 +182,7 @@ def after_cache(grid: Grid) -> Iterator[Fit]:
         position = length_of(past)
         if values[0] == position == values.max() and 0 < 2 * values.min() < position:
             program = partial(_angles, grid, past, grid.array.astype(np.float64) / position)
-            yield Fit(f"angles of positions {AFTER_CACHE}", program, 4 * rounding * grid.array)
+            yield _after_cache("angles", program, 4 * rounding * grid.array)
         error = 4 * (rounding + SINGLE * (position + 4))
         for partner in _partners(grid):
             others = partner.ravel().astype(np.float64)
@@ -188,7 +190,11 @@ def after_cache(grid: Grid) -> Iterator[Fit]:
             if found := _unwound(values / height, others / height, position, error):
                 angles, phases = (own.reshape(grid.array.shape) for own in found)
                 program = partial(_at_position, grid, past, height, angles / position, phases)
-                yield Fit(f"sinusoids of positions {AFTER_CACHE}", program, height * error)
+                yield _after_cache("sinusoids", program, height * error)
+
+
+def _after_cache(noun: str, program: Program, error: Array) -> Fit:
+    return Fit(f"{noun} of positions {Way.AFTER_CACHE.value}", program, error, follows_cache=True)
 
 
 def _frequency_ranks(angles: Array) -> Array:

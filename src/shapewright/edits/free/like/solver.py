@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.free.formulas import is_near
-from shapewright.edits.free.like.checking import Check, other_weights
+from shapewright.edits.free.like.differences import Check, other_weights
 from shapewright.edits.free.like.export import Export, Matched
 from shapewright.edits.free.like.matching import DifferenceError
 from shapewright.edits.free.like.witness import Witness
@@ -42,7 +42,7 @@ def using(name: str) -> Iterator[None]:
 
 
 def _alone(export: Export, plan: Plan, propagate: Propagate) -> Resolution:
-    own = plan._replace(resized={size: export.sizes[size.name] for size in plan.resized})
+    own = plan._replace(traced={size: export.sizes[size.name] for size in plan.traced})
     return resolve(propagate(export.model, own, ()), {})
 
 

@@ -16,8 +16,8 @@ from shapewright.edits.free import constants
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.formulas import is_near, value_of
 from shapewright.edits.free.like.export import Matched
-from shapewright.edits.free.like.held import parameters
 from shapewright.edits.free.like.matching import End, Twin
+from shapewright.edits.free.like.parameters import parameters
 from shapewright.edits.free.questions import Address
 from shapewright.edits.free.resolution import Resolution
 from shapewright.edits.free.system import Number

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import count, product
 from typing import Any, NamedTuple, TypeAlias
@@ -59,7 +59,7 @@ class Settler:
             return Settled()
         if sizes is None:
             return Settled(note="The data has other shapes than the result would take.")
-        if all(sizes[size.name] == old for size, old in plan.resized.items()):
+        if all(sizes[size.name] == old for size, old in plan.traced.items()):
             return Settled(note="The data has the model's own sizes, so it shows nothing new.")
         best = self._search(self._run({}, first))
         if best.error > 1:
@@ -108,35 +108,36 @@ class Settler:
         groups = _groups(best.attempt)
         alternatives = Alternatives(best.attempt.resolution.solution, sizes)
         rivals = [alternatives.rivals(group[0]) for group in groups]
-        doubts = [alternatives.doubt(group[0]) for group in groups]
+        reasons = [alternatives.reason(group[0]) for group in groups]
         # Where this data cannot do anyway, long tries would only put off the refusal.
-        if any(doubts) and not self._assume and sum(len(own) or 1 for own in rivals) > _MOST_JOINT:
-            return Settled(doubts=_by_address(groups, doubts))
+        if any(reasons) and not self._assume and sum(len(own) or 1 for own in rivals) > _MOST_JOINT:
+            return Settled(reasons=_by_address(groups, reasons))
         limit = min(1.0, _CLEARLY * max(best.error, _ROUNDING))
-        for at, group in ((at, group) for at, group in enumerate(groups) if not doubts[at]):
+        for at, group in ((at, group) for at, group in enumerate(groups) if not reasons[at]):
             if not rivals[at]:
                 upset = {own.question.address: alternatives.upset(own) for own in group}
                 changed = {address: own for address, own in upset.items() if own}
                 if changed and self._run({**best.choices, **changed}).error <= limit:
-                    doubts[at] = "The outputs in the data do not depend on"
+                    reasons[at] = "The outputs in the data do not depend on"
             for rival in rivals[at]:
                 other = self._run({**best.choices, **_choice(group, rival)})
                 if _CLEARLY * max(other.error, _ROUNDING) < best.error:
                     return self._confirmed(other, sizes)
                 if other.error <= limit:
-                    doubts[at] = alternatives.tie(group[0], rival)
+                    reasons[at] = alternatives.tie(group[0], rival)
                     break
         for changes in _joint_changes(groups, rivals):
             joint = {
                 k: v for at, own in changes.items() for k, v in _choice(groups[at], own).items()
             }
-            is_needed = not all(doubts[at] for at in changes)
+            is_needed = not all(reasons[at] for at in changes)
             if is_needed and self._run({**best.choices, **joint}).error <= limit:
-                doubts = [doubt or UNDECIDED * (at in changes) for at, doubt in enumerate(doubts)]
-        texts = [
-            "" if doubt else g[0].reading.text for g, doubt in zip(groups, doubts, strict=True)
-        ]
-        return Settled(_by_address(groups, texts), _by_address(groups, doubts))
+                reasons = [
+                    reason or UNDECIDED * (at in changes) for at, reason in enumerate(reasons)
+                ]
+        settled = (group for group, reason in zip(groups, reasons, strict=True) if not reason)
+        choices = {own.question.address: own.reading.key for group in settled for own in group}
+        return Settled(choices, _by_address(groups, reasons))
 
 
 def _joint_changes(
@@ -157,15 +158,15 @@ def _by_address(groups: Sequence[Group], texts: Sequence[str]) -> dict[Address, 
 
 def _groups(attempt: Attempt) -> list[Group]:
     """The questions that only a convention or the run has answered."""
-    ids, groups = Ids(), dict[tuple[str, str], list[Answer]]()
+    ids, groups = Ids(), dict[tuple[str, Hashable], list[Answer]]()
     for answer in attempt.resolution.answers.values():
         if answer.source in ("", "convention", "data"):
-            groups.setdefault((ids.of(answer.question)[0], answer.reading.text), []).append(answer)
+            groups.setdefault((ids.of(answer.question)[0], answer.reading.key), []).append(answer)
     return [*groups.values()]
 
 
-def _choice(group: Group, reading: Reading) -> dict[Address, str | Reading]:
-    return {answer.question.address: reading.text for answer in group}
+def _choice(group: Group, reading: Reading) -> Choices:
+    return {answer.question.address: reading.key for answer in group}
 
 
 def _neighbours(run: _Run) -> Iterator[Choices]:
@@ -174,9 +175,7 @@ def _neighbours(run: _Run) -> Iterator[Choices]:
         (rank, at, {**run.choices, **_choice(group, reading)})
         for at, group in enumerate(_groups(run.attempt))
         if group[0].question.address not in run.choices
-        for rank, reading in enumerate(
-            own for own in group[0].question.readings if own.text != group[0].reading.text
-        )
+        for rank, reading in enumerate(group[0].question.others(group[0].reading))
     ]
     return (choices for *_, choices in sorted(found, key=lambda item: item[:2]))
 

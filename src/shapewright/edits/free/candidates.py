@@ -22,7 +22,7 @@ _LARGEST_OFFSET = 16
 _POWERS = (0.25, 0.75, 1.5, 2.0, 1 / 3, 2 / 3)
 
 
-class Seen(NamedTuple):
+class Observation(NamedTuple):
     sizes: Sizes
     number: float
 
@@ -32,25 +32,25 @@ class Fit(NamedTuple):
     formula: Formula
 
 
-def fits(formula: Formula, seen: Sequence[Seen], dtype: str | None = None) -> bool:
+def fits(formula: Formula, observed: Sequence[Observation], dtype: str | None = None) -> bool:
     try:
-        found = [value_of(formula, own.sizes) for own in seen]
+        found = [value_of(formula, own.sizes) for own in observed]
     except KeyError:
         return False
     is_exact = "float" not in (dtype or "")
     return all(
         a == own.number if is_exact else is_near(a, own.number, dtype)
-        for a, own in zip(found, seen, strict=True)
+        for a, own in zip(found, observed, strict=True)
     )
 
 
-def formulas(base: Size, seen: Sequence[Seen], dtype: str | None) -> list[Fit]:
+def formulas(base: Size, observed: Sequence[Observation], dtype: str | None) -> list[Fit]:
     """Those of one size that give numbers which differ. Only a float may be no whole number."""
     try:
-        points = [evaluate(base, own.sizes) for own in seen]
+        points = [evaluate(base, own.sizes) for own in observed]
     except KeyError:
         return []
-    numbers = [own.number for own in seen]
+    numbers = [own.number for own in observed]
     if min(points) < 1 or len({*points}) == 1 or not all(map(math.isfinite, numbers)):
         return []
     found = [*_whole(base, points, numbers, dtype)]
@@ -58,19 +58,19 @@ def formulas(base: Size, seen: Sequence[Seen], dtype: str | None) -> list[Fit]:
         inverses = _whole(base, points, [1 / number for number in numbers], dtype)
         found += [Fit(cost, inverse(size)) for cost, size in inverses]
         found += _real(base, points, numbers, dtype)
-    return [fit for fit in found if fits(fit.formula, seen, dtype)]
+    return [fit for fit in found if fits(fit.formula, observed, dtype)]
 
 
-def shares(base: Size, seen: Sequence[Seen], *, is_size: bool) -> list[Formula]:
+def shares(base: Size, observed: Sequence[Observation], *, is_size: bool) -> list[Formula]:
     """The formulas of one size that give one number at all these sizes, which are thus too close.
 
     Any share of a size is a likely length. Of a number that acts on values, only the usual are.
     """
     try:
-        points = [evaluate(base, own.sizes) for own in seen]
+        points = [evaluate(base, own.sizes) for own in observed]
     except KeyError:
         return []
-    if not math.isfinite(number := seen[0].number) or min(points) < 1:
+    if not math.isfinite(number := observed[0].number) or min(points) < 1:
         return []
     if len({*points}) == 1:
         return [_scaled(base, number / points[0]) if number % 1 else base + int(number) - points[0]]

@@ -32,7 +32,7 @@ def export_of(name: str, editor: ModelEditor, plan: Plan, values: Mapping[str, V
             raise DifferenceError(f"its {key} is {list(dims)}, which is another rank")
         own: list[Size] = []
         for axis, (size, dim) in enumerate(zip(wanted, dims, strict=True)):
-            if isinstance(size, Symbol) and size in plan.resized:
+            if isinstance(size, Symbol) and size in plan.traced:
                 if not isinstance(dim, int):
                     raise DifferenceError(f"axis {axis} of its {key} is {dim}, and no number")
                 size = sizes.setdefault(size.name, dim)  # noqa: PLW2901
@@ -42,7 +42,7 @@ def export_of(name: str, editor: ModelEditor, plan: Plan, values: Mapping[str, V
                 )
             own.append(size)
         shapes[key] = tuple(own)
-    traced = {size.name: old for size, old in plan.resized.items()}
+    traced = plan.traced_by_name
     if (sizes := traced | sizes) == traced:
         raise DifferenceError(f"it has the model's own {spelled(traced, plan)}")
     if pinned := [resolve_input(base.model, key) for key in values]:
