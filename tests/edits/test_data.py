@@ -112,3 +112,16 @@ def test_every_refusal_ends_with_the_next_step():
         freed(ONNX, ONNX.export(sampler, 36))
     steps = " ".join(caught.value.lines[-2:])
     assert all(flag in steps for flag in ("--like", "--data", "--answer", "--assume"))
+
+
+def test_tables_that_a_softmax_cannot_tell_apart_are_no_rivals():
+    def source(o, x, n):
+        scores = o.matmul(x, o.transpose(x, [0, 2, 1]))
+        return o.softmax(o.add(scores, floats(np.arange(1 - n, 1) / 4)))
+
+    assert_is_source(ONNX, by_data(source, 50)[0], source, 7, 83)
+
+
+def test_data_beyond_the_end_of_a_table_is_pointed_out():
+    with pytest.raises(shapewright.OpenQuestionsError, match="longer than the table"):
+        by_data(lambda o, x, n: o.add(x, weights(60, C)[:n]), 50)

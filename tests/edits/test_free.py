@@ -231,3 +231,21 @@ def test_the_docs_list_every_idiom_and_convention():
     text = Path(__file__).parents[2].joinpath("docs", "free.md").read_text()
     rows = [f"| `{name}` | {meaning} |" for name, meaning in (IDIOMS | CONVENTIONS).items()]
     assert [row for row in rows if row not in text] == []
+
+
+def test_learned_queries_have_the_scale_of_attention(form):
+    def source(o, x, n):
+        keys = o.transpose(x, [0, 2, 1])
+        return o.softmax(o.mul(o.matmul(weights(1, 3, C), keys), C**-0.5))
+
+    assert_is_source(form, freed(form, form.export(source, OLD))[0], source, *NEW)
+
+
+def test_the_count_of_a_sum_is_not_taken_for_the_scale_of_attention(form):
+    def source(o, x, n):  # at 4, dividing by n looks like 1/sqrt(16)
+        y = o.matmul(x, weights(1, C, 16))
+        return o.matmul(y, o.div(o.matmul(o.transpose(y, [0, 2, 1]), y), float(n)))
+
+    with pytest.raises(shapewright.OpenQuestionsError):
+        freed(form, form.export(source, 4))
+    assert_is_source(form, freed(form, form.export(source, 4), assume=True)[0], source, *NEW)

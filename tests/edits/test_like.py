@@ -149,7 +149,7 @@ def test_merged_nodes_that_differ_in_the_other_are_refused():
         (lambda o, x, n: o.matmul(o.reshape(x, [n, C]), weights(C, C) + n), "other weights"),
         (lambda o, x, n: o.tanh(x) if n < 40 else o.erf(x), r"it has .*Erf.* where .*Tanh"),
         (lambda o, x, n: o.conv(x, 3, n // 12), "`stride`"),
-        (lambda o, x, n: o.add(x, weights(C) * n), "has other values"),
+        (lambda o, x, n: o.add(x, weights(C, n)[:, 1]), "has other values"),
     ],
 )
 def test_another_model_is_refused_with_the_first_difference(form, source, message):

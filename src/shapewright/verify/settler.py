@@ -25,6 +25,7 @@ from shapewright.verify.runnable import Runnable, Runtime
 
 Group: TypeAlias = Sequence[Answer]  # the alike questions of one id
 
+_BEYOND = "The data is longer than the table, so only a longer export (--like) can give"
 _MOST_RUNS = 48  # in search of answers that reproduce the outputs
 _MOST_JOINT = 16  # ways to answer the numbers that act on values, up to which all are tried
 _CLEARLY = 16  # times the error of the best answers, which is rounding
@@ -63,6 +64,10 @@ class Settler:
             return Settled(note="The data has the model's own sizes, so it shows nothing new.")
         best = self._search(self._run({}, first))
         if best.error > 1:
+            alternatives, groups = Alternatives(first.resolution, sizes), _groups(first)
+            reasons = [_BEYOND * alternatives.ends_before(group[0]) for group in groups]
+            if any(reasons):
+                return Settled(reasons=_by_address(groups, reasons))
             return Settled(note="No readings that were tried reproduce the outputs in the data.")
         if self._assume and not best.choices:
             return Settled()
@@ -106,7 +111,7 @@ class Settler:
 
     def _confirmed(self, best: _Run, sizes: Mapping[str, int]) -> Settled:
         groups = _groups(best.attempt)
-        alternatives = Alternatives(best.attempt.resolution.solution, sizes)
+        alternatives = Alternatives(best.attempt.resolution, sizes)
         rivals = [alternatives.rivals(group[0]) for group in groups]
         reasons = [alternatives.reason(group[0]) for group in groups]
         # Where this data cannot do anyway, long tries would only put off the refusal.

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from shapewright.algebra import Expr, Size, symbols_of
+from shapewright.edits import kinds
+from shapewright.edits.described import Operation
 from shapewright.edits.free.candidates import ONE_CONSTANT, Observation, Sizes, formulas, shares
 from shapewright.edits.free.formulas import Formula, Real, value_of
-from shapewright.edits.free.questions import Answer, Reading
+from shapewright.edits.free.questions import SIDES, Answer, Reading
+from shapewright.edits.free.resolution import Resolution
 from shapewright.edits.free.rivals import deciding, distinct, probes
-from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.tabulation import cuts, is_same, table_at
 from shapewright.edits.functions import Array
 from shapewright.edits.plan import spelled
@@ -24,7 +26,8 @@ UNDECIDED = "Other readings reproduce the data too, so it cannot decide"
 class Alternatives:
     """`sizes` are those of the run."""
 
-    def __init__(self, solution: Solution, sizes: Sizes) -> None:
+    def __init__(self, resolution: Resolution, sizes: Sizes) -> None:
+        solution, self._answers = resolution.solution, resolution.answers.values()
         self._solution, self._plan = solution, solution.system.plan
         self._traced = self._plan.traced_by_name
         self._sizes = {name: sizes[name] for name in self._traced}
@@ -34,16 +37,30 @@ class Alternatives:
     def _probes(self) -> list[Sizes]:
         return probes(self._solution, [self._traced, self._sizes])
 
+    @cached_property
+    def _rules(self) -> set[Hashable]:
+        """The rules for pads, such as SAME, that have given some amount anew in this run."""
+        return {
+            answer.reading.key
+            for answer in self._answers
+            if answer.question.address.parameter in SIDES and answer.reading.name
+            if self._is_computable(formula := _formula(answer, answer.reading))
+            if value_of(formula, self._sizes) != answer.question.traced
+        }
+
     def rivals(self, answer: Answer) -> list[Reading]:
         """The other readings that give something else at some size at which the model runs."""
         question, chosen, *_ = answer
         others = question.others(chosen)
         if question.kind == "table":
-            return [reading for reading in others if self._differs(answer, reading)]
+            return [reading for reading in others if self._parting(answer, reading)]
         readings = {_formula(answer, reading): reading for reading in reversed(others)}
         found = [_formula(answer, chosen), *reversed(readings)]
         if others and self._is_computable(*found):
             found = distinct(found, [self._sizes, *self._probes])
+            # A rule that the graph suggests, and that the run bears out, beats a mere fit.
+            if chosen.key in self._rules:
+                found[1:] = [own for own in found[1:] if deciding([found[0], own], [self._sizes])]
         return [readings[formula] for formula in found[1:]]
 
     def reason(self, answer: Answer) -> str:
@@ -58,9 +75,13 @@ class Alternatives:
             return "A run does not show which side it took, so it cannot decide"
         if question.kind == "table" and self._is_only_shorter(answer):
             return "A shorter run shows nothing beyond the end of the table, so it cannot decide"
-        found = self._unlisted(answer, [along, *own] if symbols_of(along) else own)
+        if chosen.key in self._rules:
+            return ""
+        found = self._unlisted(
+            answer, [along] * bool(symbols_of(along)) + [s for s in own if symbols_of(along) <= {s}]
+        )
         sizes = found and deciding([_formula(answer, chosen), *found], self._probes)
-        return f"Data at {spelled(sizes, self._plan)} would decide" if sizes else ""
+        return self._advice(sizes) if sizes else ""
 
     def _unlisted(self, answer: Answer, bases: Sequence[Size]) -> list[Formula]:
         """The formulas that are as simple as the answer and agree with it, though no readings."""
@@ -78,12 +99,21 @@ class Alternatives:
 
     def tie(self, answer: Answer, rival: Reading) -> str:
         """For a rival that reproduces the outputs too."""
-        if answer.question.kind != "table":
+        if answer.question.kind == "table":
+            sizes = self._parting(answer, rival)
+        else:
             pair = [_formula(answer, reading) for reading in (answer.reading, rival)]
-            is_equal = self._is_computable(*pair) and not deciding(pair, [self._sizes])
-            if is_equal and (sizes := deciding(pair, self._probes)):
-                return f"Data at {spelled(sizes, self._plan)} would decide"
-        return UNDECIDED
+            is_computable = self._is_computable(*pair)
+            sizes = deciding(pair, [self._sizes, *self._probes]) if is_computable else None
+        return self._advice(sizes) if sizes and sizes != self._sizes else UNDECIDED
+
+    def _advice(self, sizes: Sizes) -> str:
+        return f"Data at {spelled(sizes, self._plan)} would decide"
+
+    def ends_before(self, answer: Answer) -> bool:
+        """Whether it is a table that is cut, and that has no values for the run's sizes."""
+        is_cut = answer.question.listed(answer.reading).convention == "shorter"
+        return is_cut and self._table(answer, answer.reading, self._sizes) is None
 
     def upset(self, answer: Answer) -> Reading | None:
         """A wrong answer, which shows whether the outputs depend on the question at all."""
@@ -99,7 +129,9 @@ class Alternatives:
         if question.traced is None or not self._is_computable(formula):
             return None
         number = value_of(formula, self._sizes)
-        return Reading(int(number) + 1 if number % 1 == 0 else 1.5 * number, "upset")
+        # No window may reach what is added to a pad.
+        step = -1 if question.address.parameter in SIDES and number > 0 else 1
+        return Reading(int(number) + step if number % 1 == 0 else 1.5 * number, "upset")
 
     def _is_computable(self, *given: Formula) -> bool:
         try:
@@ -135,14 +167,26 @@ class Alternatives:
         is_cut = chosen.convention == "shorter"
         return is_cut or any(part is not None and is_same(part, made, dtype) for part in parts)
 
-    def _differs(self, answer: Answer, rival: Reading) -> bool:
+    def _parting(self, answer: Answer, rival: Reading) -> Sizes | None:
+        """The first sizes, from those of the run on, at which two readings of a table differ."""
         table = self._tables[answer.question.address]
         dtype = table.node.input(table.operand).dtype
         for sizes in (self._sizes, *self._probes[:_TABLE_PROBES]):
             ours, theirs = (self._table(answer, r, sizes) for r in (answer.reading, rival))
-            if ours is not None and theirs is not None and not is_same(ours, theirs, dtype):
-                return True
-        return False
+            if ours is None or theirs is None:
+                continue
+            if ours.shape == theirs.shape and self._is_added_to_scores(table.node):
+                ours, theirs = (own - own.max(-1, keepdims=True) for own in (ours, theirs))
+            if not is_same(ours, theirs, dtype):
+                return sizes
+        return None
+
+    def _is_added_to_scores(self, node: Operation) -> bool:
+        """A softmax over the last axis takes out whatever is added to a whole row."""
+        model = self._solution.system.model
+        readers = [*model.after(node, lambda other: other.function in ("add", "where", "cast"))]
+        softmax = kinds.Along("softmax", (len(node.outputs[0].dims or ()) - 1,))
+        return node.function == "add" and {reader.kind for reader, _ in readers} == {softmax}
 
 
 def _formula(answer: Answer, reading: Reading) -> Formula:

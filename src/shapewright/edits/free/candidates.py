@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 from typing import NamedTuple, TypeAlias
@@ -16,7 +16,8 @@ Sizes: TypeAlias = Mapping[str, int]
 # The costs of formulas. Two numbers bear out one free constant, and hardly two.
 PLAIN, ONE_CONSTANT, ROUNDED, TWO_CONSTANTS = 0.0, 1.0, 1.5, 2.0
 _FACTOR = 0.25
-_USUAL = (*range(2, 17), 32, 64, 100, 128, 256)  # divisors
+_USUAL = (*range(2, 17), 20, 25, 32, 50, 64, 100, 128, 256, 1000)  # divisors
+_LARGEST_DIVISORS = {1: 8, 2: 10, 3: 10}  # that are likely to have given a small count
 _MOST_DIVISORS = 64
 _LARGEST_OFFSET = 16
 _POWERS = (0.25, 0.75, 1.5, 2.0, 1 / 3, 2 / 3)
@@ -62,10 +63,7 @@ def formulas(base: Size, observed: Sequence[Observation], dtype: str | None) -> 
 
 
 def shares(base: Size, observed: Sequence[Observation], *, is_size: bool) -> list[Formula]:
-    """The formulas of one size that give one number at all these sizes, which are thus too close.
-
-    Any share of a size is a likely length. Of a number that acts on values, only the usual are.
-    """
+    """The formulas of one size that give one number at all these sizes, which are too close."""
     try:
         points = [evaluate(base, own.sizes) for own in observed]
     except KeyError:
@@ -77,10 +75,19 @@ def shares(base: Size, observed: Sequence[Observation], *, is_size: bool) -> lis
     if number % 1 or not number:
         return []
     count, sign = int(abs(number)), 1 if number > 0 else -1
-    divisors: Iterable[int] = _divisors(points, [count] * len(points))
-    if count == 1 or not is_size:
-        divisors = [d for d in divisors if d in _USUAL and (count > 1 or (is_size and d <= 8))]
+    divisors = likely_divisors(points, count, is_size=is_size)
     return [sign * (base // divisor) for divisor in divisors]
+
+
+def likely_divisors(points: Sequence[int], count: int, *, is_size: bool) -> list[int]:
+    """Those by which a source may have made this count of each point.
+
+    Every small number is some share of every size, so only a large share is likely to give one.
+    """
+    if count == 1 and not is_size:
+        return []
+    divisors = _divisors(points, [count] * len(points))
+    return [d for d in _USUAL if d in divisors and d <= _LARGEST_DIVISORS.get(count, d)]
 
 
 def _divisors(points: Sequence[int], counts: Sequence[int]) -> range:
@@ -90,7 +97,7 @@ def _divisors(points: Sequence[int], counts: Sequence[int]) -> range:
     pairs = list(zip(points, counts, strict=True))
     low = max(2, *(point // (count + 1) + 1 for point, count in pairs))
     high = min((point // count for point, count in pairs if count), default=0)
-    return range(low, high + 1)[:_MOST_DIVISORS]
+    return range(low, high + 1)
 
 
 def _whole(
@@ -113,11 +120,16 @@ def _counting(base: Size, points: list[int], counts: list[int]) -> Iterator[Fit]
         offset = count - int(slope) * point
         cost = (slope != 1) * ONE_CONSTANT + (offset != 0) * ONE_CONSTANT
         cost = min(cost, ROUNDED) if abs(offset) == 1 else cost  # as in 2*n - 1 distances
-        if slope == 1 or abs(offset) <= _LARGEST_OFFSET:
-            yield Fit(cost, int(slope) * base + offset)
-    yield from (Fit(ONE_CONSTANT, base // divisor) for divisor in _divisors(points, counts))
-    for divisor in _divisors([n - 1 for n in points], [n - 1 for n in counts]):
-        yield Fit(ROUNDED, ceil_div(base, divisor))
+        is_far = abs(offset) > _LARGEST_OFFSET
+        if slope == 1 or not is_far:
+            yield Fit(cost + _FACTOR * is_far, int(slope) * base + offset)
+    for less, cost in enumerate((ONE_CONSTANT, ROUNDED)):
+        divisors = _divisors([n - less for n in points], [n - less for n in counts])
+        is_small = max(counts) in _LARGEST_DIVISORS
+        for divisor in (
+            [d for d in _USUAL if d in divisors] if is_small else divisors[:_MOST_DIVISORS]
+        ):
+            yield Fit(cost, ceil_div(base, divisor) if less else base // divisor)
     yield Fit(ONE_CONSTANT, base * base)
     yield from (Fit(TWO_CONSTANTS, base * (base + n) // d) for n in (1, -1) for d in (1, 2))
     for divisor in _USUAL:

@@ -83,8 +83,8 @@ def numbers_in(model: DescribedModel, node: Operation, at: int) -> list[float | 
         return [array.item()]
     levels = np.unique(array if array.size <= _FEW else _two_levels(array))
     levels = levels[(levels != 0) & (levels != 1)]
-    is_whole = array.size <= _FEW and (levels == np.round(levels)).all()
-    return levels.tolist() if len(levels) <= 2 or is_whole else []
+    is_plain = array.size <= _FEW and (2 * levels == np.round(2 * levels)).all()
+    return levels.tolist() if len(levels) <= 2 or is_plain else []
 
 
 def _sample(model: DescribedModel, node: Operation, at: int, start: int) -> Array | None:

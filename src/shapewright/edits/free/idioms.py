@@ -13,6 +13,8 @@ from shapewright.edits.expansions import span
 from shapewright.edits.free.activations import activation_nodes
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.formulas import is_near
+from shapewright.edits.free.numbers import magnitude_of
+from shapewright.edits.free.sides import PAIRS, SMALL, coordinate_of, sides_of
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Number
 from shapewright.edits.functions import COMPARISONS
@@ -160,6 +162,16 @@ def is_fixed_pool(
     return is_halving and any(map(_is_convolution, neighbours))
 
 
+def is_beside_global_pool(model: DescribedModel, node: Operation, at: int) -> bool:
+    """As in a pyramid of pools, each of which gives a fixed number of cells."""
+    return any(
+        isinstance(other.kind, kinds.Window | kinds.Reduce | kinds.Opaque)
+        and not _is_convolution(other)
+        and (other.outputs[0].dims or ())[at : at + 1] == (1,)
+        for other, _ in model.readers[node.key(node.data[0])]
+    )
+
+
 def is_per_channel(model: DescribedModel, node: Operation, at: int) -> bool:
     """Whether a constant holds one number for each channel of the layer before it."""
     x, others = node.input(at), [n for n in node.data if n != at]
@@ -199,6 +211,9 @@ class NumberIdioms:
         node, at, value = number.node, number.operand, number.traced
         if value is None:
             return ""
+        is_coordinate = value > SMALL and coordinate_of(self._model, node) is not None
+        if is_coordinate and sides_of(self._solution, magnitude_of(number, value)):
+            return ""  # as where x is clipped to 6, the last of 7 columns
         tests: dict[str, Callable[[], bool]] = {
             "upsampling": lambda: at == "factors" and self._is_upsampling(number),
             "masking": lambda: _is_masking(value),
@@ -206,10 +221,18 @@ class NumberIdioms:
             "activation": lambda: node in self._activations or (at, value) == ("max", 6),
             "normalisation": lambda: self._is_normalising(node, at, value),
             "attention": lambda: value > 0 and self._is_root_of_width(node, at, value),
-            "bias": lambda: isinstance(at, int) and is_per_channel(self._model, node, at),
+            "bias": lambda: self._is_bias(number, value),
             "pixels": lambda: self._is_pixel_range(node, value),
         }
         return next((name for name, holds in tests.items() if holds()), "")
+
+    def _is_bias(self, number: Number, value: float) -> bool:
+        """The channels of a flow or a box may as well be scaled by the width and the height."""
+        node, at = number.node, number.operand
+        if not (isinstance(at, int) and is_per_channel(self._model, node, at)):
+            return False
+        is_short = node.input(at).size in range(2, max(PAIRS) + 1)
+        return not (value and is_short and sides_of(self._solution, magnitude_of(number, value)))
 
     def _is_upsampling(self, number: Number) -> bool:
         """Where the result must be as long as another tensor, no other factor would run."""
@@ -248,6 +271,11 @@ class NumberIdioms:
         if node.function not in ("multiply", "divide") and at not in ("alpha", "scale"):
             return False
         dtype, factor = node.outputs[0].dtype, 1 / value if node.function == "divide" else value
+        result = self._solution.system.values.get(node.output_key(0))
+        summed = result.summed if result else ()
+        counts = (n.old for n in summed if self._solution.changes(n.new))
+        if any(isinstance(n, int) and is_near(factor * n, 1, dtype) for n in counts):
+            return False  # it may as well make a mean of a sum
         return any(
             is_near(factor, width**power, dtype) and not self._solution.sightings(width)
             for width, powers in self._widths(node, at)
@@ -267,7 +295,11 @@ class NumberIdioms:
             dims = other.input(other.data[0]).dims if other.data else None
             if not dims:
                 continue
-            if isinstance(other.kind, kinds.MatMul) and not model.has_weights(other):
+            # Learned queries or keys are a constant too, but one that has heads.
+            is_layer = model.has_weights(other) and any(
+                len(other.input(n).dims or ()) < 3 for n in other.data
+            )
+            if isinstance(other.kind, kinds.MatMul) and not is_layer:
                 yield dims[-2 if other.kind.transposed[0] else -1], (-0.5, -0.25)
             elif isinstance(other.kind, kinds.Einsum) or (other is node and at == "scale"):
                 yield from ((size, (-0.5, -0.25)) for size in dims[-1:])

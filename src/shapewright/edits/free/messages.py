@@ -72,7 +72,7 @@ def refusal(
     for question in (question for question in shown if question.id in reasons):
         by_reason.setdefault(reasons[question.id], {})[question.id] = None
     lines += [f"{reason} {listed(ids)}." for reason, ids in by_reason.items()][:_MOST_REASONS]
-    return [*lines, *filter(None, [note]), *_next_steps(questions)]
+    return [*lines, *filter(None, [note]), *_next_steps(questions, is_compared=bool(by_reason))]
 
 
 def _options(question: Question) -> str:
@@ -84,9 +84,11 @@ def _options(question: Question) -> str:
     return ", or ".join(text + " *" * (text == taken) for text in texts) or "no formula fits it"
 
 
-def _next_steps(questions: Sequence[Question]) -> list[str]:
+def _next_steps(questions: Sequence[Question], *, is_compared: bool) -> list[str]:
     examples = (f"{q.id}={text}" for q in questions for text in q.readings)
     example = min(examples, key=lambda text: text.endswith("=stays"), default=None)
+    if example is None and is_compared:
+        return ["Export the model again, at the size that you need or with this size free."]
     if example is None:
         return ["Give an export at other sizes (--like), or export the model with this size free."]
     steps = [

@@ -10,13 +10,26 @@ from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free import constants, readings
 from shapewright.edits.free.factors import Factor, merged
-from shapewright.edits.free.formulas import Formula, Real, inverse, is_near
+from shapewright.edits.free.formulas import Formula, Real, is_near
 from shapewright.edits.free.questions import Question, Reading, formula, stays, unique
+from shapewright.edits.free.sides import (
+    FORMS,
+    SCALING,
+    SMALL,
+    Magnitude,
+    Side,
+    X,
+    coordinate_of,
+    side_at,
+    sides_in,
+    sides_of,
+)
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Number
 from shapewright.edits.functions import COMPARISONS
 
 _VERBS = {"divide": "by", "multiply": "times", "add": "plus", "subtract": "minus", "power": "power"}
+_FLATTENING = ("multiply", "divide", "floor_divide", "mod", "")  # between (y, x) and a flat index
 _MOST_FACTORS = 4
 
 
@@ -28,51 +41,74 @@ def question_of(solution: Solution, number: Number) -> Question:
     if isinstance(number.operand, str):
         verb = "scale" if number.operand == "factors" else number.operand
     subject = f"{verb} {'?' if value is None else format(value, '.6g')}"
-    found = [*_readings(solution, number, value)] if value else [stays()]
+    found = _readings(solution, number, value) if value else [stays()]
     return Question(number.address, node.op, "number", subject, value, unique(found))
 
 
 def _readings(solution: Solution, number: Number, value: float) -> Iterator[Reading]:
     node, system = number.node, solution.system
-    dtype = node.input(number.operand).dtype if isinstance(number.operand, int) else None
-    is_inverse = abs(value) < 1
-    magnitude = abs(1 / value if is_inverse else value)
-    whole = (
-        round(magnitude) if magnitude < 1e15 and is_near(magnitude, round(magnitude), dtype) else 0
-    )
-
-    def reading(size: Formula, convention: str = "") -> Reading:
-        size = inverse(size) if is_inverse else size
-        if value < 0:
-            size = Real("multiply", (-1, size)) if isinstance(size, Real) else -size
-        return formula(size, convention)
-
+    magnitude = magnitude_of(number, value)
+    likely, convention = _likely(solution, number, magnitude)
+    for at, own in enumerate(likely):
+        yield formula(magnitude.restored(own), "" if at else convention)
+    yield stays("stays" * (bool(convention) or not likely))
+    if likely and magnitude.value > SMALL:
+        sides = (side for form in FORMS for side in sides_in(solution, magnitude, form))
+        yield from (formula(magnitude.restored(side.formula)) for side in sides)
     result = system.values.get(node.output_key(0))
-    is_dividing = is_inverse != (node.function == "divide")
-    candidates: list[Size] = []
-    convention = "earlier-size"
+    axes = merged((result and result.axes) or ())
+    for size in _sizes(solution, result.summed if result else (), axes):
+        assert isinstance(size.old, int)
+        # A small number is some share of one of the graph's many sizes.
+        if (
+            magnitude.value > SMALL
+            or size.new in system.plan.traced
+            or size.old == magnitude.whole()
+        ):
+            shares = readings.shares(magnitude.whole(), size.old, size.new, is_size=False)
+            yield from (formula(magnitude.restored(share)) for share in shares)
+        if is_near(magnitude.value**2, size.old, magnitude.dtype):
+            yield formula(magnitude.restored(Real("sqrt", (size.new,))))
+
+
+def magnitude_of(number: Number, value: float) -> Magnitude:
+    at = number.operand
+    return Magnitude(value, number.node.input(at).dtype if isinstance(at, int) else None)
+
+
+def _likely(solution: Solution, number: Number, magnitude: Magnitude) -> tuple[list[Formula], str]:
+    """The sizes that its part suggests, and the convention that takes the first, if one does."""
+    node, system, whole = number.node, solution.system, magnitude.whole()
+    result = system.values.get(node.output_key(0))
+    is_dividing = magnitude.is_inverse != (node.function == "divide")
     if whole and result and is_dividing:
         fixed = [f.old for f in merged(result.axes or ()) if not solution.changes(f.new)]
-        counts = _counts(solution, result.summed, fixed)
-        candidates, convention = [size.new for size in counts if size.old == whole][:1], "count"
-    if whole and not candidates and ("int" in (dtype or "") or system.pasts):
-        candidates, convention = readings.earlier_sizes(solution, whole), "earlier-size"
-    if whole and not candidates and _lists_sizes(solution, number):
-        candidates, convention = readings.earlier_sizes(solution, whole), "earlier-size"
-    if whole and not candidates and _scales_coordinates(solution, number, is_dividing):
-        less = [size - 1 for size in readings.earlier_sizes(solution, whole + 1)]
-        candidates, convention = less or readings.earlier_sizes(solution, whole), "coordinates"
-    candidates = [size for size in candidates if system.plan.batch not in symbols_of(size)]
-    yield from (reading(size, convention * (len(candidates) == 1)) for size in candidates)
-    yield stays("stays" * (len(candidates) < 2))
-    for size in _sizes(
-        solution, result.summed if result else (), merged((result and result.axes) or ())
-    ):
-        assert isinstance(size.old, int)
-        if whole:
-            yield from (reading(r.value) for r in readings.shares(whole, size.old, size.new))  # type: ignore[arg-type]
-        if is_near(magnitude**2, size.old, dtype):
-            yield reading(Real("sqrt", (size.new,)))
+        counts = (size.new for size in _counts(solution, result.summed, fixed) if size.old == whole)
+        if (count := next(counts, None)) is not None and system.plan.batch not in symbols_of(count):
+            return [count], "count"
+    is_integer = "int" in (magnitude.dtype or "")
+    place = coordinate_of(system.model, node)
+    if is_integer and place is None and node.function in _FLATTENING:
+        place = X
+    sizes = (
+        readings.earlier_sizes(solution, whole) if whole and (is_integer or system.pasts) else []
+    )
+    sides = [Side(n, n) for n in sizes if system.plan.batch not in symbols_of(n)]
+    convention = "earlier-size"
+    if not sides and lists_sides(solution, number):
+        sides = sides_of(solution, magnitude)
+    if not sides and _scales_coordinates(solution, number, is_dividing):
+        sides, convention = sides_of(solution, magnitude, is_last=True), "coordinates"
+    is_scaling = node.function in SCALING or number.operand == "max"
+    if not sides and place is not None and is_scaling and magnitude.value > SMALL:
+        # Any factor may be a stride, which only by chance is the size of a level.
+        is_factor = node.function == "multiply" and not is_dividing
+        sides, convention = sides_of(solution, magnitude), "coordinates"
+        sides = [side for side in sides if side.size in system.plan.traced or not is_factor]
+    if sides[1:]:
+        first = side_at(solution, sides, place)
+        sides, convention = sorted(sides, key=lambda side: side != first), "x-first" * bool(first)
+    return [side.formula for side in sides], convention
 
 
 def _sizes(solution: Solution, *groups: tuple[Factor, ...]) -> list[Factor]:
@@ -97,12 +133,12 @@ def _counts(solution: Solution, summed: tuple[Factor, ...], fixed: list[Size]) -
     yield from (Factor(count.old * n, count.new * n) for n in fixed for count in counts)
 
 
-def _lists_sizes(solution: Solution, number: Number) -> bool:
+def lists_sides(solution: Solution, number: Number) -> bool:
     """Whether a constant holds several numbers that were all sizes, as [width, height] does."""
     if not isinstance(number.operand, int) or number.node.input(number.operand).size == 1:
         return False
     own = constants.numbers_in(solution.system.model, number.node, number.operand)
-    return len(own) > 1 and all(n and n % 1 == 0 and solution.sightings(int(n)) for n in own)
+    return len(own) > 1 and all(n and sides_of(solution, magnitude_of(number, n)) for n in own)
 
 
 def _scales_coordinates(solution: Solution, number: Number, is_dividing: bool) -> bool:

@@ -11,6 +11,7 @@ from shapewright.edits.free.formulas import Formula
 from shapewright.edits.patch import Value
 
 Program: TypeAlias = Callable[[Builder], Value]  # computes a table at any size
+SIDES = ("before", "after")  # the parameters of a pad
 
 
 class Address(NamedTuple):

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from math import gcd
 from typing import TYPE_CHECKING
 
 from shapewright.algebra import Size, symbols_of
+from shapewright.edits.free.candidates import likely_divisors
 from shapewright.edits.free.factors import Axis, new_of, old_of
 from shapewright.edits.free.questions import Reading, formula, stays
 
 if TYPE_CHECKING:
     from shapewright.edits.free.solution import Solution
+
+_MOST_UPSCALED = 16
 
 
 def earlier_sizes(
@@ -38,23 +42,27 @@ def following(sizes: list[Size], convention: str = "earlier-size") -> Iterator[R
     yield stays("stays" * (len(sizes) < 2))
 
 
-def shares(traced: Size, old: Size, new: Size) -> Iterator[Reading]:
-    """The plainest formulas that make `traced` of a size."""
+def shares(traced: Size, old: Size, new: Size, *, is_size: bool = True) -> Iterator[Size]:
+    """The plainest formula that makes `traced` of a size, if a likely one does."""
     if not (isinstance(old, int) and isinstance(traced, int) and abs(traced) > 1 and old):
         return
     sign, count = (1, traced) if traced > 0 else (-1, -traced)
     if count % old == 0:
-        yield formula(sign * (count // old) * new)
-    elif count < old and old // (old // count) == count:
-        yield formula(sign * (new // (old // count)))
-    else:
-        yield formula(sign * (new + count - old))
+        yield sign * (count // old) * new
+    elif count > old or old // (old // count) != count:
+        yield sign * (new + count - old)
+    elif divisors := likely_divisors([old], count, is_size=is_size):
+        yield sign * (new // divisors[-1])
+
+
+def share_readings(traced: Size, old: Size, new: Size) -> Iterator[Reading]:
+    return map(formula, shares(traced, old, new))
 
 
 def shares_of_inputs(solution: Solution, traced: Size) -> Iterator[Reading]:
     plan = solution.system.plan
     for size in plan.within_sample:
-        yield from shares(traced, plan.traced[size], size)
+        yield from share_readings(traced, plan.traced[size], size)
 
 
 def extent(traced: Size, rank: int, axis: int, solution: Solution) -> Iterable[Reading]:
@@ -74,7 +82,7 @@ def target(
     if solution.changes(new) and (stride or traced % old == 0):
         yield formula((stride or traced // old) * (new - old) + traced, "scale")
     yield staying
-    yield from shares(traced, old, new) if solution.changes(new) else ()
+    yield from share_readings(traced, old, new) if solution.changes(new) else ()
 
 
 def position(traced: Size, axis: Axis, is_end: bool, solution: Solution) -> Iterable[Reading]:
@@ -89,12 +97,24 @@ def position(traced: Size, axis: Axis, is_end: bool, solution: Solution) -> Iter
             yield formula(new, "to-the-end")
         if is_end or 2 * traced >= old:
             yield from [*following(earlier_sizes(solution, traced, new))][:-1]
+        if is_end:
+            yield from _enlarged(traced, old, new, solution)
         if 2 * traced == old:
             yield formula(new // 2, "halves")
         if 2 * traced > old:
             yield formula(new - (old - traced), "from-the-end")
     yield stays()
-    yield from shares(traced, old, new)
+    yield from share_readings(traced, old, new)
+
+
+def _enlarged(traced: int, old: int, new: Size, solution: Solution) -> Iterator[Reading]:
+    """A crop that takes off a pad, after the padded axis has been made some times as long."""
+    common = gcd(traced, old) if traced < old < 2 * traced else 1
+    for factor in (n for n in range(2, min(common, _MOST_UPSCALED) + 1) if common % n == 0):
+        padded = (solution.value(new_of(own.axis)) for own in solution.sightings(old // factor))
+        if any(factor * size == new for size in padded):
+            for size in earlier_sizes(solution, traced // factor, new):
+                yield formula(factor * size, "earlier-size")
 
 
 def count(traced: Size, axis: Axis, solution: Solution) -> Iterable[Reading]:
@@ -102,4 +122,4 @@ def count(traced: Size, axis: Axis, solution: Solution) -> Iterable[Reading]:
     new = solution.value(new_of(axis))
     yield from [formula(new, "to-the-end")] if traced == old_of(axis) else []
     yield stays()
-    yield from shares(traced, old_of(axis), new)
+    yield from share_readings(traced, old_of(axis), new)

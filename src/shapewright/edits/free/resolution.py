@@ -90,7 +90,7 @@ class _Resolving:
                 solution.assign(variable, system.traced[variable])
         obstacle, idioms = self._obstacle(), NumberIdioms(solution)
         for table in system.tables:
-            if found := tables.question_of(solution, table):
+            if found := tables.question_of(solution, table, is_loose=table.address in self._loose):
                 self._ask(*found)
         for number in system.numbers:
             whole = self._answers.get(number.address._replace(element=-1))
@@ -136,7 +136,12 @@ class _Resolving:
             assert isinstance(size, int | Expr)
             return size
 
-        found = [*parameter.readings(solution)]
+        def simplified(reading: Reading) -> Reading:
+            is_formula = isinstance(reading.value, Expr) and not reading.name
+            size = solution.facts.simplify(size_of(reading)) if is_formula else reading.value
+            return reading._replace(value=size)
+
+        found = [*map(simplified, parameter.readings(solution))]
         partner = self._system.partners.get(variable)
         if partner and not solution.open(new_of(partner)):
             found.insert(0, formula(solution.value(new_of(partner)), "same-layout"))

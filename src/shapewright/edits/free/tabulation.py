@@ -13,13 +13,15 @@ from shapewright.edits.builder import Builder
 from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.evaluation import NotComputableError, run_program
 from shapewright.edits.free.factors import new_of
-from shapewright.edits.free.questions import Program
+from shapewright.edits.free.formulas import Formula, built
+from shapewright.edits.free.questions import Program, Reading
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Table
 from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 from shapewright.engine.frame import Frame
 
+_FEW = 32  # elements
 _MOST_CENTRED = 2  # axes
 _ROUNDING = {"float16": 2e-3, "bfloat16": 1.6e-2}
 _STORED, _COMPUTED = 4e-6, 2e-4  # an angle in float32 is off by this much after 2,000 positions
@@ -40,6 +42,20 @@ def table_at(
         return run_program(program, sizes, node.frame, stored)
     except NotComputableError:
         return None
+
+
+def is_few(size: Size) -> bool:
+    """Whether each element of a constant of this size may get a formula of its own."""
+    return isinstance(size, int) and size <= _FEW
+
+
+def listed(formulas: Sequence[Formula], dims: Sequence[Size], dtype: str | None) -> Reading:
+    def program(build: Builder) -> Value:
+        elements = [build.reshape(built(own, build, dtype), [1]) for own in formulas]
+        return build.reshape(build.concat(elements, 0), dims)
+
+    texts = (f"{own:.6g}" if isinstance(own, float) else str(own) for own in formulas)
+    return Reading(program, f"[{', '.join(texts)}]")
 
 
 def with_numbers(array: Array, pairs: Iterable[tuple[float | None, float | None]]) -> Array:

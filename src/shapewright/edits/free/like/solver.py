@@ -67,7 +67,9 @@ class LikeSolver:
     def _propagated(self) -> System:
         system = self._propagate(self._loose)
         for number in system.numbers:
-            found = (other.number(number) for other in self._others)
+            found = [other.number(number) for other in self._others]
+            if None in found and isinstance(number.operand, int):  # as [n, n] becomes [w, h]
+                self._loose.add(number.address._replace(element=-1))
             if any(n is not None and not is_near(n, number.traced or 0) for n in found):
                 self._loose.add(number.address)
         # A number that differs does not stay just because its axis does.

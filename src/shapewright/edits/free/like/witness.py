@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from shapewright.algebra import Expr, Size, Symbol, product, symbols_of
-from shapewright.edits.builder import Builder
 from shapewright.edits.described import Operation
 from shapewright.edits.free import candidates
 from shapewright.edits.free.candidates import ONE_CONSTANT, ROUNDED, Fit, Observation, Sizes, fits
@@ -18,12 +16,20 @@ from shapewright.edits.free.formulas import Formula, Real, is_near
 from shapewright.edits.free.like.differences import same_results
 from shapewright.edits.free.like.export import Matched
 from shapewright.edits.free.like.tables import TableEvidence
-from shapewright.edits.free.questions import Address, Question, Reading, Verdict, formula, stays
+from shapewright.edits.free.questions import (
+    SIDES,
+    Address,
+    Question,
+    Reading,
+    Verdict,
+    formula,
+    stays,
+)
 from shapewright.edits.free.rivals import deciding, distinct, probes
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Parameter, System, Table
+from shapewright.edits.free.tabulation import is_few, listed
 from shapewright.edits.functions import Array
-from shapewright.edits.patch import Value
 from shapewright.edits.plan import spelled
 
 # What it costs to compute a number from a size other than that of the axis on which it acts.
@@ -41,6 +47,7 @@ class Witness:
         self._siblings: dict[Operation, list[Parameter]] = defaultdict(list)
         for parameter in system.parameters:
             self._siblings[parameter.node].append(parameter)
+        self._rules: set[Hashable] = set()  # such as SAME, which some pad has shown
         self._numbers = {own.address: own for own in system.numbers}
         self._tables = {own.address: own for own in system.tables}
 
@@ -96,6 +103,10 @@ class Witness:
             if isinstance(reading.value, int | float | Expr | Real)
             if fits(reading.value, observed, dtype)
         }
+        rule = next((reading for reading in own.values() if reading.name), None)
+        if rule and (not is_equal or rule.key in self._rules or self._has_moved_pad(question)):
+            self._rules.add(rule.key)
+            return Verdict(question._replace(readings=(rule,)), rule)
         best = (self._rivals_of_staying if is_equal else self._simplest)(
             question, solution, node, observed, dtype, own
         )
@@ -118,6 +129,15 @@ class Witness:
             f"{n:.6g} at {spelled(sizes, self._system.plan)}" for sizes, n in observed
         )
         return Verdict(question, reason=f"No formula gives {values}, for")
+
+    def _has_moved_pad(self, question: Question) -> bool:
+        """One rule gives all the amounts of a node, so any that differs shows it at work."""
+        node = question.address.node
+        return any(
+            ours != theirs and address.node == node and address.parameter in SIDES
+            for other in self._others
+            for address, (ours, theirs) in other.numbers.items()
+        )
 
     def _bases(self, question: Question, solution: Solution, node: Operation) -> dict[Size, float]:
         """The sizes that a number may have been computed from, each with its cost."""
@@ -183,12 +203,19 @@ class Witness:
     ) -> list[Formula]:
         """The number itself, and the formulas that these sizes would not have moved."""
         plan, number = self._system.plan, observed[0].number
-        found: list[Formula] = [number, *(f for f, reading in own.items() if reading.convention)]
+        found: list[Formula] = [number]
+        found += [f for f, reading in own.items() if reading.convention or reading.name]
+        if question.kind == "number":  # an axis of its own tensor may just not have moved
+            found += [
+                f
+                for f, cost in self._bases(question, solution, node).items()
+                if f in own and not cost
+            ]
         found += self._margins(question, solution, observed)
         along = question.along if symbols_of(question.along) <= plan.traced.keys() else 1
         inputs = plan.within_sample
         bases = [along] if symbols_of(along) else []
-        bases += [size for size in inputs if size in symbols_of(along) or not symbols_of(along)]
+        bases += [size for size in inputs if symbols_of(along) <= {size}]
         for base in bases:
             found += candidates.shares(base, observed, is_size=question.kind == "size")
         return [*dict.fromkeys(found)]
@@ -200,7 +227,7 @@ class Witness:
         side, along = question.address.parameter, question.along
         other = question.address._replace(parameter="after" if side == "before" else "before")
         pairs = [matched.numbers.get(other) for matched in self._others]
-        if side not in ("before", "after") or not symbols_of(along) or None in pairs:
+        if side not in SIDES or not symbols_of(along) or None in pairs:
             return
         rest = [pairs[0][0], *(pair[1] for pair in pairs)]  # type: ignore[index]
         totals = [
@@ -222,10 +249,12 @@ class Witness:
         if len(known) < len(arrays):
             return Verdict(question)
         dims = [solution.value(new_of(axis)) for axis in table.axes]
-        is_small = known[0].size <= _FEW and known[0].dtype.kind == "i" and not symbols_of(*dims)
-        if is_small and len({array.shape for array in known}) == 1:
-            return self._elements(question, solution, table, known)
+        is_list = is_few(known[0].size) and not symbols_of(*dims)
+        is_list &= len({array.shape for array in known}) == 1
         fit = TableEvidence(solution, table, self._others, known).readings(question)
+        is_indices = known[0].dtype.kind == "i" and known[0].size <= _FEW
+        if is_list and (is_indices or not fit):
+            return self._elements(question, solution, table, known)
         question = question._replace(readings=tuple(fit))
         if not fit:
             return Verdict(question, reason="No reading gives the constant that each file has, for")
@@ -236,23 +265,18 @@ class Witness:
     def _elements(
         self, question: Question, solution: Solution, table: Table, arrays: Sequence[Array]
     ) -> Verdict:
-        """A few indices are each a number of their own."""
-        node, formulas = table.node, list[Size]()
+        """A few indices or factors are each a number of their own."""
+        node, x, formulas = table.node, table.node.input(table.operand), list[Formula]()
+        dtype = x.dtype if arrays[0].dtype.kind == "f" else None
         for ours, *theirs in np.stack([array.ravel() for array in arrays], 1).tolist():
-            address = Address(node.name, "element")
-            part = Question(address, node.op, "size", question.subject, ours, ())
-            _, reading, reason = self._number(part, solution, node, theirs, None)
-            if reading is None:
-                return Verdict(question, reason=reason)
-            formulas.append(ours if reading.value is None else reading.value)  # type: ignore[arg-type]
-        reading = stays()
-        if symbols_of(*formulas):
-            x = node.input(table.operand)
-            reading = Reading(partial(_listed, formulas, x.shape, x.dtype), str(formulas))
+            address, subject = Address(node.name, "element"), question.subject
+            part = Question(address, node.op, "number" if dtype else "size", subject, ours, ())
+            narrowed, reading, reason = self._number(part, solution, node, theirs, dtype)
+            if dtype and not narrowed.readings:  # other weights, which the check will report
+                return Verdict(question, stays())
+            if reading is None or callable(reading.value):
+                return Verdict(question._replace(readings=()), reason=reason)
+            formulas.append(ours if reading.value is None else reading.value)
+        is_fixed = all(isinstance(own, int | float) for own in formulas)
+        reading = stays() if is_fixed else listed(formulas, x.shape, x.dtype)
         return Verdict(question._replace(readings=(reading,)), reading)
-
-
-def _listed(
-    sizes: Sequence[Size], dims: Sequence[Size], dtype: str | None, build: Builder
-) -> Value:
-    return build.cast(build.reshape(build.vector(sizes), dims), dtype)

@@ -14,11 +14,9 @@ from shapewright.edits.expansions import same_amounts, span
 from shapewright.edits.free import idioms, readings
 from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.free.propagation import Outputs, Propagation, Rule
-from shapewright.edits.free.questions import Address, Reading, formula, stays
+from shapewright.edits.free.questions import SIDES, Address, Reading, formula, stays
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Definition, Number
-
-_SIDES = ("before", "after")
 
 
 def _amounts(
@@ -46,14 +44,19 @@ def _amounts(
             if solution.traced(amount) == traced[1]:
                 yield Reading(amount, f"to a multiple of {block}", "pad-to-multiple")
         yield stays()
-        yield from readings.shares(traced[side], old_of(axis), new) if traced[side] != 0 else ()
+        is_causal = window and traced == [window[0] - window[1], -old_of(axis) % window[1]]
+        if side and window and is_causal and traced[0] != 0:
+            yield Reading(-new % window[1], "to a whole stride")
+        yield from (
+            readings.share_readings(traced[side], old_of(axis), new) if traced[side] != 0 else ()
+        )
 
     for side, size in enumerate(given):
-        subject = f"pad of {size.old} {_SIDES[side]} {old_of(axis)}"
+        subject = f"pad of {size.old} {SIDES[side]} {old_of(axis)}"
         settled, along = size.old if is_settled else None, new_of(axis)
         sizes.append(
             walk.parameter(
-                node, _SIDES[side], at, size, subject, partial(options, side), along, settled
+                node, SIDES[side], at, size, subject, partial(options, side), along, settled
             )
         )
     if any(size.old != 0 for size in given):
@@ -144,9 +147,11 @@ def _pool_window(
         new = solution.value(new_of(axis))
         if size == old:
             yield formula(new, "global-pool")
-        yield stays("fixed-window")
+        found = [stays("fixed-window")]
         if size != old and kind.strides[n] == size and old % size == 0:
-            yield formula(new // (old // size), "adaptive-pool")
+            is_pyramid = idioms.is_beside_global_pool(walk.model, node, kind.axes[n])
+            found.insert(not is_pyramid, formula(new // (old // size), "adaptive-pool"))
+        yield from found
 
     is_settled = not isinstance(old, int) or idioms.is_fixed_pool(walk.model, node, kind, n, old)
     subject, settled = f"window {size} on {old}", size if is_settled else None
@@ -253,7 +258,7 @@ def _crops(
         settled = size.old if is_kept(axis) or (side, size.old) == (0, 0) else None
         subject, own = f"crop of {size.old}", options if side else lambda _: [stays()]
         sizes.append(
-            walk.parameter(node, _SIDES[side], at, size, subject, own, new_of(axis), settled)
+            walk.parameter(node, SIDES[side], at, size, subject, own, new_of(axis), settled)
         )
     return sizes[0], sizes[1]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from math import prod
@@ -47,7 +47,7 @@ def _joined(
         parts = []
         for (piece, axis), own in zip(pieces, chosen, strict=True):
             dims = [new_of(axis) if n == at else size for n, size in enumerate(grid.dims)]
-            parts.append(_with_sizes_of(grid, at, piece).spread(build, own.program(build), dims))
+            parts.append(_with_sizes_of(grid, at, piece).spread(build, own, dims))
         return build.concat(parts, at)
 
     largest = max(range(len(pieces)), key=lambda n: pieces[n][0].array.size)
@@ -57,7 +57,8 @@ def _joined(
         error = max(float(np.max(own.error)) for own in chosen)
         convention = max((own.convention for own in chosen), key=CONVENTIONS.index)
         name = f"{' and '.join(names) or 'uniform'} {words}"
-        yield Fit(name, partial(program, chosen), error, convention)
+        is_level = all(own.is_level for own in chosen)
+        yield Fit(name, partial(program, chosen), error, convention, is_level=is_level)
 
 
 def _with_sizes_of(grid: Grid, at: int, piece: Grid) -> Grid:
@@ -123,21 +124,19 @@ def blocks(grid: Grid) -> Iterator[Fit]:
             inner = _split(_split(grid, b, whole, axis), a, whole, axis)
             for own in distances(inner) if len(inner.moving) == 2 else ():
                 if own.convention == "table":
-                    program = partial(_in_blocks, grid, inner, count.new * width, own.program)
+                    program = partial(_in_blocks, grid, inner, count.new * width, own)
                     yield Fit(f"a mask of chunks of {width}", program, float(np.max(own.error)))
             return
 
 
-def _in_blocks(
-    grid: Grid, inner: Grid, padded: Size, program: Callable[[Builder], Value], build: Builder
-) -> Value:
+def _in_blocks(grid: Grid, inner: Grid, padded: Size, fit: Fit, build: Builder) -> Value:
     a, b = grid.moving
     sizes = list(inner.sizes)
     for at, length in enumerate(grid.array.shape):
         if length == 1:
             sizes[at + (at > a) + (at > b)] = Factor(1, 1)
     dims = [padded if at in (a, b) else size for at, size in enumerate(grid.dims)]
-    x = inner._replace(sizes=tuple(sizes)).spread(build, program(build), dims)
+    x = inner._replace(sizes=tuple(sizes)).spread(build, fit, dims)
     index = build.range(grid.sizes[a].new)
     return build.gather(build.gather(x, index, a), index, b)
 

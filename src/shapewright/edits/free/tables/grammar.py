@@ -9,12 +9,14 @@ import numpy as np
 
 from shapewright.algebra import Expr, Size, Symbol
 from shapewright.edits.evaluation import NotComputableError, run_program
-from shapewright.edits.free.factors import is_kept
+from shapewright.edits.free.factors import Factor, is_kept
 from shapewright.edits.free.tables import composites, ramps, waves
+from shapewright.edits.free.tables.borders import bordered_levels
 from shapewright.edits.free.tables.cuts import cuts
 from shapewright.edits.free.tables.distances import distances
 from shapewright.edits.free.tables.grid import CONVENTIONS, Fit, Grid, length_of
 from shapewright.edits.free.tables.interpolation import interpolations
+from shapewright.edits.free.tables.pairs import in_pixels
 from shapewright.edits.free.tables.sequences import has_two_windows, sequences
 from shapewright.edits.functions import Array
 from shapewright.engine.frame import Frame
@@ -35,7 +37,7 @@ class Grammar:
                 return found
             if not grid.moving:
                 program = lambda build: build.constant(grid.array, grid.dtype)  # noqa: E731
-                return [Fit("uniform", program, is_idiom=True, is_uniform=True)]
+                return [Fit("uniform", program, is_idiom=True, is_uniform=True, is_level=True)]
             found = list[Fit]()
             for family in self._families(grid, found):
                 found += self._checked(grid, family)
@@ -45,6 +47,18 @@ class Grammar:
         if found and found[0].convention == "table":
             found = [own for own in found if own.convention != "shorter"]
         return self._distinct(grid, found)
+
+    def with_pixels(self, grid: Grid, sides: Sequence[Factor], fits: list[Fit]) -> list[Fit]:
+        """Adds to the fits of a whole table those of it in pixels of an image with these sides."""
+        with np.errstate(all="ignore"):
+            for own, is_likeliest in in_pixels(grid, sides, self._uncut):
+                # In a square export, x and y may look like one channel.
+                shape = (*grid.array.shape[:-1], length_of(grid.sizes[-1]))
+                whole = grid._replace(array=np.broadcast_to(grid.array, shape))
+                found = self._checked(whole, [own._replace(spans=[len(shape) - 1])])
+                is_first = is_likeliest or not any(fit.convention == "table" for fit in fits)
+                fits = [*found, *fits] if is_first else [*fits, *found]
+        return fits
 
     def after_cache(self, grid: Grid, steps: Collection[Size]) -> list[Fit]:
         """For a table that keeps its shape. `steps` are the numbers of positions that are added."""
@@ -67,7 +81,8 @@ class Grammar:
             yield ramps.ramps(grid)
             yield waves.waves(grid)
             yield distances(grid)
-        yield composites.levels(grid, self._uncut)
+        borders = bordered_levels(grid, self._uncut) if is_pyramid else ()
+        yield chain(borders, composites.levels(grid, self._uncut))
         if not is_flat:
             yield composites.blocks(grid)
             yield composites.masked(grid, self.fits)

@@ -79,10 +79,11 @@ class Grid(NamedTuple):
         dims = [size if n == at else 1 for n in range(rank)]
         return build.reshape(build.range(size), dims) if rank > 1 else build.range(size)
 
-    def spread(self, build: Builder, x: Value, dims: Sequence[Size]) -> Value:
-        """Repeats a program's result along the sizes that it lacks, and joins its factors."""
-        pairs = zip(self.sizes, self.array.shape, strict=True)
-        x = build.tile(x, [size.new if n == 1 else 1 for size, n in pairs])
+    def spread(self, build: Builder, fit: Fit, dims: Sequence[Size]) -> Value:
+        """Repeats a formula's result along the sizes that it lacks, and joins its factors."""
+        pairs = enumerate(zip(self.sizes, self.array.shape, strict=True))
+        repeats = [size.new if n == 1 and at not in fit.spans else 1 for at, (size, n) in pairs]
+        x = build.tile(fit.program(build), repeats)
         return x if [size.new for size in self.sizes] == [*dims] else build.reshape(x, dims)
 
 
@@ -95,7 +96,9 @@ class Fit(NamedTuple):
     convention: str = "table"  # "" if the stored values show too little for `--assume`
     is_idiom: bool = False
     is_uniform: bool = False
+    is_level: bool = False  # it is uniform, or joined from parts that are
     follows_cache: bool = False
+    spans: Sequence[int] = ()  # axes that its program gives in full, though the array repeats
 
 
 Fitter: TypeAlias = Callable[[Grid], list[Fit]]

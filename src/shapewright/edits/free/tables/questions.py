@@ -6,21 +6,22 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from shapewright.algebra import Size, symbols_of
+from shapewright.algebra import symbols_of
 from shapewright.edits import kinds
-from shapewright.edits.builder import Builder
 from shapewright.edits.described import Operation
 from shapewright.edits.free import constants, idioms
 from shapewright.edits.free.factors import Axis, Factor, merged, new_of
-from shapewright.edits.free.questions import Program, Question, Reading, stays
+from shapewright.edits.free.questions import Question, Reading, stays
 from shapewright.edits.free.rules.slices import picked_axes
+from shapewright.edits.free.sides import SCALING
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Table
 from shapewright.edits.free.tables.grammar import Grammar
 from shapewright.edits.free.tables.grid import Fit, Grid, Surroundings, length_of
+from shapewright.edits.free.tables.pairs import image_sides, listed_pairs
 from shapewright.edits.free.tables.waves import are_partners
+from shapewright.edits.free.tabulation import is_few
 from shapewright.edits.functions import Array
-from shapewright.edits.patch import Value
 
 _HEADS_RANK = 4  # of queries and keys, which meet no bias
 _MOST_STEPS = 1 << 18  # elements of a table for the positions that are added to a cache
@@ -28,13 +29,21 @@ _NEIGHBOURS = 4  # tables among which the cosines of a table of sines are looked
 _HIGHEST_WAVE = 64
 
 
-def question_of(solution: Solution, table: Table) -> tuple[Question, Reading | None] | None:
-    """None if the constant stays. Also gives the reading that an idiom settles, if one does."""
+def question_of(
+    solution: Solution, table: Table, *, is_loose: bool
+) -> tuple[Question, Reading | None] | None:
+    """None if the constant stays. Also gives the reading that an idiom settles, if one does.
+
+    `is_loose` says that another export has other values in it.
+    """
     node, at, system = table.node, table.operand, solution.system
     axes = tuple(_factored(solution, axis) for axis in table.axes)
     indexed = tuple(solution.layout(axis) for axis in _indexed(solution, node, at))
     is_moving = any(solution.changes(size.new) for size in merged(axes))
-    is_asked = is_moving or _may_depend(solution, table, indexed)
+    subject, is_list = f"the constant {list(node.input(at).shape)}", is_few(node.input(at).size)
+    if is_list and not is_moving and (sides := _sides(solution, table)):
+        return Question(table.address, node.op, "table", subject, None, (*sides, stays())), None
+    is_asked = is_moving or (is_loose and is_list) or _may_depend(solution, table, indexed)
     if not (is_asked or system.pasts):
         return None
     # Every layer reads the same table.
@@ -44,8 +53,13 @@ def question_of(solution: Solution, table: Table) -> tuple[Question, Reading | N
     found, idiom = system.fitted[key]
     if not is_asked and len(found) == 1:  # it looks like a bias, and has no positions in it
         return None
-    subject = f"the constant {list(node.input(at).shape)}"
     return Question(table.address, node.op, "table", subject, None, found), idiom
+
+
+def _sides(solution: Solution, table: Table) -> list[Reading]:
+    node, at = table.node, table.operand
+    array = solution.system.model.array(node, at) if node.function in (*SCALING, "add") else None
+    return [] if array is None else listed_pairs(solution, array, node.input(at).dtype)
 
 
 def _factored(solution: Solution, axis: Axis) -> Axis:
@@ -82,10 +96,12 @@ def _readings(
     grid = whole.changed(lambda own: own.reshape([*map(length_of, sizes)]), sizes)
     grammar = Grammar(node.frame, system.plan.traced_by_name)
     fits = grammar.fits(grid) if is_moving else grammar.after_cache(grid, system.pasts.values())
+    if grid.moving and (image := image_sides(system.plan)):
+        fits = grammar.with_pixels(grid, image, fits)
     fits, is_settled = _with_idiom(solution, grid, fits)
     dims = [solution.value(new_of(axis)) for axis in table.axes]
     found = [
-        Reading(partial(_spread, grid, dims, own.program), own.name, own.convention, own.is_uniform)
+        Reading(partial(grid.spread, fit=own, dims=dims), own.name, own.convention, own.is_uniform)
         for own in fits
     ]
     if not is_moving:
@@ -141,10 +157,6 @@ def _with_idiom(solution: Solution, grid: Grid, fits: list[Fit]) -> tuple[list[F
     # A mask that hides nothing may be a band that is wider than the traced length.
     is_pairwise = len(sizes) > len({*sizes}) or bool(solution.system.pasts and sizes)
     return fits, bool(fits) and fits[0].is_idiom and not is_pairwise
-
-
-def _spread(grid: Grid, dims: Sequence[Size], program: Program, build: Builder) -> Value:
-    return grid.spread(build, program(build), dims)
 
 
 def _indexed(solution: Solution, node: Operation, at: int) -> list[Axis]:

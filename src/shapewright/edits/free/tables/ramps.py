@@ -18,7 +18,7 @@ from shapewright.edits.patch import Value
 
 _Curve = tuple[Callable[[Array], Array], Callable[[Builder, Value], Value]]
 # Functions of a ramp: how to undo each, and how to build it.
-_CURVES: dict[str, _Curve] = {
+CURVES: dict[str, _Curve] = {
     "reciprocals": (lambda y: 1 / y, lambda build, x: build.apply("divide", 1.0, x)),
     "roots": (np.square, lambda build, x: build.apply("sqrt", x)),
     "inverse roots": (lambda y: y**-2, lambda build, x: build.apply("power", x, -0.5)),
@@ -105,7 +105,7 @@ def curves(grid: Grid) -> Iterator[Fit]:
     is_long = max(grid.array.shape[at] for at in grid.moving) >= _FEWEST
     if not (grid.is_real and is_long and np.isfinite(grid.array).all()):
         return
-    for name, (undo, apply) in _CURVES.items():
+    for name, (undo, apply) in CURVES.items():
         ramp = undo(grid.array.astype(np.float64))
         lines, error = _lines(grid, ramp, 8) if np.isfinite(ramp).all() else (None, 0)
         if lines is not None and all(step.any() for step in lines.steps.values()):
