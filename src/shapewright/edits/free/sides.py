@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shapewright.algebra import Size, symbols_of
 from shapewright.edits import kinds
@@ -109,11 +109,11 @@ def _picked(model: DescribedModel, node: Operation, key: str) -> Sequence[int]:
     if isinstance(kind, kinds.Gather) and kind.form == "slices" and kind.axis in short:
         indices = model.array(node, node.data[1])
         return [] if indices is None else indices.ravel().tolist()
-    for at, length in short.items() if isinstance(kind, kinds.Slice) else ():
-        assert isinstance(kind, kinds.Slice)
-        bounds = kind.bounds[at]
-        if at in kind.dropped and not symbols_of(bounds.start):
-            return [range(length)[slice(bounds.start, None)].start]
-        if bounds != kinds.Bounds() and not symbols_of(*bounds):
-            return range(length)[slice(*bounds)]
+    if not isinstance(kind, kinds.Slice):
+        return []
+    for at, bounds in enumerate(kind.bounds):
+        if at in short and bounds != kinds.Bounds() and not symbols_of(*bounds):
+            cut: tuple[Any, ...] = bounds
+            found = range(short[at])[slice(*cut)]
+            return found[:1] if at in kind.dropped else found
     return []
