@@ -58,7 +58,7 @@ class Judge(NamedTuple):
         yield self._peer("openvino", "OpenVINO `reshape`", openvino)
 
     def _peer(self, name: str, label: str, judge: Callable[[], list[Verdict]]) -> EditResult:
-        return EditResult(self.case, self.task, label, _overall(self._cached(name, judge)))
+        return EditResult(self.case, self.task, label, overall(self._cached(name, judge)))
 
     def _cached(self, name: str, judge: Callable[[], list[Verdict]]) -> list[Verdict]:
         return cached(self.case.folder(self.build) / f"edit-{self.task}-{name}.pickle", judge)
@@ -78,7 +78,7 @@ class Judge(NamedTuple):
             is_excluded = not edited.claims.accepts(self.case.shapes(check.sizes))
             if is_excluded and verdicts[index] is Verdict.FAILS:
                 verdicts[index] = Verdict.REFUSED
-        return _overall(verdicts), str(target)
+        return overall(verdicts), str(target)
 
     def _recipe(self) -> list[Verdict]:
         source = self.case.file(self.build, "fixed")
@@ -110,7 +110,7 @@ def _verdict(outputs: list[Array] | Failed | None, check: Check) -> Verdict:
     return Verdict.RIGHT if agree(outputs, check.outputs) else Verdict.WRONG
 
 
-def _overall(verdicts: list[Verdict]) -> Verdict:
+def overall(verdicts: list[Verdict]) -> Verdict:
     """The worst of the checks, of which the first is at the old sizes."""
     for fault in (Verdict.WRONG, Verdict.FAILS):
         if fault in verdicts:
