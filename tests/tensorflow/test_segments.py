@@ -41,6 +41,17 @@ def test_unsorted(kind):
     check(graph(write, ROWS, IDS), SIZES)
 
 
+@pytest.mark.parametrize("kind", ["Sum", "Prod", "Max", "Min"])
+def test_unsorted_follows_sizes(kind):
+    """TFLite's converter merges the axes of an Einsum's operand this way."""
+
+    def write(x):
+        operator = getattr(raw, f"UnsortedSegment{kind}")
+        return tf.zeros(operator(data=tf.shape(x), segment_ids=[1, -1, 0, 1], num_segments=2))
+
+    check(graph(write, fed("n", 5, 3, "m")), SIZES)
+
+
 def test_unsorted_by_a_matrix_of_ids_with_its_gradient():
     def write(x, ids):
         y = tf.unsorted_segment_sum(x, ids, tf.shape(x)[0] + 1)

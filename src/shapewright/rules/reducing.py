@@ -10,7 +10,7 @@ from shapewright.algebra import Expr, Size, symbols_of, total
 from shapewright.graph.axes import independent
 from shapewright.graph.dtypes import FLOAT_BITS
 from shapewright.graph.scope import proves, unknown
-from shapewright.graph.tensor import Element, Tensor, filled
+from shapewright.graph.tensor import Element, Tensor, filled, is_small
 from shapewright.rules import arithmetic, floats
 from shapewright.rules.arithmetic import Operation, flag, truth
 from shapewright.rules.contents import extremes, taken
@@ -67,6 +67,17 @@ def reduce_axes(
     ]
     values = (_fold(operation, x.dtype, taken(x, group)) for group in product(*groups))
     return Tensor(x.dtype, shape, tuple(values))
+
+
+def reduce_segments(x: Tensor, ids: Tensor, result: Tensor, operation: Operation) -> Tensor:
+    """`result` with its elements, where `x` is a vector of sizes and its ids are constant."""
+    if x.values is None or x.dtype not in ("int32", "int64") or not ids.is_constant:
+        return result
+    if x.rank != 1 or ids.shape != x.shape or not is_small(result.shape):
+        return result
+    pairs = list(zip(ids.ints(), x.values, strict=True))
+    groups = ([value for at, value in pairs if at == n] for n in range(result.fixed_shape[0]))
+    return result._replace(values=tuple(_fold(operation, x.dtype, group) for group in groups))
 
 
 def _fold(operation: Operation, dtype: str, elements: Sequence[Element]) -> Element:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from shapewright.algebra import Condition, Size, all_of, any_of, equal
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.arrays import one_size
@@ -9,8 +11,10 @@ from shapewright.formats.tensorflow.ops.indexing import count_distinct, sizes_af
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import choose, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Shape, Tensor
+from shapewright.rules import arithmetic
 from shapewright.rules.contents import extremes
 from shapewright.rules.indexing import is_empty, require_within
+from shapewright.rules.reducing import reduce_segments
 
 
 def _row(x: Tensor) -> Shape:
@@ -43,11 +47,23 @@ def sorted_segments(x: Tensor, ids: Tensor) -> Tensor:
     return x.reshaped(_segment_count(ids, length), *row)
 
 
-@op("UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMax", "UnsortedSegmentMin")
-def unsorted_segments(x: Tensor, ids: Tensor, segments: Tensor) -> Tensor:
-    result = counted_segments(x, ids, segments)
-    _require_segments(ids, result.shape[0], is_empty(x.shape))
-    return result
+def _unsorted(operation: arithmetic.Operation) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    def unsorted_segments(x: Tensor, ids: Tensor, segments: Tensor) -> Tensor:
+        result = counted_segments(x, ids, segments)
+        _require_segments(ids, result.shape[0], is_empty(x.shape))
+        return reduce_segments(x, ids, result, operation)
+
+    return unsorted_segments
+
+
+UNSORTED = {
+    "Sum": _unsorted(arithmetic.add),
+    "Prod": _unsorted(arithmetic.multiply),
+    "Max": _unsorted(arithmetic.greatest),
+    "Min": _unsorted(arithmetic.least),
+}
+for _name, _rule in UNSORTED.items():
+    op(f"UnsortedSegment{_name}")(_rule)
 
 
 @op("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2")

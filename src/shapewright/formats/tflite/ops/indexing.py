@@ -15,9 +15,8 @@ from shapewright.rules import generating, indexing
 op("TOPK_V2")(tensorflow.top_k)
 op("UNIQUE")(tensorflow.unique)
 op("SEGMENT_SUM")(segments.sorted_segments)
-op(*(f"UNSORTED_SEGMENT_{name}" for name in ("SUM", "PROD", "MAX", "MIN")))(
-    segments.unsorted_segments
-)
+for _name, _rule in segments.UNSORTED.items():
+    op(f"UNSORTED_SEGMENT_{_name.upper()}")(_rule)
 
 
 @op("SLICE")
