@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -95,11 +96,13 @@ def tract_inference(path: Path, given: Given = None) -> Claims:
         return Claims({}, {})
     inputs = _declared(model).inputs
     expose_tensors(model.graph)
-    try:
-        result = _in_tract(model).into_model()
-    except TractError:  # A typed model needs every shape. The analysis alone gives some.
-        result = _in_tract(model).into_analysed()
-    facts = [str(result.output_fact(index)) for index in range(result.output_count())]
+    analysed = _in_tract(model)
+    with suppress(TractError):  # What it has found until then stays.
+        analysed.analyse()
+    facts = [str(analysed.output_fact(index)) for index in range(analysed.output_count())]
+    with suppress(TractError):  # A typed model has every shape, so it fills the gaps.
+        typed = analysed.into_model().output_facts()
+        facts = [str(t) if "?" in f or ".." in f else f for f, t in zip(facts, typed, strict=True)]
     names = [output.name for output in model.graph.output]
     return Claims(inputs, dict(zip(names, map(_tract_claim, facts), strict=True)))
 

@@ -54,9 +54,9 @@ class Workers:
 
     def _stop(self, name: str) -> None:
         process, pipe = self._running.pop(name)
-        process.kill()
-        process.join()
         pipe.close()
+        process.join(5)  # An idle one ends by itself, and cleans up.
+        process.kill()
 
 
 def _serve(pipe: Connection, log: Path) -> None:
@@ -64,7 +64,10 @@ def _serve(pipe: Connection, log: Path) -> None:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     while True:
-        function, args, kwargs = pipe.recv()
+        try:
+            function, args, kwargs = pipe.recv()
+        except EOFError:
+            return
         try:
             pipe.send(function(*args, **kwargs))
         except Exception as error:  # noqa: BLE001
