@@ -110,13 +110,19 @@ def tract_inference(path: Path, given: Given = None) -> Claims:
 def _tract_claim(fact: str) -> Claim:
     """From such as `batch,3,(height+1)/2,F32`. Its types are not ONNX's, so they are not judged."""
     shape = re.split(r" [^\w(]", fact.replace(", ", ","))[0]  # A constant's value follows.
-    dims, depth = [""], 0
-    for character in shape:
-        depth += (character == "(") - (character == ")")
-        if character == "," and not depth:
+    dims, opened = [""], []
+    for token in re.findall(r"\)/\d+|.", shape):
+        if token == "," and not opened:
             dims.append("")
-        else:
-            dims[-1] += "//" if character == "/" else character
+            continue
+        if token == "(":
+            opened.append(len(dims[-1]))
+        elif token.startswith(")"):
+            start = opened.pop()
+            if token != ")":  # Its division binds tightest: `2*(n)/4` is `2*(n//4)`.
+                dims[-1] = f"{dims[-1][:start]}({dims[-1][start:]})/{token[1:]})"
+                continue
+        dims[-1] += token
     return Claim(None, None if ".." in dims else dims[:-1])
 
 
