@@ -9,7 +9,7 @@ import graphs
 import shapewright
 from graphs import NESTED
 from shapewright.algebra import Facts, any_of, equal, symbol
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.cli.group import run
 from shapewright.schemas import message_class
 

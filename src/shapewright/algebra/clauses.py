@@ -24,7 +24,7 @@ from shapewright.algebra.evaluation import subformulas, symbols_of
 from shapewright.algebra.facts import Facts
 from shapewright.algebra.piecewise import Choice
 from shapewright.algebra.polynomial import Symbol, TooLargeError, split_affine
-from shapewright.algebra.proving import Prover, multiplied_out, piecewise_atoms, tied_to
+from shapewright.algebra.prover import Prover, multiplied_out, piecewise_atoms, tied_to
 
 _MOST_CLAUSES = 16  # from one condition
 _MOST_CHOICES = 4  # within each other

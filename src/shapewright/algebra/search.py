@@ -13,7 +13,7 @@ from shapewright.algebra.conditions import Cond, Condition, parts_of
 from shapewright.algebra.evaluation import evaluate, substitute_in
 from shapewright.algebra.facts import Facts
 from shapewright.algebra.polynomial import Symbol
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 
 Sample: TypeAlias = dict[str, int]
 Ends: TypeAlias = tuple[int, int | None]

@@ -165,7 +165,7 @@ class _Blame:
         self._stated = Ties(constraint.condition for constraint in constraints)
 
     def __call__(self, constraint: Constraint) -> Constraint:
-        from shapewright.algebra.proving import Prover, tied_to
+        from shapewright.algebra.prover import Prover, tied_to
 
         wanted, prover = constraint.condition, Prover(self._facts, _MOST_CASES)
         if isinstance(wanted, Cond) and wanted in self._sources:

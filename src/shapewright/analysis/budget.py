@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from itertools import takewhile
 
 from shapewright.algebra import Facts, Size, Symbol, equal, evaluate, substitute, symbols_of
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.analysis.accepted import allowed_values
 from shapewright.analysis.ranges import predicates_of
 from shapewright.analysis.samples import Ranges, sample_within

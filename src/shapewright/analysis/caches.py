@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shapewright.algebra import Size, total
 from shapewright.algebra.ceilings import is_plain
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.dataflow import Dataflow

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from shapewright.algebra import Condition, Symbol, evaluate, symbols_of
 from shapewright.algebra.allowed import runs_in
 from shapewright.algebra.conditions import Compare, Junction
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.algebra.search import Ends, Search, predicates
 from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import Constraint, constraints_of

@@ -9,7 +9,7 @@ from shapewright.algebra import Cond, Condition, Symbol, symbols_of
 from shapewright.algebra.allowed import tidied
 from shapewright.algebra.clauses import readable
 from shapewright.algebra.evaluation import has_choice, has_or
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.analysis.accepted import constraints_of, is_data
 from shapewright.analysis.computed import is_computable, sizes_behind
 from shapewright.engine.inference import Inference

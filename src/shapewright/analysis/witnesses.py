@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from shapewright.algebra import Cond, Condition, Facts, Symbol, TooLargeError, negate, symbols_of
 from shapewright.algebra.evaluation import weaken
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.algebra.search import Ends, Predicate, Sample, Search, predicates, tied_groups
 
 _MOST_PREMISES = 12  # for one proof

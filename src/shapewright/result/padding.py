@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from shapewright.algebra import Symbol
 from shapewright.analysis.accepted import constraints_of
-from shapewright.analysis.rounding import Rounder
+from shapewright.analysis.rounder import Rounder
 from shapewright.analysis.verdict import failure_of
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import free_size

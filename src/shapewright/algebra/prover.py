@@ -27,7 +27,10 @@ _FEW_JUNCTIONS = 4
 
 
 class Prover:
-    """Answers False where it finds no proof, and to all once it has looked at `budget` cases."""
+    """Proves or refutes conditions by splitting them into cases.
+
+    It answers False where it finds no proof, and to all once it has looked at `budget` cases.
+    """
 
     def __init__(self, facts: Facts, budget: float = float("inf")) -> None:
         self.facts, self._budget, self._cases = facts, budget, 0

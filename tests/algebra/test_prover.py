@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from shapewright.algebra import Cond, Facts, all_of, any_of, choice, equal, evaluate
 from shapewright.algebra.clauses import shortest
-from shapewright.algebra.proving import Prover
+from shapewright.algebra.prover import Prover
 from shapewright.algebra.search import Search, predicates
 from support.formulas import SYMBOLS, conditions, formula, trees, value
 
