@@ -244,3 +244,21 @@ def test_the_data_may_name_inputs_and_outputs_by_their_keys(edit):
     x = weights(1, 7)
     result = edit(graph, inputs={"x": [1, "n"]}, data={"x": x, "share": x / 14})
     assert_gives(result, [weights(1, 3)], [weights(1, 3) / 6])
+
+
+def test_a_target_that_the_data_decides_gets_no_batch(edit):
+    graph = main_graph()
+    x = graph.input("x", (1, 6))
+    sizes = graph.add("CAST", graph.add("ABS", floats(2)), dtype="int32")
+    options = made("ConcatenationOptions")
+    target = graph.add("CONCATENATION", ints(1), sizes, options=options, dtype="int32")
+    graph.gives(graph.add("RESHAPE", x, target, name="y"))
+    with pytest.raises(ModelError, match="needs the sizes of y in order to make it"):
+        edit(graph, inputs={"x": ["batch", 6]})
+
+
+def test_a_model_that_only_gives_a_constant_is_freed(edit):
+    graph = main_graph()
+    graph.input("x", (1, 4))
+    result = edit(graph.gives(graph.constant(weights(3))), inputs={"x": [1, "n"]})
+    assert_gives(result, [weights(1, 7)], [weights(3)])

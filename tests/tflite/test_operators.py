@@ -143,3 +143,9 @@ def test_a_loop_output_that_litert_never_fills_is_not_listed():
     content = graph.gives(outputs[0]).packed()
     assert "unread" not in shapewright.infer(content).tensors
     assert str(shapewright.infer(content, outputs="unread").outputs["unread"]) == "float32[x0_0]"
+
+
+def test_operands_of_two_dtypes_are_not_computed_with():
+    graph = main_graph()
+    graph.gives(graph.add("DIV", ints(4), np.float32([0.5]), name="y"))
+    assert str(shapewright.infer(graph.packed()).outputs["y"]) == "float32[1]"

@@ -91,7 +91,8 @@ class Propagation:
     def _check_output(self, key: str, name: str) -> None:
         """A constant output, such as anchors or a length, shows nothing of how it was made."""
         value = self.system.values.get(name)
-        if not self.system.is_batch_only and not (value and (value.is_data or value.values)):
+        is_constant = not (value and (value.is_data or value.values))
+        if is_constant and self.model.operations and not self.system.is_batch_only:
             node = self.model.makers.get(name) or self.model.operations[-1]
             subject = f"the constant output {key}"
             if is_kept(merged((value and value.axes) or ())):

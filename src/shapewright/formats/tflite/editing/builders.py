@@ -15,7 +15,7 @@ from shapewright.formats.tflite.operators import called_by, operator_name
 from shapewright.formats.tflite.schema import Table, members, table
 from shapewright.formats.tflite.tensors import CODES, DTYPES, scale_tensors
 from shapewright.graph.names import identifier
-from shapewright.graph.node_order import in_order
+from shapewright.graph.node_order import CycleError, in_order
 
 NEW = "shapewright/"  # starts the names of new tensors
 _LAST_OLD_CODE = 127
@@ -258,9 +258,15 @@ class SubgraphBuilder:
         makers = {
             y: at for at, operator in enumerate(operators) for y in operator.outputs if y >= 0
         }
-        order = in_order(
-            sorted(needed), lambda at: (makers[x] for x in operators[at].inputs if x in makers)
-        )
+        try:
+            order = in_order(
+                sorted(needed), lambda at: (makers[x] for x in operators[at].inputs if x in makers)
+            )
+        except CycleError as error:
+            name = self.tensors[operators[min(error.cycle)].outputs[0]].name
+            raise ModelError(
+                f"the edit needs the sizes of {name} in order to make it, and the data decides them"
+            ) from None
         operators = [operators[at] for at in order]
         used = {
             n for op in operators for n in (*op.inputs, *op.outputs, *op.intermediates) if n >= 0

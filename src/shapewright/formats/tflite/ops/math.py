@@ -69,7 +69,8 @@ def _unary(name: str, operation: Operation) -> None:
 def _binary(name: str, operation: Operation | None) -> None:
     @op(name)
     def compute(a: Tensor, b: Tensor, *, fused_activation_function: int = 0) -> Tensor:
-        y = elementwise(None if a.dtype in _CODES else operation, a, b, dtype=result_type())
+        is_followed = a.dtype == b.dtype and a.dtype not in _CODES
+        y = elementwise(operation if is_followed else None, a, b, dtype=result_type())
         if fused_activation_function == _RELU and y.values:
             return elementwise(arithmetic.rectify, y)
         return y.alike() if fused_activation_function else y
