@@ -23,6 +23,10 @@ class ExplainedError(ModelError):
         self.lines = list(lines)
         super().__init__("\n".join(self.lines))
 
+    def add(self, lines: Iterable[str]) -> None:
+        self.lines += lines
+        self.args = ("\n".join(self.lines),)
+
 
 class RuntimeRefusedError(ModelError):
     """The runtime did not run the model."""

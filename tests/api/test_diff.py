@@ -241,3 +241,21 @@ def test_a_saved_model_against_its_conversion(tmp_path):
     sizes = next(d.sizes for d in shapewright.diff(old, fixed).differences if d.kind == "sizes")
     image = np.zeros((sizes["image_0"], sizes["image_1"], 8, 2), "f")
     assert "run" in kinds(shapewright.diff(old, fixed, data={"image": image}).differences)
+
+
+def test_a_number_for_an_unknown_holds_in_both():
+    def model(body):
+        return parse(f"g (float[n] x) => (y) {{ {body} }}")
+
+    old = model("[find] y = NonZero(x)")
+    given = {"dims": {"nonzero_1": 3}}
+    renamed = shapewright.diff(old.model, model("[other] y = NonZero(x)").model, **given)
+    assert renamed.status == "compatible"
+    assert renamed.cost["peak_bytes"].is_exact
+    doubled = model("[find] found = NonZero(x) y = Concat <axis = 1> (found, found)")
+    assert kinds(shapewright.diff(old.model, doubled.model, **given).differences) == ["shape"]
+    feeds = {"x": np.array([1, 0, 1, 1], "float32")}
+    assert [outcome(each, feeds)["y"][1] for each in (old, doubled)] == [(1, 3), (1, 6)]
+    # With two of a kind and neither at that node, nothing says which is meant.
+    two = model("[a] p = NonZero(x) z = Relu(x) [b] q = NonZero(z) y = Concat <axis = 1> (p, q)")
+    assert shapewright.diff(old.model, two.model, **given).status == "not decided"

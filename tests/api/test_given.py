@@ -196,3 +196,31 @@ def test_in_tensorflow_inside_a_function():
         real = runner.run(built.outputs, {"x0:0": [1, 0, 1], "x1:0": np.zeros((2, 3))})
     assert shapes_of(result.outputs) == [y.shape for y in real]
     assert result.filled == {"m": 3}
+
+
+def test_a_pattern_takes_a_range_and_a_name_counts_for_more():
+    model = graph(lambda g, x: [g.SpaceToDepth(x, blocksize=2)], fed("n", 1, "a_h", "a_w")).model
+    assert shapewright.check(model, dims={"a_*": (1, 4)}).sizes == {"a_h": [2, 4], "a_w": [2, 4]}
+    found = shapewright.check(model, dims={"a_w": (5, 6), "a_*": (1, 4)}).sizes
+    assert found == {"a_h": [2, 4], "a_w": [6]}
+    assert shapewright.check(model, dims={"*": 2, "a_w": (1, 4)}).sizes == {"a_w": [2, 4]}
+    flags = shapewright.export(model, "trtexec", dims={"n": 1, "a_*": (2, 4, 8)})
+    assert flags.endswith("--maxShapes=x0:1x1x8x8")
+    with pytest.raises(shapewright.ReadError, match="cannot have a step"):
+        shapewright.check(model, dims={"a_h": range(2, 20, 4)})
+
+
+def test_a_run_keeps_to_the_range():
+    model = graph(lambda g, x: [g.Neg(x)], fed("n")).model
+    trials = shapewright.check(model, dims={"n": (100, 110)}, run=True).trials
+    assert trials
+    assert all(100 <= trial.sizes["n"] <= 110 and not trial.error for trial in trials)
+
+
+def test_a_failure_says_when_no_size_would_help():
+    built = parse("""g (float[n, 2] x, float[4, 2] z, float[4, 3] w) => (y, v) {
+        [first] y = Concat <axis = 1> (x, z)
+        [second] v = Concat <axis = 0> (x, w)
+    }""")
+    with pytest.raises(shapewright.ModelError, match="No other size runs either: second joins"):
+        shapewright.cost(built.model, dims={"n": 5})

@@ -15,6 +15,7 @@ from shapewright.cli.group import COMMANDS
 from shapewright.graph.progress import WATCHER
 
 ARGUMENTS = {
+    "diff": ["new.onnx"],
     "why": ["right"],
     "set": ["-o", "out.onnx"],
     "convert": ["-o", "out.onnx"],

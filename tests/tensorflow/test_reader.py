@@ -117,3 +117,17 @@ def test_it_works_before_tensorflow_is_imported_and_after(saved):
         f"assert repr(shapewright.infer({str(saved)!r})) == before"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("command", ["show", "check", "cost"])
+def test_a_saved_models_screen_leaves_out_its_wrappers(tmp_path, command):
+    module = tf2.Module()
+    fold = tf2.function(
+        lambda x: tf2.reshape(x, [-1, 8]) @ tf2.ones([8, 2]),
+        input_signature=[tf2.TensorSpec([None, 4])],
+    )
+    tf2.saved_model.save(module, str(tmp_path), fold)
+    words = [sys.executable, "-m", "shapewright", command, str(tmp_path)]
+    printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    assert "Reshape" in printed
+    assert "PartitionedCall/" not in printed

@@ -18,10 +18,12 @@ from shapewright.algebra import (
     symbols_of,
 )
 from shapewright.analysis.computed import is_computable, sizes_behind
+from shapewright.analysis.given import data_sizes_in
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Value
 from shapewright.engine.simplification import rewrite, simplified
 from shapewright.graph.nodes import Declared, Model
+from shapewright.graph.records import DataSize
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 from shapewright.rules.floats import Real
 
@@ -64,6 +66,11 @@ class Counterpart:
         model, request = _with_inputs(model, inputs), Request(values=values)
         self.new = infer_model(model, request)
         self._share_sizes()
+        self.data_sizes = dict(self._like_data_sizes())  # by the old unknowns' names
+        if self.data_sizes:
+            names = self.new.scope.environment.names
+            request = request._replace(data_sizes=[*self.data_sizes.values()], names=names)
+            self.new = infer_model(model, request)
         if not all(old.scope.facts.proves(self.size(s) >= 1) for s in self._shared_nonempty()):
             self.new = infer_model(model, request, allow_empty=True)
         self._share_unknowns()
@@ -98,6 +105,29 @@ class Counterpart:
     def _share_sizes(self) -> None:
         sizes = {name: size for size, name in self._names.items()}
         self._terms.update((s, sizes[s.name]) for s in self.new.bound.free if s.name in sizes)
+
+    def _like_data_sizes(self) -> Iterator[tuple[str, DataSize]]:
+        """What is given for an old unknown holds for the new one that is surely meant.
+
+        That arises at a node of the same name, or is the only one of its kind in both models.
+        """
+        if not (given := self.old.request.data_sizes):
+            return
+        plain = infer_model(self.old.model, self.old.request._replace(data_sizes=()))
+        ours, theirs = data_sizes_in(plain).values(), data_sizes_in(self.new).values()
+        for data in given:
+            alike = [other for other in theirs if other.reason == data.reason]
+            place = data.site.name, data.position
+            found = [other for other in alike if (other.site.name, other.position) == place]
+            if not found and sum(other.reason == data.reason for other in ours) == 1:
+                found = alike
+            size = self.old.bound.read(data.name, data.value)
+            is_shared = symbols_of(size) <= {*self._terms.values()}
+            if len(found) == 1 and is_shared:
+                yield (
+                    data.name,
+                    found[0]._replace(value=size if isinstance(size, int) else str(size)),
+                )
 
     def _shared_nonempty(self) -> list[Symbol]:
         return [size for size in self.new.nonempty if size in self._terms]
@@ -178,9 +208,17 @@ class Counterpart:
             for name, value in {**pinned, **values}.items()
             if name in self.pairs and old[name] == new[self.pairs[name]]
         }
+        given = {
+            data.name: data._replace(
+                value=evaluate(self.old.bound.read(data.name, data.value), sizes)
+            )
+            for data in self.old.request.data_sizes
+        }
+        like = [data._replace(value=given[name].value) for name, data in self.data_sizes.items()]
+        request = Request(values={**pinned, **values}, data_sizes=[*given.values()])
         return (
-            infer_model(_with_inputs(self.old.model, old), Request(values={**pinned, **values})),
-            infer_model(_with_inputs(self.new.model, new), Request(values=shared)),
+            infer_model(_with_inputs(self.old.model, old), request),
+            infer_model(_with_inputs(self.new.model, new), Request(values=shared, data_sizes=like)),
         )
 
 

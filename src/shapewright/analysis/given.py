@@ -61,7 +61,8 @@ def _filled_in(inference: Inference) -> Inference:
     """A size with a range stays free, so that the range can be judged."""
     while not inference.bound.conflicts and not failure_of(inference):
         request = inference.request
-        ranged = symbols_of(*map(inference.bound.names.get, request.ranged))
+        names = inference.bound.names
+        ranged = symbols_of(*(names[n] for typed in request.ranged for n in matching(typed, names)))
         found = [filled for filled in determined_sizes(inference) if filled.size not in ranged]
         if not found:
             break
@@ -113,7 +114,7 @@ def _data_sizes_of(
     wanted: Mapping[str, int | str], inference: Inference, plain: Callable[[], Inference]
 ) -> list[DataSize]:
     """An unknown may arise only at the given sizes, or only without them."""
-    known = _data_sizes(plain()) | _data_sizes(inference)
+    known = data_sizes_in(plain()) | data_sizes_in(inference)
     found: dict[str, DataSize] = {}
     for typed in sorted(wanted, key=known.__contains__):  # a name counts for more than a pattern
         if not (names := matching(typed, known)):
@@ -139,7 +140,8 @@ def _has_any(inference: Inference) -> bool:
     return any(not (found.is_input or found.compute) for found in symbols_of(*dims))
 
 
-def _data_sizes(inference: Inference) -> dict[str, DataSize]:
+def data_sizes_in(inference: Inference) -> dict[str, DataSize]:
+    """The unknowns that can be given a number."""
     origins = inference.scope.environment.origins
     sites = {origin.site for origin in origins.values()}
     found: dict[str, DataSize] = {}

@@ -14,6 +14,7 @@ from shapewright.api.sources import (
     Ranges,
     Source,
     as_list,
+    named_ranges,
     split_ranges,
 )
 from shapewright.engine.inference import Inference
@@ -73,6 +74,7 @@ def check(
     else:
         opened = Opened(model, dims=numbers, **options)
         inference = opened.infer()
+    ranges = named_ranges(inference, ranges)
     shapes, is_lint = Shapes(inference), not (ranges or connected or any(opened.request))
     failure = explain_failure(inference)
     if failure and failure.node is None and not connected:
@@ -86,11 +88,12 @@ def check(
         unproven += (Note(kind="not proven", node=None, op=None, message=message),)
     trials: tuple[Trial, ...] = ()
     if connected and (run or data is not None):
-        trials = connected.trials(data)
+        trials = connected.trials(_within(inference, sizes), data)
     elif run or data is not None:
         from shapewright.verify.trials import run_trials
 
-        trials = tuple(run_trials(opened.format.runtime(), opened.document, inference, data))
+        running, narrowed = opened.format.runtime(), _within(inference, sizes)
+        trials = tuple(run_trials(running, opened.document, narrowed, data))
     steps = feedback and feedback.steps
     fails = failure is not None or not all(sizes.values()) or steps in (0, 1)
     status = "fails" if fails else "not proven" if unproven else "runs"
@@ -114,6 +117,15 @@ def check(
         feedback=feedback,
         trials=trials,
     )
+
+
+def _within(inference: Inference, sizes: dict[str, list[int]]) -> Inference:
+    """So that the sizes which are tried lie in the ranges, if any of those run."""
+    bound = inference.bound
+    ends = [(free_size(bound, name), own[0], own[-1]) for name, own in sizes.items() if own]
+    limits = (limit for size, low, high in ends for limit in (size >= low, size <= high))
+    narrowed = [*bound.limits, *(limit for limit in limits if not isinstance(limit, bool))]
+    return inference._replace(bound=bound._replace(limits=narrowed))
 
 
 def _judge_ranges(

@@ -14,8 +14,8 @@ from shapewright.analysis.ranges import search_in
 from shapewright.analysis.steps import count_steps
 from shapewright.api.selections import selected
 from shapewright.api.sources import Opened, Options, Source, make_request, make_selection
-from shapewright.engine.inference import infer_model
-from shapewright.engine.inputs import Request, without_patterns
+from shapewright.engine.inference import Inference, infer_model
+from shapewright.engine.inputs import Request, with_keys, without_patterns
 from shapewright.engine.pipeline import Link, Stage, pipeline_of, with_feedback
 from shapewright.errors import ReadError, listed
 from shapewright.graph.names import matching
@@ -44,6 +44,8 @@ class Connected:
         if sources[1:]:
             self.files = [Opened(source) for source in sources]
             models = [selected(opened, selection) for opened in self.files]
+            if selection.signature not in (None, *(m.details.get("signature") for m in models)):
+                raise ReadError(f"No model has a signature named {selection.signature!r}.")
         else:
             self.files = [Opened(sources[0], **options)]
             models = [self.files[0].model]
@@ -83,7 +85,7 @@ class Connected:
             limits=tuple(public_requirement(limit, general) for limit in steps.limits),
         )
 
-    def trials(self, data: Data | None) -> tuple[Trial, ...]:
+    def trials(self, inference: Inference, data: Data | None) -> tuple[Trial, ...]:
         """Of the first step."""
         from shapewright.verify.pipeline import PipelineRuntime
         from shapewright.verify.trials import run_trials
@@ -91,8 +93,8 @@ class Connected:
         files = [(opened.format.runtime(), opened.document) for opened in self.files]
         if self.pipeline:
             whole = PipelineRuntime(self.pipeline, files)
-            return tuple(run_trials(whole, files[0][1], self.inference, data))
-        alone = infer_model(self.stages[0].model, self.inference.request)
+            return tuple(run_trials(whole, files[0][1], inference, data))
+        alone = infer_model(self.stages[0].model, inference.request)
         return tuple(run_trials(*files[0], alone, data))
 
     def _first_step(self) -> Request:
@@ -150,7 +152,7 @@ def _links(stages: Sequence[Stage], pairs: Iterable[tuple[str, str]]) -> list[Li
             (at, *pair) for at, own in enumerate(outputs) for pair in _expanded(left, right, own)
         ]
         if not found:
-            have = listed(key for stage in stages for key in stage.model.outputs)
+            have = listed(key for s in stages for key in with_keys(s.model, s.model.outputs))
             raise ReadError(f"No output is named {left!r}. The outputs are: {have}.")
         own: dict[tuple[int, str, bool], Link] = {}  # where a later source replaces an earlier
         joined: set[str] = set()
@@ -178,7 +180,9 @@ def _refuse_input(
             "Name the models in the order in which they run."
         )
     have = listed(
-        own for stage in stages[source + 1 :] or stages[-1:] for own in stage.model.inputs
+        own
+        for s in stages[source + 1 :] or stages[-1:]
+        for own in with_keys(s.model, s.model.inputs)
     )
     raise ReadError(f"No input is named {name!r}, to take {output}. The inputs are: {have}.")
 

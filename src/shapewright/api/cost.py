@@ -15,7 +15,7 @@ from shapewright.analysis.verdict import generalised
 from shapewright.analysis.work import Tally
 from shapewright.api.profiles import by_size
 from shapewright.api.refusals import require_runs
-from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, split_ranges
+from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, named_ranges, split_ranges
 from shapewright.engine.inference import Inference
 from shapewright.errors import ModelError, ReadError, listed
 from shapewright.result.cost import BlockCost, Cost, cache_of, cost_of
@@ -56,7 +56,7 @@ def cost(
     opened = Opened(model, dims=numbers, **options)
     inference = require_runs(opened.infer())
     tally, separate = measure(opened, inference)
-    budget = None if limit is None else _Budget(inference, limit, ranges)
+    budget = None if limit is None else _Budget(inference, limit, named_ranges(inference, ranges))
     fit = budget.fit(separate) if budget else None
     sample = fit.sample if fit else typical_sample(inference)
     result = cost_of(inference, tally, separate, sample)

@@ -24,6 +24,7 @@ from shapewright.api.refusals import require_runs
 from shapewright.api.selections import selected
 from shapewright.api.sources import Opened, Options, Source
 from shapewright.engine.inference import Inference
+from shapewright.engine.inputs import with_keys
 from shapewright.errors import ReadError, listed
 from shapewright.graph.nodes import Model
 from shapewright.result.cost import cost_of
@@ -86,6 +87,11 @@ def diff(
     obstacles = {entry.kind for entry in entries if entry.verdict != NOTE}
     is_joined, is_fed = "input" not in obstacles, obstacles.isdisjoint(("input", "dtype"))
     entries += output_entries(models, outputs, is_converted=is_converted)
+    entries += _given_entries(models)
+    wanted, own = before.selection.signature, model.details.get("signature")
+    if wanted and own and own != wanted:
+        text = f"NEW has no signature {wanted}. Its only one, {own}, is compared."
+        entries.append(Entry(NOTE if is_converted else DIFFERS, "input", None, text))
     found = Differences(models, is_joined=is_joined)
     is_complete, comparisons = True, list[Comparison]()
     if failure := failure_of(inference):
@@ -124,6 +130,15 @@ def diff(
     )
 
 
+def _given_entries(models: Counterpart) -> Iterator[Entry]:
+    for data in models.old.request.data_sizes:
+        if like := models.data_sizes.get(data.name):
+            text = f"{data.name} is taken to be {like.value} in NEW too, at {like.site.name}."
+        else:
+            text = f"{data.name} is given to OLD alone: no unknown of NEW is surely the same."
+        yield Entry(NOTE, "sizes", None, text, site=like.site if like else None)
+
+
 def _resolved(renames: Mapping[str, str], old: Model, new: Model) -> dict[str, str]:
     def find(name: str, model: Model, which: str) -> str:
         known = {*model.inputs, *model.defaults, *model.outputs}
@@ -131,7 +146,7 @@ def _resolved(renames: Mapping[str, str], old: Model, new: Model) -> dict[str, s
         for spelling in (name, model.aliases.get(name), f"{name}:0", *keyed):
             if spelling in known:
                 return spelling
-        names = listed([*model.inputs, *model.outputs])
+        names = listed(with_keys(model, [*model.inputs, *model.outputs]))
         raise ReadError(f"{which} has no input or output named {name!r}. It has: {names}.")
 
     found = {find(a, old, "OLD"): find(b, new, "NEW") for a, b in renames.items()}

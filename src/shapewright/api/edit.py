@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -11,8 +12,10 @@ from shapewright.api.refusals import require_runs
 from shapewright.api.sources import Names, Opened, Options, Source, as_list
 from shapewright.edits.free.driver import Evidence
 from shapewright.edits.stages import Stages
-from shapewright.errors import ReadError
+from shapewright.engine.inputs import Request, bind, resolve_input
+from shapewright.errors import ExplainedError, ReadError, listed
 from shapewright.formats.dispatch import format_of
+from shapewright.graph.names import matching
 from shapewright.result.edit import Comparison, Edit
 from shapewright.result.shapes import Shapes
 from shapewright.views.text import counted
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 
     from shapewright.edits.editor import ModelEditor
     from shapewright.verify.feeds import Data
+
+_MOST_ADVISED = 3
 
 
 def set_shapes(
@@ -72,8 +77,15 @@ def set_shapes(
         data = read_arrays(data)
         settler = Settler(opened.format.runtime(), data, atol, rtol, assume=assume)
         evidence = evidence._replace(settle=settler)
+    if not (starts or batch):
+        _require_free_sizes(opened)
     request = opened.request if starts or batch else for_editing(opened.model, opened.request)
-    stages.set(stages.cut(as_list(starts), request), evidence, batch=batch)
+    try:
+        stages.set(stages.cut(as_list(starts), request), evidence, batch=batch)
+    except ExplainedError as error:
+        if not (starts or batch):
+            error.add(_left_behind(opened))
+        raise
     editor.declare()
     editor.require_writable()
     if stages.assumptions:
@@ -84,6 +96,45 @@ def set_shapes(
 
         comparisons += Comparer(opened.format.runtime(), data, atol, rtol).edit(stages)
     return _finished(stages, output, comparisons)
+
+
+def _require_free_sizes(opened: Opened) -> None:
+    """Says what to give in place of a --dim that is meant to free, resize or rename a dim."""
+    request = opened.request
+    bound = bind(opened.model, Request({}, request.inputs, request.values))
+    renamed = (text for text in request.relations.values() if text.isidentifier())
+    for name in (*request.dims, *request.relations, *renamed):
+        if not matching(name, bound.names):
+            have = listed(size.name for size in bound.free) or "it has none"
+            raise ReadError(
+                f"The model has no free size named {name!r}. `set` takes --dim only to fix an "
+                f"input's free size ({have}). To free, resize or rename a dim, give the whole "
+                "shape, as in --input x=batch,3,224,224."
+            )
+
+
+def _left_behind(opened: Opened) -> list[str]:
+    """Names the inputs that keep a number which was changed in another, as a mask often does."""
+    model = opened.model
+    given = {resolve_input(model, name): dims for name, dims in opened.request.inputs.items()}
+    changed: dict[tuple[int, int | str | None], int | str] = {
+        (axis, old): new
+        for name, dims in given.items()
+        for axis, (old, new) in enumerate(
+            zip((model.inputs | model.defaults)[name].dims or (), dims, strict=False)
+        )
+        if isinstance(old, int) and new is not None and new != old
+    }
+    options = []
+    for name, declared in model.inputs.items():
+        dims = [*(declared.dims or ())]
+        new = [changed.get(pair, pair[1]) for pair in enumerate(dims)]
+        if name not in given and name not in opened.request.values and new != dims:
+            shape = ",".join("-1" if dim is None else str(dim) for dim in new)
+            options.append(f"--input {shlex.quote(f'{name}={shape}')}")
+    more = " and so on" * (len(options) > _MOST_ADVISED)
+    text = f"If other inputs have the same size, add {' '.join(options[:_MOST_ADVISED])}{more}."
+    return [text] if options else []
 
 
 def _exports(

@@ -10,7 +10,15 @@ from shapewright.analysis.serving import NeedsEditError
 from shapewright.api import triton, trtexec
 from shapewright.api.profiles import by_size, profile, three_ends
 from shapewright.api.refusals import require_runs
-from shapewright.api.sources import Opened, OtherOptions, Ranges, Source, make_request, split_ranges
+from shapewright.api.sources import (
+    Opened,
+    OtherOptions,
+    Ranges,
+    Source,
+    make_request,
+    named_ranges,
+    split_ranges,
+)
 from shapewright.engine.inference import Inference
 from shapewright.engine.inputs import resolve_input
 from shapewright.errors import ExplainedError, ReadError
@@ -54,7 +62,7 @@ def export(
     try:
         for reason in _differences(opened, general):
             raise NeedsEditError(reason)
-        sizes = by_size(require_runs(general), ranges)
+        sizes = by_size(require_runs(general), named_ranges(general, ranges))
         ends = three_ends(general, sizes)
         profiles = [profile(general, _column(ends, at), _column(values, at)) for at in range(3)]
         _require_tied(profiles)

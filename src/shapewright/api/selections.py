@@ -6,13 +6,19 @@ from contextlib import suppress
 
 from shapewright.api.sources import Opened
 from shapewright.engine.inputs import Selection
-from shapewright.errors import ReadError
+from shapewright.errors import ReadError, listed
 from shapewright.graph.nodes import Model
 
 
 def selected(opened: Opened, selection: Selection) -> Model:
     """As far as the file has such parts. One that lacks a chosen output keeps its own."""
-    if "signatures" not in opened.model.details:
+    signatures = opened.model.details.get("signatures", ())
+    if selection.signature and selection.signature not in signatures:
+        if signatures[1:]:
+            raise ReadError(
+                f"{opened.document.name} has no signature named {selection.signature!r}. "
+                f"The signatures are: {listed(signatures)}."
+            )
         selection = selection._replace(signature=None)
     if "tags" not in opened.model.details:
         selection = selection._replace(tags=None)

@@ -8,11 +8,13 @@ from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypedDict
 
+from shapewright.algebra import Symbol
 from shapewright.engine.inference import Inference, infer_model
 from shapewright.engine.inputs import Request, Selection, without_patterns
 from shapewright.errors import ModelError, ReadError
 from shapewright.formats.dispatch import format_of
 from shapewright.formats.loading import load
+from shapewright.graph.names import matching
 from shapewright.graph.nodes import HIDDEN, Model
 
 if TYPE_CHECKING:
@@ -98,6 +100,8 @@ def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[s
     single: dict[str, Any] = {}
     ranges = {}
     for name, given in (dims or {}).items():
+        if isinstance(given, range) and given.step != 1:
+            raise ReadError(f"The range of {name} cannot have a step. Give its two ends.")
         ends = (given.start, given.stop - 1) if isinstance(given, range) else given
         if not isinstance(ends, tuple | list):
             single[name] = ends
@@ -108,6 +112,17 @@ def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[s
             form = "LOW..HIGH" if most == 2 else "LOW..HIGH or LOW..USUAL..HIGH"
             raise ReadError(f"The range of {name} must rise from 0 or more, as {form}.")
     return single, ranges
+
+
+def named_ranges(inference: Inference, ranges: Mapping[str, list[int]]) -> dict[str, list[int]]:
+    """With each free size that a pattern matches under its own name. A name counts for more."""
+    free = {n: size for n, size in inference.bound.names.items() if isinstance(size, Symbol)}
+    own = {free.get(typed) for typed in ranges}
+    named: dict[str, list[int]] = {}
+    for typed, ends in ranges.items():
+        found = [] if typed in free else [free[name] for name in matching(typed, free)]
+        named |= {size.name: ends for size in found if size not in own} if found else {typed: ends}
+    return named
 
 
 def make_selection(signature: str | None, tags: Names | None, outputs: Names | None) -> Selection:
@@ -133,7 +148,8 @@ def _whole(name: str, size: Any) -> int:
     try:
         return operator.index(size)
     except TypeError:
-        raise ReadError(f"{name} is given the size {size!r}, which is no whole number.") from None
+        shown = "an array" if getattr(size, "ndim", 0) else f"the size {size!r}"
+        raise ReadError(f"{name} is given {shown}, which is no whole number.") from None
 
 
 def _shape(name: str, shape: Any) -> list[int | str | None]:

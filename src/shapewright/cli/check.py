@@ -10,10 +10,12 @@ from shapewright.cli.options import (
     data_option,
     json_option,
     names_option,
+    note_model,
     range_options,
     sizes_given,
 )
 from shapewright.cli.output import print_message, print_result
+from shapewright.cli.spellings import is_stray, stray_message
 from shapewright.views.check import check_lines
 from shapewright.views.json_lines import json_lines
 from shapewright.views.text import bold, printable, red
@@ -55,16 +57,23 @@ def _parse_connections(
     callback=_parse_connections,
     help="Feed an output to a later model, or to its own next step. * stands for any text.",
 )
-@names_option("--ignore", metavar="KIND", help_text="Leave out findings of a kind: shared-name.")
+@names_option(
+    "--ignore", metavar="KIND", help_text="Leave out findings of a kind, such as shared-name."
+)
 @click.option("--strict", is_flag=True, help='Also exit with 1 on "not proven".')
 @click.option("--run", is_flag=True, help="Also run it in its runtime.")
-@data_option
+@data_option()
 @json_option
 def command(models: Sequence[str], as_json: bool, **given: Any) -> int:
     """Say whether sizes run, or lint the model."""
+    for word in models[1:]:
+        if is_stray(word):
+            raise click.UsageError(stray_message(word))
     is_lint = not (sizes_given(given) or given["connect"])
     if models[1:] and not given["connect"]:
         return _each_alone(models, as_json, is_lint, given)
+    if not models[1:]:
+        note_model(models[0])
     result = shapewright.check(*models, **given)
     lines = check_lines(result, is_lint=is_lint, is_strict=given["strict"])
     print_result(json_lines(result.to_dict()) if as_json else lines)
@@ -76,7 +85,7 @@ def _each_alone(models: Sequence[str], as_json: bool, is_lint: bool, given: dict
     status, results = 0, dict[str, object]()
     for model in models:
         try:
-            result = shapewright.check(model, **given)
+            result = shapewright.check(note_model(model), **given)
         except (shapewright.ReadError, shapewright.ModelError) as error:
             text = str(error) if model in str(error) else f"{model}: {error}"
             print_message([f"{red('error:')} {printable(text)}"])

@@ -29,7 +29,7 @@ Examples:
 )
 @click.option("--functional", is_flag=True, help="Raise Switch and Merge to If, Case and While.")
 @selection_options
-@run_options
+@run_options()
 def command(model: str, output: str, **given: Any) -> None:
     """Write a model as binary, text or JSON, or with If and While."""
     if edit := shapewright.convert(model, output, **given):

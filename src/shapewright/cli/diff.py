@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 import shapewright
-from shapewright.cli.options import json_option, mapping_option, run_options, size_options
+from shapewright.cli.options import (
+    json_option,
+    mapping_option,
+    note_model,
+    run_options,
+    size_options,
+)
 from shapewright.cli.output import print_result
 from shapewright.views.diff import diff_lines
 from shapewright.views.json_lines import json_lines
@@ -35,10 +41,10 @@ def _parse_rename(text: str) -> Iterator[tuple[str, str]]:
 @size_options
 @mapping_option("--rename", "OLD=NEW", _parse_rename, "An input's or output's name in NEW.")
 @click.option("--strict", is_flag=True, help="Also exit with 1 if something is not decided.")
-@run_options
+@run_options("Also run both in their runtimes, and compare the numbers.")
 @json_option
 def command(old: str, new: str, as_json: bool, **given: Any) -> int:
     """Say whether NEW can replace OLD."""
-    result = shapewright.diff(old, new, **given)
+    result = shapewright.diff(old, note_model(new), **given)
     print_result(json_lines(result.to_dict()) if as_json else diff_lines(result))
     return int(not result.ok)

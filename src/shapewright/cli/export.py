@@ -23,7 +23,7 @@ Triton batches requests only where the samples are proven not to mix.
 @click.option(
     "--for",
     "target",
-    type=click.Choice(["trtexec", "triton"]),
+    type=click.Choice(["trtexec", "triton"], case_sensitive=False),
     required=True,
     help="The tool that gets them.",
 )

@@ -55,11 +55,15 @@ class _Commands(click.Group):
             print_message([ctx.get_help()])
             ctx.exit(2)
         word = args[0]
-        if word in COMMANDS or word in _OWN_OPTIONS:
-            return super().parse_args(ctx, args)
-        if word.isalpha() and not Path(word).exists():
-            ctx.fail(f"{word!r} is neither a file nor a command ({', '.join(COMMANDS)}).")
-        return super().parse_args(ctx, ["show", *args])
+        if word == "help" and not Path(word).exists():
+            args = [*args[1:2], "--help"]
+        elif word not in COMMANDS and word not in _OWN_OPTIONS:
+            if word.isalpha() and not Path(word).exists():
+                ctx.fail(f"{word!r} is neither a file nor a command ({', '.join(COMMANDS)}).")
+            if late := [w for w in args[1:2] if w in COMMANDS and not word.startswith("-")]:
+                ctx.fail(f"The command comes first: shapewright {late[0]} MODEL.")
+            args = ["show", *args]
+        return super().parse_args(ctx, args)
 
 
 @click.group(
@@ -78,7 +82,8 @@ def run(arguments: Sequence[str]) -> int:
         return _group.main(arguments, "shapewright", standalone_mode=False) or 0
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "shapewright"
-        return _fail(2, f"{error.format_message()} See `{path} --help`.")
+        text = error.format_message().replace("\n\t", " ")  # click lists choices on lines
+        return _fail(2, f"{text}{'.' * (text[-1:] not in '.?')} See `{path} --help`.")
     except shapewright.ReadError as error:
         return _fail(2, str(error))
     except OSError as error:  # a failure to read is a ReadError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import click
@@ -15,12 +15,15 @@ from shapewright.views.text import HIDES_WRAPPERS
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
-def _note_model(_context: click.Context, _argument: click.Parameter, model: str) -> str:
-    HIDES_WRAPPERS.set(os.path.isdir(model) or model.endswith("saved_model.pb"))  # noqa: PTH112
+def note_model(model: str) -> str:
+    """The names that are printed from now on are this model's."""
+    HIDES_WRAPPERS.set(os.path.isdir(model) or "saved_model.pb" in os.path.basename(model))  # noqa: PTH112, PTH119
     return model
 
 
-model_argument = click.argument("model", type=click.Path(readable=False), callback=_note_model)
+model_argument = click.argument(
+    "model", type=click.Path(readable=False), callback=lambda _c, _p, model: note_model(model)
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -58,11 +61,12 @@ _range_option = mapping_option(
     parse_ranges,
     "A number, a formula or a range for a size: height=32..1024.",
 )
-data_option = click.option(
+data_option = partial(
+    click.option,
     "--data",
     metavar="FEEDS.npz",
     type=click.Path(readable=False),
-    help="The inputs for --run. For an edit, also the outputs that it must give.",
+    help="Your own inputs for --run.",
 )
 _input_option = mapping_option(
     "--input",
@@ -116,15 +120,16 @@ def range_options(command: _Command) -> _Command:
     return decorated
 
 
-def run_options(command: _Command) -> _Command:
-    """Adds `run`, `data`, `atol` and `rtol`, for a command that writes a model."""
+def run_options(
+    run_help: str = "Hold the result against the original in its runtime, before writing it.",
+    data: Callable[[Any], Any] | None = None,
+) -> Callable[[Any], Any]:
+    """Adds `run`, `data`, `atol` and `rtol`, for a command that compares two models' numbers."""
     tolerance = partial(click.option, type=click.FloatRange(0), show_default=True, metavar="X")
     options = (
         tolerance("--rtol", default=1e-3, help="And by this share of its largest magnitude."),
         tolerance("--atol", default=1e-4, help="In --run, an output may differ by this much."),
-        data_option,
-        click.option("--run", is_flag=True, help="First hold the result against the original."),
+        data or data_option(),
+        click.option("--run", is_flag=True, help=run_help),
     )
-    for option in options:
-        command = option(command)
-    return command
+    return partial(reduce, lambda command, option: option(command), options)

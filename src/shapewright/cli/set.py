@@ -6,6 +6,7 @@ import click
 
 import shapewright
 from shapewright.cli.options import (
+    data_option,
     json_option,
     mapping_option,
     model_argument,
@@ -41,7 +42,11 @@ def _parse_answer(text: str) -> list[tuple[str, str]]:
 @click.command("set", epilog=_EXAMPLES)
 @model_argument
 @click.option(
-    "-o", "--output", metavar="OUT", type=click.Path(readable=False), help="It may be MODEL."
+    "-o",
+    "--output",
+    metavar="OUT",
+    type=click.Path(readable=False),
+    help="Where to write the result. It may be MODEL, or - for standard output.",
 )
 @click.option("--batch", is_flag=True, help="Free the batch of every input that has one.")
 @size_options
@@ -58,7 +63,9 @@ def _parse_answer(text: str) -> list[tuple[str, str]]:
 )
 @click.option("--assume", is_flag=True, help="Answer the other questions by convention.")
 @click.option("--dry-run", is_flag=True, help="Print what would change, and write nothing.")
-@run_options
+@run_options(
+    data=data_option(help="Your own inputs for --run, and any outputs that the result must give.")
+)
 @json_option
 def command(model: str, output: str | None, dry_run: bool, as_json: bool, **given: Any) -> None:
     """Fix or free input sizes, pin inputs, or cut the model."""

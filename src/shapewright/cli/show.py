@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import shapewright
-from shapewright.cli.options import model_argument, size_options, sizes_given
+from shapewright.cli.options import json_option, model_argument, size_options, sizes_given
 from shapewright.cli.output import print_result
 from shapewright.views.overview import overview
 
@@ -20,7 +20,13 @@ Examples:
 @click.command("show", epilog=_EXAMPLES)
 @model_argument
 @size_options
-def command(model: str, **given: Any) -> None:
+@json_option
+def command(model: str, as_json: bool, **given: Any) -> None:
     """Show a model's inputs, outputs and operators on one screen."""
     result = shapewright.infer(model, **given)
-    print_result(overview(model, result, sizes_given=sizes_given(given)))
+    if as_json:
+        from shapewright.views.json_lines import json_lines
+
+        print_result(json_lines({k: v for k, v in result.to_dict().items() if k != "tensors"}))
+    else:
+        print_result(overview(model, result, sizes_given=sizes_given(given)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -20,6 +21,8 @@ def parse_dims(text: str) -> Iterator[tuple[str, int | str]]:
 def parse_ranges(text: str) -> Iterator[tuple[str, int | str | tuple[int, ...]]]:
     """As `parse_dims`, and also `height=32..1024` or `batch=1..8..32`."""
     for item in _items(text, r"[^,]+[=:].+"):
+        if other := re.fullmatch(r"(.+=)([0-9]+)(?:[-:]|\.\.\.)([0-9]+)", item):
+            raise ValueError("Write a range as {}{}..{}.".format(*other.groups()))
         name, size = _named(item)
         ends = [end.strip() for end in size.split("..")]
         if name and all(re.fullmatch(r"[-+]?[0-9]{1,30}", end) for end in ends):
@@ -43,9 +46,22 @@ def parse_inputs(text: str) -> Iterator[tuple[str, list[int | str | None]]]:
 
 
 def parse_values(text: str) -> Iterator[tuple[str, list[float]]]:
-    """`sr=16000`, `training=false` or `size=[224,224]`."""
-    name, value = _named(text)
-    yield name, list(map(_value, _elements(value, "Give a value, as in sr=16000.")))
+    """`sr=16000`, `training=false`, `size=[224,224]`, or several numbers: `a=1,b=2`."""
+    for item in _items(text, r"[^,]+[=:][^,]+"):
+        name, value = _named(item)
+        yield name, list(map(_value, _elements(value, "Give a value, as in sr=16000.")))
+
+
+def is_stray(word: str) -> bool:
+    """Whether it is the rest of an option's value, which a space has cut off."""
+    return bool(re.fullmatch(r"[^/]+=.+|[0-9,]+", word)) and not os.path.lexists(word)
+
+
+def stray_message(word: str) -> str:
+    return (
+        f"{word!r} follows no option. Repeat the option, or join its parts with commas and no "
+        "spaces: --dim height=224,width=224 or --input x=1,3,224,224."
+    )
 
 
 def _items(text: str, item: str) -> list[str]:

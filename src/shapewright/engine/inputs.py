@@ -74,7 +74,7 @@ def bind(model: Model, request: Request, *, any_inputs: bool = False) -> Bound:
     ]
     conflicts = [] if model.resizes_inputs else conflicts
     named = namer.name_dims(shapes)
-    sizes = namer.apply(request.dims, request.relations, named)
+    sizes = namer.apply(request.dims, request.relations, request.ranged, named)
     tensors = {}
     for name, entry in declared.items():
         dims = None if (own := named[name]) is None else tuple(sizes.get(d, d) for d in own)
@@ -128,11 +128,18 @@ def resolve_input(model: Model, name: str) -> str:
     if not name and len(model.inputs) == 1:
         return next(iter(model.inputs))
     if not name:
-        raise ReadError(f"Say which input is meant. The inputs are: {listed(model.inputs)}.")
+        have = listed(with_keys(model, model.inputs))
+        raise ReadError(f"Say which input is meant. The inputs are: {have}.")
     name = name if name in known else model.aliases.get(name, name)
     if name not in known:
-        refuse_name("input", name, model.inputs)
+        refuse_name("input", name, with_keys(model, model.inputs))
     return name
+
+
+def with_keys(model: Model, names: Iterable[str]) -> list[str]:
+    """For a message: each input or output, with the key that its signature has for it."""
+    keys = {name: port.key for name, port in model.ports.items() if port.key not in (None, name)}
+    return [f"{name} (key {keys[name]})" if name in keys else name for name in names]
 
 
 def free_size(bound: Bound, name: str) -> Symbol:

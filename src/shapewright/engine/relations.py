@@ -15,7 +15,7 @@ def read_formula(name: str, text: str, lookup: Callable[[str], Size]) -> Size:
     if size is None:
         raise ReadError(
             f"{name} is given {text!r}, which is no whole number and no formula of other sizes, "
-            "such as past + length."
+            "such as past + length or width//2."
         )
     return size
 

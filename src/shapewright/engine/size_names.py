@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection as Names
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
 from shapewright.algebra import Size, substitute, symbol
@@ -100,13 +100,14 @@ class SizeNamer:
         self,
         numbers: Mapping[str, int],
         relations: Mapping[str, str],
+        ranged: Iterable[str],
         shapes: Mapping[str, tuple[int | str, ...] | None],
     ) -> dict[int | str, Size]:
         free = dict.fromkeys(d for own in shapes.values() for d in own or () if isinstance(d, str))
         sizes: dict[int | str, Size] = {
             name: symbol(name, order=at) for at, name in enumerate(free)
         }
-        given: dict[str, int | str] = self._expanded({**relations, **numbers}, free)
+        given: dict[str, int | str] = self._expanded({**relations, **numbers}, free, ranged)
         for typed, number in given.items():
             if isinstance(number, str):
                 continue
@@ -123,7 +124,9 @@ class SizeNamer:
                 sizes = self._related(typed, text, sizes)
         return sizes
 
-    def _expanded(self, given: Mapping[str, _T], free: Names[str]) -> dict[str, _T]:
+    def _expanded(
+        self, given: Mapping[str, _T], free: Names[str], ranged: Iterable[str]
+    ) -> dict[str, _T]:
         """A name counts for more than a pattern, and a later pattern for more than an earlier."""
         matched: dict[str, _T] = {}
         for typed, value in given.items():
@@ -132,7 +135,7 @@ class SizeNamer:
             if typed not in self.aliases:
                 matched |= {n: value for n in map(self.aliases.get, found) if isinstance(n, str)}
         named = {typed: value for typed, value in given.items() if typed in self.aliases}
-        own = {self.aliases[typed] for typed in named}
+        own = {self.aliases.get(typed) for typed in (*named, *ranged)}
         return {name: value for name, value in matched.items() if name not in own} | named
 
     def _related(

@@ -61,6 +61,9 @@ def explain_origin(inference: Inference, name: str) -> Why:
     keyed = (tensor for tensor, port in inference.model.ports.items() if port.key == name)
     name = name if name in flow else next(keyed, None) or full_name(name, flow)
     asked: list[Symbol] = []
+    if name not in flow and isinstance(size := inference.bound.names.get(name), Symbol):
+        fed = inference.bound.tensors.items()
+        name = next((own for own, x in fed if size in (x.dims or ())), name)
     if name not in flow and name in inference.scope.environment.origins:
         name, site, asked = _unknown_named(origins, name)
     else:

@@ -27,7 +27,8 @@ def run_trials(
     running: Runtime, document: ModelFile, inference: Inference, data: Data | None
 ) -> Iterator[Trial]:
     if inference.request.data_sizes:  # In a run, the data decides them after all.
-        inference = infer_model(inference.model, inference.request._replace(data_sizes=()))
+        plain = infer_model(inference.model, inference.request._replace(data_sizes=()))
+        inference = plain._replace(bound=inference.bound)
     if data is not None:
         feeds = read_feeds(data, inference)
         plans: list[tuple[dict[str, int], Iterable[Feeds]]] = [

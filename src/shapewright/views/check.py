@@ -109,7 +109,9 @@ def failure_lines(failure: Failure) -> Iterator[str]:
         f"{name + ' ' if len(failure.sizes) > 1 else ''}{', '.join(map(str, sizes))}"
         for name, sizes in failure.nearest.items()
     )
+    never = [r for r in failure.broken if not r.condition.names and failure.sizes]
     advice = [
+        *(f"No other size runs either: {r.node} {r.reason}." for r in never[:1]),
         needs and f"This model needs {needs}.",
         nearest and f"Nearest sizes that run: {nearest}.",
     ]

@@ -12,6 +12,7 @@ _MOST_LINES = 12
 _MOST_READINGS = 3
 _MOST_REASONS = 4
 _LONGEST_NAME = 48
+_WIDTH = 100
 AFTER_MIXING = "Cut the model before that node (--outputs), or export it again with the batch free."
 
 
@@ -57,10 +58,15 @@ def refusal(
     count = sum(len(question.nodes) for question in questions)
     numbers = "1 number" if count == 1 else f"{count} numbers"
     shown = questions[:_MOST_LINES]
-    rows = [(q.id, _where(q), q.subject, _options(q)) for q in shown]
+    rows = [(q.id, _where(q), q.subject, ", or ".join(_options(q))) for q in shown]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"Cannot {action}: the file does not show where {numbers} came from."]
-    lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    for question, row in zip(shown, rows, strict=True):
+        head = "  " + "  ".join(map(str.ljust, row[:-1], widths))
+        if len(head) + len(row[-1]) < _WIDTH:
+            lines.append(f"{head}  {row[-1]}")
+        else:
+            lines += [head.rstrip(), *(f"        {text}" for text in _options(question))]
     if more := len(questions) - len(shown):
         lines.append(f"  and {more} more: see --json")
     lines += [
@@ -75,13 +81,13 @@ def refusal(
     return [*lines, *filter(None, [note]), *_next_steps(questions, is_compared=bool(by_reason))]
 
 
-def _options(question: Question) -> str:
+def _options(question: Question) -> list[str]:
     """The reading that --assume would take is marked."""
     taken = question.by_convention
     texts = [
         text for at, text in enumerate(question.readings) if at < _MOST_READINGS or text == taken
     ]
-    return ", or ".join(text + " *" * (text == taken) for text in texts) or "no formula fits it"
+    return [text + " *" * (text == taken) for text in texts] or ["no formula fits it"]
 
 
 def _next_steps(questions: Sequence[Question], *, is_compared: bool) -> list[str]:
