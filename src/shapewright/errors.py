@@ -58,7 +58,13 @@ def no_such(kind: str, name: str, known: Iterable[str]) -> ReadError:
     names = sorted(known)
     longer = [other for other in names if name.removesuffix("...") in other]
     close = longer[:3] or get_close_matches(name, names[:20_000])
+    if not close:  # The scopes in front of a name may have been left out.
+        parts = name.count("/") + 1
+        ends = {"/".join(other.split("/")[-parts:]): other for other in names[:20_000]}
+        close = [ends[end] for end in get_close_matches(name, ends, cutoff=0.8)]
     hint = f"Did you mean {listed(close)}?" if close else "`shapewright shapes` lists them."
+    if kind == "tensor" and "/" in name:
+        hint += " One inside a function, a branch or a loop cannot be chosen."
     return ReadError(f"The model has no {kind} named {name!r}. {hint}")
 
 
