@@ -42,7 +42,6 @@ def succeeds(arguments: Sequence[str]) -> bool:
 
 
 def cost_of(arguments: Sequence[str]) -> Cost | None:
-    gc.disable()  # as the command line does
     held = megabytes(resource.getrusage(resource.RUSAGE_SELF))
     start, cpu_start = time.perf_counter(), time.process_time()
     if not succeeds(arguments):
@@ -72,6 +71,7 @@ def print_table(scratch: Path, form: str, way: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # as the command line does; what it freed here would also hide memory in a fork
     for form in sys.argv[2:] or WRITERS:
         for way in WAYS:
             print_table(Path(sys.argv[1]), form, way)

@@ -88,7 +88,7 @@ def scale(setup: Setup) -> None:
 
     def written(kind: str, size: int) -> Path:
         path = setup.scratch / f"{kind}-{size}"
-        command = [sys.executable, "-m", "graphs", path, kind, str(size)]
+        command: Command = [sys.executable, "-m", "graphs", path, kind, str(size)]
         subprocess.run(command, check=True, cwd=HERE)
         return path
 

@@ -10,6 +10,7 @@ import shapewright
 from graphs import NESTED
 from shapewright.algebra import Facts, any_of, equal, symbol
 from shapewright.algebra.prover import Prover
+from shapewright.algebra.search import Search, predicates
 from shapewright.cli.group import run
 from shapewright.schemas import message_class
 
@@ -129,6 +130,7 @@ def command_calls(folder, way, task, *counts, of=None):
         ("inputs", "check"),
         ("inputs", "check, in a range"),
         ("inputs", "export, trtexec"),
+        ("inputs", "cost"),
     ],
 )
 def test_work_is_linear_in_the_sizes(tmp_path, way, task):
@@ -163,3 +165,13 @@ def test_a_pinned_size_is_found_among_many_conditions():
     outputs["pinned"] = writer.op("MatMul", "mask", writer.weights(77, 2))
     findings = shapewright.check(writer.finish(outputs)).findings
     assert any(f.message.startswith("total is declared free, but only 77") for f in findings)
+
+
+def test_a_search_is_linear_when_the_shared_size_comes_last():
+    def search(count):
+        *own, shared = sizes = [symbol(f"n{count}_{at}", order=at) for at in range(count + 1)]
+        conditions = predicates(size + shared >= 9 for size in own)
+        sample = Search(conditions, dict.fromkeys(sizes, (1, None))).sample({})
+        assert all(sample[size.name] + sample[shared.name] >= 9 for size in own)
+
+    assert calls(240, search) < 4.5 * calls(60, search)

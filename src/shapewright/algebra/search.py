@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import inf
@@ -22,6 +22,7 @@ Ends: TypeAlias = tuple[int, int | None]
 _BUDGET, _SUBSTITUTION, _PROOF = 300_000, 5, 25
 _MOST_OF_LAST, _MOST_OF_OTHER = 2000, 40  # values to try for a size that has no upper end
 _NEIGHBOURS = 12
+_MOST_IN_ORDER, _LARGE_GROUP = 6, 24  # sizes
 _FARTHEST = 1 << 40
 
 
@@ -132,13 +133,18 @@ class Search:
         return allowed, all(solved)
 
     def _solve(
-        self, sizes: Sequence[Symbol], group: Sequence[Predicate], sample: Sample
+        self, sizes: Sequence[Symbol], group: Sequence[Predicate], sample: Sample, depth: int = 0
     ) -> Sample | None:
         """Extends the sample by these sizes, the one with the fewest values first."""
         own: dict[frozenset[Symbol], list[Predicate]] = defaultdict(list)
         for constraint in group:
             own[constraint.condition.symbols].append(constraint)
-        options = (self._allowed(size, own[size.symbols])[0] for size in sizes)
+        ranked = sizes
+        if depth >= _MOST_IN_ORDER and len(sizes) > _LARGE_GROUP:
+            # The group falls apart once the sizes that most conditions share have a value.
+            uses = Counter(size for predicate in group for size in predicate.sizes)
+            ranked = sorted(sizes, key=lambda size: -uses[size])
+        options = (self._allowed(size, own[size.symbols])[0] for size in ranked)
         allowed = min(options, key=lambda a: inf if a.end is None else a.end - a.low)
         most = inf if allowed.end is not None else _MOST_OF_OTHER if sizes[1:] else _MOST_OF_LAST
         is_undecided = False
@@ -149,7 +155,7 @@ class Search:
             if self._budget < 0:
                 raise _UndecidedError
             try:
-                return self._with(allowed.size, number, sizes, group, sample)
+                return self._with(allowed.size, number, sizes, group, sample, depth)
             except _UndecidedError:
                 is_undecided = True
                 return None
@@ -171,6 +177,7 @@ class Search:
         sizes: Sequence[Symbol],
         group: Sequence[Predicate],
         sample: Sample,
+        depth: int = 0,
     ) -> Sample | None:
         sample, left = {**sample, size.name: number}, []
         for constraint in group:
@@ -186,7 +193,7 @@ class Search:
                 left += predicates([condition])
         for part in tied_groups(left, [other for other in sizes if other is not size]):
             is_computed = any(constraint.is_computed for constraint in part[1])
-            if (found := self._solve(*part, sample if is_computed else {})) is None:
+            if (found := self._solve(*part, sample if is_computed else {}, depth + 1)) is None:
                 return None
             sample.update(found)
         return sample

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import TypeAlias
 
 from shapewright.algebra import Size, Symbol, TooLargeError, equal, product, substitute
@@ -83,9 +83,13 @@ class LiveBytes:
             )
 
         kept: list[_Sum] = []
+        uses = Counter(chain.from_iterable(own.items() for own in terms.values()))
         for own in sorted(terms, key=lambda own: -sum(terms[own].values())):
-            if not any(covers(terms[rival], terms[own]) for rival in islice(kept, _MOST_RIVALS)):
+            # The sums have most terms in common, so the rarest rule out a rival soonest.
+            ordered = dict(sorted(terms[own].items(), key=uses.__getitem__))
+            if not any(covers(terms[rival], ordered) for rival in islice(kept, _MOST_RIVALS)):
                 kept.append(own)
+        terms.clear()
         return {from_terms(dict(own)): self._sums[own] for own in kept}
 
     def _note(self) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from math import prod
 
 from shapewright import algebra
 from shapewright.algebra import TooLargeError, evaluate, maximum, symbols_of, total
-from shapewright.algebra.polynomial import within_budget
+from shapewright.algebra.polynomial import terms_of, within_budget
 from shapewright.analysis.caches import Grown, bytes_per_token, longest_context
 from shapewright.analysis.memory import Memory
 from shapewright.analysis.work import Bound, Tally
@@ -141,13 +143,15 @@ class Amounts:
     """Gives formulas their numbers at the sample sizes."""
 
     def __init__(self, inference: Inference, sample: Mapping[str, int]) -> None:
-        self._facts, self._sample = inference.scope.facts, sample
-        self._numbers: dict[algebra.Size, int] = {}
+        self._facts = inference.scope.facts
+        self._at_sample = cache(lambda atoms: prod(evaluate(atom, sample) for atom in atoms))
 
     def of(self, size: algebra.Size, bound: Bound) -> Amount:
-        if size not in self._numbers:
-            self._numbers[size] = evaluate(size, self._sample)
-        return _amount(wrap(size, self._facts), self._numbers[size], bound)
+        return _amount(wrap(size, self._facts), self.number(size), bound)
+
+    def number(self, size: algebra.Size) -> int:
+        """Term by term, since the sums of a peak have most of theirs in common."""
+        return sum(factor * self._at_sample(atoms) for atoms, factor in terms_of(size).items())
 
     def combined(
         self, combine: Callable[..., int], parts: Sequence[algebra.Size], bound: Bound
@@ -157,8 +161,7 @@ class Amounts:
                 within_budget(sum(part.weight for part in parts if not isinstance(part, int)))
             return self.of(total(parts) if combine is sum else maximum(*parts), bound)
         except TooLargeError:
-            long = _Long(combine, parts)
-            return _amount(long, long.evaluate(self._sample), bound)
+            return _amount(_Long(combine, parts), combine(map(self.number, parts)), bound)
 
 
 def cache_of(
@@ -200,7 +203,7 @@ def cost_of(inference: Inference, tally: Tally, memory: Memory, sample: Mapping[
     at_sample = {size: evaluate(size, sample) for size in {*memory.tensors.values()}}
     shown = (item for item in memory.tensors.items() if HIDDEN not in item[0])
     largest = sorted(shown, key=lambda item: -at_sample[item[1]])[:_LISTED]
-    site = memory.peaks[max(memory.peaks, key=lambda size: evaluate(size, sample))]
+    site = memory.peaks[max(memory.peaks, key=amounts.number)]
     return Cost(
         sample={**sample, **{size.name: number for size, number, _ in inference.filled}},
         weight_bytes=memory.weight_bytes,
