@@ -110,7 +110,8 @@ def tract_inference(path: Path, given: Given = None) -> Claims:
 def _tract_claim(fact: str) -> Claim:
     """From such as `batch,3,(height+1)/2,F32`. Its types are not ONNX's, so they are not judged."""
     shape = re.split(r" [^\w(]", fact.replace(", ", ","))[0]  # A constant's value follows.
-    dims, opened = [""], []
+    dims = [""]
+    opened: list[int] = []
     for token in re.findall(r"\)/\d+|.", shape):
         if token == "," and not opened:
             dims.append("")
