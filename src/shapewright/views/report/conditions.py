@@ -114,8 +114,8 @@ class Conditions:
         used = self._deciding() if values else frozenset()
         for value in values:
             if value in used or value.name in start.given:
-                given = _text(start.given.get(value.name))
-                yield {"name": value.name, "given": given, "isValue": True, "most": value.high}
+                text = _text(start.given.get(value.name))
+                yield {"name": value.name, "given": text, "isValue": True, "most": value.high}
 
     def _deciding(self) -> frozenset[Symbol]:
         regions = (r for frame in self._inference.frame.walk() for r in frame.regions.values())
