@@ -234,9 +234,12 @@ def test_the_docs_list_every_idiom_and_convention():
 
 
 def test_learned_queries_have_the_scale_of_attention(form):
+    def attention(o, queries, keys):
+        scores = o.matmul(queries, o.transpose(keys, [0, 2, 1]))
+        return o.matmul(o.softmax(o.mul(scores, C**-0.5)), keys)
+
     def source(o, x, n):
-        keys = o.transpose(x, [0, 2, 1])
-        return o.softmax(o.mul(o.matmul(weights(1, 3, C), keys), C**-0.5))
+        return attention(o, attention(o, weights(1, 30, C), weights(1, 30, C)), x)
 
     assert_is_source(form, freed(form, form.export(source, OLD))[0], source, *NEW)
 

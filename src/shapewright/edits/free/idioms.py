@@ -291,6 +291,8 @@ class NumberIdioms:
 
         model = self._model
         makers = [m for n in node.data if n != at for m in model.before(node, n, passes)]
+        # What makes a constant is no neighbour otherwise, but both factors may be learned.
+        makers += [model.makers[key] for key in map(node.key, node.data) if key in model.makers]
         for other in (node, *makers, *(reader for reader, _ in model.after(node, passes))):
             dims = other.input(other.data[0]).dims if other.data else None
             if not dims:

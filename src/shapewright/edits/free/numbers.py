@@ -42,7 +42,9 @@ def question_of(solution: Solution, number: Number) -> Question:
         verb = "scale" if number.operand == "factors" else number.operand
     subject = f"{verb} {'?' if value is None else format(value, '.6g')}"
     found = _readings(solution, number, value) if value else [stays()]
-    return Question(number.address, node.op, "number", subject, value, unique(found))
+    return Question(
+        number.address, node.op, "number", subject, value, unique(map(solution.simplified, found))
+    )
 
 
 def _readings(solution: Solution, number: Number, value: float) -> Iterator[Reading]:

@@ -136,12 +136,7 @@ class _Resolving:
             assert isinstance(size, int | Expr)
             return size
 
-        def simplified(reading: Reading) -> Reading:
-            is_formula = isinstance(reading.value, Expr) and not reading.name
-            size = solution.facts.simplify(size_of(reading)) if is_formula else reading.value
-            return reading._replace(value=size)
-
-        found = [*map(simplified, parameter.readings(solution))]
+        found = [*map(solution.simplified, parameter.readings(solution))]
         partner = self._system.partners.get(variable)
         if partner and not solution.open(new_of(partner)):
             found.insert(0, formula(solution.value(new_of(partner)), "same-layout"))

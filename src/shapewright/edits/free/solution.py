@@ -7,6 +7,7 @@ from itertools import islice
 
 from shapewright.algebra import (
     Cond,
+    Expr,
     Size,
     Symbol,
     equal,
@@ -18,6 +19,7 @@ from shapewright.algebra.allowed import Allowed
 from shapewright.algebra.factoring import exact_quotient
 from shapewright.algebra.polynomial import split_by
 from shapewright.edits.free.factors import Axis, Factor, new_of
+from shapewright.edits.free.questions import Reading
 from shapewright.edits.free.system import Definition, Equation, Parameter, Sighting, System
 
 _FEW_SIZES = 4096  # a size with no more values than this has not been freed
@@ -52,6 +54,12 @@ class Solution:
     def traced(self, size: Size) -> Size:
         """What a formula of the freed sizes came to in the file."""
         return substitute(self.value(size), self.system.plan.traced)
+
+    def simplified(self, reading: Reading) -> Reading:
+        """A formula as a user would write it, without bounds that always hold."""
+        if reading.name or not isinstance(reading.value, Expr):
+            return reading
+        return reading._replace(value=self.facts.simplify(reading.value))
 
     def sightings(self, old: Size) -> list[Sighting]:
         """The axes that were `old` long and that change, the earliest first."""

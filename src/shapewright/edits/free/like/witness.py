@@ -145,7 +145,7 @@ class Witness:
         found: dict[Size, float] = {}
 
         def add(size: Size, cost: float) -> None:
-            size = solution.value(size)
+            size = solution.facts.simplify(solution.value(size))
             if symbols_of(size) and symbols_of(size) <= system.plan.traced.keys():
                 found[size] = min(cost, found.get(size, cost))
 
