@@ -148,3 +148,14 @@ def test_many_independent_sizes_are_all_counted():
     sizes = {"b": 3, **{f"s{at}": 1 for at in range(80)}, "s79": 10}
     printed = eval(str(peak.formula), {}, sizes)
     assert printed == peak.formula.evaluate(sizes) == (2 * 89 + 10) * 3 * 8 * 4
+
+
+def test_a_list_that_nothing_was_put_in_takes_no_memory():
+    def through_an_array(x):
+        blank = tf.TensorArray("float32", size=tf.shape(x)[0], infer_shape=False)
+        return [blank.unstack(x).stack()]
+
+    built = tf_graphs.graph(through_an_array, fed("n", 250))
+    cost = shapewright.cost(built.graph.as_graph_def(), dims={"x0_0": (1, 1000)}, memory="301kB")
+    assert not cost.unbounded
+    assert cost.largest == {"x0_0": 100}  # the input, the array and the output, of 1 kB a row

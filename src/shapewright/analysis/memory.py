@@ -66,6 +66,8 @@ def bytes_of(x: Tensor) -> Size | None:
     if isinstance(x.held, Collection):
         known = [size for size in x.held.pattern or () if size is not None]
         is_known = x.held.length == 0 or (x.held.pattern is not None and None not in x.held.pattern)
+        if x.held.blank and not is_known:  # Its tensors are counted once they are put in.
+            return 0
         dims = (x.held.length, *known) if is_known else None
     elif x.dtype in ("resource", "variant"):
         return 0

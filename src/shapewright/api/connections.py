@@ -153,7 +153,7 @@ def _links(stages: Sequence[Stage], pairs: Iterable[tuple[str, str]]) -> list[Li
         ]
         if not found:
             have = listed(key for s in stages for key in with_keys(s.model, s.model.outputs))
-            raise ReadError(f"No output is named {left!r}. The outputs are: {have}.")
+            raise ReadError(f"No output is named {left!r}. The outputs are: {have or 'none'}.")
         own: dict[tuple[int, str, bool], Link] = {}  # where a later source replaces an earlier
         joined: set[str] = set()
         for source, output, name in found:
@@ -184,7 +184,9 @@ def _refuse_input(
         for s in stages[source + 1 :] or stages[-1:]
         for own in with_keys(s.model, s.model.inputs)
     )
-    raise ReadError(f"No input is named {name!r}, to take {output}. The inputs are: {have}.")
+    raise ReadError(
+        f"No input is named {name!r}, to take {output}. The inputs are: {have or 'none'}."
+    )
 
 
 def _spellings(stage: Stage, names: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
