@@ -13,6 +13,7 @@ from support.onnx_models import parse
         (("check", "MODEL", "--dim", "batch=1", "width=8"), "'width=8' follows no option"),
         (("check", "MODEL", "--dim", "width=1-256"), "Write a range as width=1..256."),
         (("check", "MODEL", "--dim", "width=1:256"), "Write a range as width=1..256."),
+        (("check", "MODEL", "--dim", "nonzero_1=1..5"), "so it takes no range"),
         (("MODEL", "check"), "The command comes first"),
         (("export", "MODEL"), "trtexec, triton. See"),
         (("set", "MODEL", "--dry-run", "--dim", "batch=n"), "(batch, width). To free, resize"),
@@ -22,6 +23,11 @@ def test_wrong_usage_says_what_to_type(cli, model, arguments, advice):
     done = cli(*(model if word == "MODEL" else word for word in arguments), status=2)
     assert advice in done.stderr
     assert not done.stdout
+
+
+def test_an_input_without_its_shape_is_wrong_usage(cli, save):
+    path = save(parse("g (float[n, 3] image) => (y) { y = Neg(image) }"))
+    assert "Give a shape for image" in cli("check", path, "--input", "image", status=2).stderr
 
 
 def test_help_is_a_command(cli):

@@ -68,6 +68,7 @@ class Opened:
         self.format = format_of(self.document)
         self.model = _checked(self.format.read(self.document, self.selection), self.document)
         self.request = without_patterns(self.model, request)
+        _require_shape(self.model, request)
 
     def infer(self) -> Inference:
         request = self.request
@@ -95,6 +96,14 @@ def _checked(model: Model, document: ModelFile) -> Model:
     return model
 
 
+def _require_shape(model: Model, request: Request) -> None:
+    """`--input image` would read as a vector whose length is named `image`."""
+    for name in (dims[0] for typed, dims in request.inputs.items() if not typed and len(dims) == 1):
+        declared = model.inputs.get(model.aliases.get(str(name), str(name)))
+        if declared and len(declared.dims or ()) > 1:
+            raise ReadError(f"Give a shape for {name}, as in --input {name}=1,3,224,224.")
+
+
 def split_ranges(dims: Ranges | None, most: int) -> tuple[dict[str, Any], dict[str, list[int]]]:
     """The `dims` to infer with, where None marks a range, and the up to `most` numbers of each."""
     single: dict[str, Any] = {}
@@ -120,6 +129,8 @@ def named_ranges(inference: Inference, ranges: Mapping[str, list[int]]) -> dict[
     own = {free.get(typed) for typed in ranges}
     named: dict[str, list[int]] = {}
     for typed, ends in ranges.items():
+        if typed not in free and typed in inference.scope.environment.origins:
+            raise ReadError(f"{typed} is no size of an input, so it takes no range.")
         found = [] if typed in free else [free[name] for name in matching(typed, free)]
         named |= {size.name: ends for size in found if size not in own} if found else {typed: ends}
     return named
