@@ -37,3 +37,11 @@ def test_a_fixed_loop_converts_to_tflite(tmp_path):
     [y] = tf.lite.Interpreter(model_content=lite).get_signature_runner()(x=x).values()
     np.testing.assert_allclose(y, module(x), atol=1e-5)
     np.testing.assert_allclose(tf.saved_model.load(target)(x), module(x), atol=1e-5)
+
+
+def test_a_broken_side_that_fixed_sizes_would_show_to_the_loader_is_refused():
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, (None, 3), "x")
+        tf.cond(tf.reduce_sum(x) > 0, lambda: tf.reshape(x, [tf.shape(x)[0], 2]), lambda: x)
+    with pytest.raises(shapewright.ModelError, match="would not load"):
+        shapewright.set_shapes(graph.as_graph_def(), inputs={"x": [1, 3]})

@@ -14,7 +14,9 @@ from shapewright.graph.records import Requirement, Site
 
 def require_sides_load(base: Inference, inference: Inference) -> None:
     """Runtimes check a branch when they load the model, whether it is taken or not."""
-    before = {failure.site.name for _, failure in _broken_sides(base)}
+    # A loader may miss a side that is broken already, until more sizes are fixed and folded.
+    fixes_more = len(inference.bound.free) < len(base.bound.free)
+    before = set() if fixes_more else {failure.site.name for _, failure in _broken_sides(base)}
     for site, failure in _broken_sides(inference):
         if failure.site.name not in before:
             flow = Dataflow(inference)
