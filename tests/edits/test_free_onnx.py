@@ -1,6 +1,7 @@
 """Freeing sizes: what only ONNX has, and models of several inputs or sizes."""
 
 import numpy as np
+import onnx
 import pytest
 
 import shapewright
@@ -165,3 +166,12 @@ def test_branches_and_loops():
     for flag in (True, False):
         feeds = {**random_feeds(result, n=5), "c": np.array(flag)}
         assert_same(run(result, feeds), run(source(5), feeds))
+
+
+def test_distances_on_their_way_into_a_logarithm_are_no_coordinates():
+    steps = ", ".join(map(str, range(1, 17)))
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]>
+        g (float[1, 16] x) => (y) <float[16] steps = {{{steps}}}, float exact = {{8}}> {{
+        scaled = Div(steps, exact) buckets = Log(scaled) y = Add(x, buckets) }}""")
+    edit = shapewright.set_shapes(model, inputs={"x": [1, "n"]}, assume=True)
+    assert [q.answer for q in edit.questions if q.traced == 8] == ["stays"]

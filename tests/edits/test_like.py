@@ -222,3 +222,26 @@ def test_nested_graphs_are_paired_too():
     result, edit = like(form, source, 36, 59)
     assert {q.answer for q in edit.questions} == {"stays", "2*n", "n//4"}
     assert_is_source(form, result, source, 20, 21, 83)
+
+
+def test_one_side_does_not_follow_the_other_by_chance():
+    def export(height, width):
+        even = [1, 1, *(n + n % 2 for n in (height, width))]
+        return onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]>
+            g (float[1, 1, {height}, {width}] x) => (y) <int64[4] to = {{{str(even)[1:-1]}}}> {{
+            y = Resize<mode = "linear">(x, "", "", to) }}""")
+
+    with pytest.raises(shapewright.ModelError, match="another proportion"):
+        shapewright.set_shapes(export(3, 4), inputs={"x": [1, 1, "h", "w"]}, like=[export(5, 6)])
+
+
+def test_placeholders_that_nothing_reads_may_differ():
+    def export(n):
+        with tf.Graph().as_default() as graph:
+            x = tf.compat.v1.placeholder(tf.float32, (1, n), "x")
+            tf.compat.v1.placeholder(tf.float32, (n,), f"unused_{n}")
+            tf.divide(x, 2.0 * n, "y")
+        return graph.as_graph_def()
+
+    edit = shapewright.set_shapes(export(9), inputs={"x": [1, "n"]}, like=[export(14)])
+    assert [question.answer for question in edit.questions] == ["2*n"]

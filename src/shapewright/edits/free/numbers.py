@@ -160,6 +160,8 @@ def _scales_coordinates(solution: Solution, number: Number, is_dividing: bool) -
 def _holds_coordinates(solution: Solution, node: Operation, operand: int | str) -> bool:
     """They come from a table or a range, or go to a sampling operator."""
     model = solution.system.model
+    if any(reader.function == "log" for reader, _ in model.after(node, lambda _: False)):
+        return False  # they are distances on their way into buckets
     values = (solution.system.values.get(node.key(at)) for at in node.data if at != operand)
     passing = kinds.Elementwise | kinds.Concat | kinds.Reshape | kinds.Regroup | kinds.Transpose
     readers = model.after(node, lambda other: isinstance(other.kind, passing))

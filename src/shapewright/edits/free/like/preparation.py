@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from shapewright.algebra import Size, Symbol
+from shapewright.analysis.dataflow import Dataflow
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.editor import ModelEditor
 from shapewright.edits.free.like.export import Export
@@ -19,11 +20,16 @@ def export_of(name: str, editor: ModelEditor, plan: Plan, values: Mapping[str, V
     editor = editor.copy()
     base = editor.infer(Request(values=values))
     tensors = base.bound.tensors
-    if tensors.keys() != plan.start.keys():
+    # Converters leave placeholders that nothing reads, and not as many in each export.
+    needed = set(Dataflow(base).inputs_behind(base.outputs.values()))
+    freed = {key for key, dims in plan.sample.items() if dims != plan.start[key]}
+    if not (plan.start.keys() >= needed and tensors.keys() >= freed):
         raise DifferenceError(f"its inputs are {listed(tensors)}, not {listed(plan.start)}")
     sizes: dict[str, int] = {}
     shapes: Shapes = {}
     for key, wanted in plan.sample.items():
+        if key not in needed and key not in freed:
+            continue
         dims = tensors[key].dims
         if wanted is None or dims is None:
             shapes[key] = wanted and plan.start[key]

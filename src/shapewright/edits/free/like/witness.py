@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from shapewright.algebra import Expr, Size, Symbol, product, symbols_of
+from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free import candidates
 from shapewright.edits.free.candidates import ONE_CONSTANT, ROUNDED, Fit, Observation, Sizes, fits
@@ -118,6 +119,9 @@ class Witness:
         # A size such as floor(sqrt(n)) may be the right one, though no patch can compute it.
         usable = [r for r in tied if question.kind != "size" or not isinstance(r.value, Real)]
         question = question._replace(readings=tuple(usable))
+        if best and self._crosses_axes(question, node, best[0], solution):
+            reason = "One more export, with its sides in another proportion, would decide"
+            return Verdict(question._replace(readings=()), reason=reason)
         if len(tied) == len(usable) == 1:
             return Verdict(question, tied[0])
         if len(tied) > 1 and (sizes := deciding(best, at)):
@@ -129,6 +133,19 @@ class Witness:
             f"{n:.6g} at {spelled(sizes, self._system.plan)}" for sizes, n in observed
         )
         return Verdict(question, reason=f"No formula gives {values}, for")
+
+    def _crosses_axes(
+        self, question: Question, node: Operation, chosen: Formula, solution: Solution
+    ) -> bool:
+        """Whether it resizes one side of an image to the other, which may fit by chance."""
+        if question.kind != "size" or self._others[1:] or not isinstance(node.kind, kinds.Resize):
+            return False
+        value = self._system.values.get(node.key(node.data[0]))
+        if value is None or value.axes is None:
+            return False
+        sides = [symbols_of(solution.value(new_of(axis))) for axis in value.axes]
+        own, used = sides[question.address.element], symbols_of(chosen)
+        return bool(own and used) and used.isdisjoint(own) and used in sides
 
     def _has_moved_pad(self, question: Question) -> bool:
         """One rule gives all the amounts of a node, so any that differs shows it at work."""
