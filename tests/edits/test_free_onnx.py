@@ -169,9 +169,9 @@ def test_branches_and_loops():
 
 
 def test_distances_on_their_way_into_a_logarithm_are_no_coordinates():
-    steps = ", ".join(map(str, range(1, 17)))
-    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]>
-        g (float[1, 16] x) => (y) <float[16] steps = {{{steps}}}, float exact = {{8}}> {{
-        scaled = Div(steps, exact) buckets = Log(scaled) y = Add(x, buckets) }}""")
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 18]>
+        g (float[1, 16] x) => (y) <float one = {1}, float end = {17}, float exact = {8}> {
+        steps = Range(one, end, one) scaled = Div(steps, exact) buckets = Log(scaled)
+        y = Add(x, buckets) }""")
     edit = shapewright.set_shapes(model, inputs={"x": [1, "n"]}, assume=True)
     assert [q.answer for q in edit.questions if q.traced == 8] == ["stays"]
