@@ -94,6 +94,8 @@ class Tally:
         region = frame.regions.get(site.node)
         if region is None:
             context = NodeContext(self._inference, frame, site.node)
+            if all(y.dims is None for y in context.outputs):  # its rule failed, or knew too little
+                raise UnknowableError
             yield Work(site, self._counters[context.op](context), True)
         elif region.kind == "branch":
             yield from self._branch(frame, site)
