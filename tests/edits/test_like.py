@@ -245,3 +245,19 @@ def test_placeholders_that_nothing_reads_may_differ():
 
     edit = shapewright.set_shapes(export(9), inputs={"x": [1, "n"]}, like=[export(14)])
     assert [question.answer for question in edit.questions] == ["2*n"]
+
+
+def test_a_table_that_only_one_export_folded_with_its_repeats():
+    def export(n, *, is_folded):
+        mask = np.triu(np.full((1, n, n), -np.inf, "float32"), 1)
+        repeats = "mask = Identity(table)" if is_folded else "mask = Tile(table, heads)"
+        model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]>
+            g (float[2, {n}, {n}] x) => (y) <int64[3] heads = {{2, 1, 1}}> {{
+            {repeats} y = Add(x, mask) }}""")
+        table = np.tile(mask, (2, 1, 1)) if is_folded else mask
+        model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+        return model
+
+    ours, theirs = export(13, is_folded=True), export(22, is_folded=False)
+    edit = shapewright.set_shapes(ours, inputs={"x": [2, "n", "n"]}, like=[theirs])
+    assert [question.answer for question in edit.questions] == ["a causal mask"]

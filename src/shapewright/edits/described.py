@@ -11,8 +11,9 @@ import numpy as np
 from shapewright.analysis.node_context import NodeContext, final
 from shapewright.analysis.tensors import owner, qualified
 from shapewright.edits import kinds
-from shapewright.edits.editor import ModelEditor
+from shapewright.edits.editor import MOST_ELEMENTS, ModelEditor
 from shapewright.edits.functions import FUNCTIONS, Array
+from shapewright.edits.kind_values import results_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import Node, reads_of
@@ -147,11 +148,13 @@ class DescribedModel:
         other.inputs = inputs
         return self.editor.describe(other).kind
 
-    def array(self, node: Operation, at: int) -> Array | None:
+    def array(self, node: Operation, at: int, *, repeats: bool = False) -> Array | None:
         """The elements of an operand that is constant, or a function of each element of some.
 
         They serve to recognise a constant, so they may be rounded otherwise than in the runtime.
         What is written into a model comes from `constant_folding`, which is exact.
+        With `repeats`, it also looks through tiles and broadcasts, which one export of a source
+        may have folded and another not.
         """
         frame, name = self.source(node.frame, node.node.inputs[at])
         x, key = final(self.inference, frame, name), frame.scope.prefix + name
@@ -163,13 +166,17 @@ class DescribedModel:
         if maker is None or isinstance(maker.kind, kinds.Constant):
             return self.editor.array(frame, name)
         is_reshape = isinstance(maker.kind, kinds.Reshape | kinds.Regroup)
-        if not (is_reshape or maker.function) or x.dims is None:
+        is_repeat = repeats and isinstance(maker.kind, kinds.Tile | kinds.Broadcast)
+        if not (is_reshape or is_repeat or maker.function) or x.dims is None:
             return None
-        operands = [self.array(maker, n) for n in maker.data]
+        operands = [self.array(maker, n, repeats=repeats) for n in maker.data]
         arrays = [array for array in operands if array is not None]
         is_by_axis = maker.function == "dequantize" and any(a.size > 1 for a in arrays[1:])
         if len(arrays) < len(operands) or is_by_axis or maker.description.numbers:
             return None
+        if is_repeat:
+            is_small = isinstance(x.size, int) and 0 < x.size <= MOST_ELEMENTS
+            return results_of(maker.description, arrays, [x.fixed_shape])[0] if is_small else None
         with np.errstate(all="ignore"):
             result = np.asarray(arrays[0] if is_reshape else FUNCTIONS[maker.function](*arrays))
             dtype = x.dtype if hasattr(np, x.dtype or "") else "float32"
