@@ -13,8 +13,8 @@ LATEST_OPSETS = {"": 29, "ai.onnx.ml": 5}
 RULES.families = {
     "": (
         *("math", "shapes", "indexing", "generators", "reductions", "normalization", "convolution"),
-        *("images", "control_flow", "quantization", "attention", "recurrent", "sequences"),
-        *("einsum", "signal", "text", "training", "microsoft"),
+        *("pooling", "images", "control_flow", "quantization", "attention", "recurrent"),
+        *("sequences", "einsum", "signal", "text", "training", "microsoft"),
     ),
     "ai.onnx.ml": ("ml",),
     "ai.onnx.preview": ("attention",),

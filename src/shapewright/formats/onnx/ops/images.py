@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from shapewright.algebra import Expr, Size, all_of, any_of, equal
 from shapewright.formats.onnx.ops import op
-from shapewright.formats.onnx.ops.convolution import sizes_of
+from shapewright.formats.onnx.ops.window_attributes import sizes_of
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import choose, departs, larger, proves, require, same, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, unknown_dims, vector

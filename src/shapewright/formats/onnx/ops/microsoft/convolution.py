@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from shapewright.formats.onnx.ops.convolution import (
-    Ints,
-    average_pool,
-    conv,
-    conv_transpose,
-    global_pool,
-)
+from shapewright.formats.onnx.ops.convolution import conv, conv_transpose
 from shapewright.formats.onnx.ops.microsoft.common import (
     Omissible,
     contrib,
@@ -18,6 +12,8 @@ from shapewright.formats.onnx.ops.microsoft.common import (
     unmapped,
 )
 from shapewright.formats.onnx.ops.microsoft.nchwc import blocked
+from shapewright.formats.onnx.ops.pooling import average_pool, global_pool
+from shapewright.formats.onnx.ops.window_attributes import Ints
 from shapewright.graph.axes import along
 from shapewright.graph.tensor import Tensor, unknown_dims
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from shapewright.algebra import ceil_div
 from shapewright.formats.onnx.ops import op
-from shapewright.formats.onnx.ops.convolution import average_pool, global_pool
+from shapewright.formats.onnx.ops.pooling import average_pool, global_pool
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import require, unknown
 from shapewright.graph.tensor import Tensor

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from shapewright.formats.onnx.ops.convolution import sizes_of
 from shapewright.formats.onnx.ops.generators import count_up
 from shapewright.formats.onnx.ops.images import grid_sample
 from shapewright.formats.onnx.ops.indexing import gather_nd
 from shapewright.formats.onnx.ops.microsoft.common import Omissible, contrib, last_axis, unmapped
 from shapewright.formats.onnx.ops.recurrent import lstm
 from shapewright.formats.onnx.ops.shapes import pad, trilu, unsqueeze
+from shapewright.formats.onnx.ops.window_attributes import sizes_of
 from shapewright.graph.axes import independent
 from shapewright.graph.scope import UnknowableError, require, same, smaller, unknown
 from shapewright.graph.tensor import Tensor, scalar
