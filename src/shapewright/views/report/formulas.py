@@ -9,6 +9,7 @@ from shapewright.algebra import Condition, Expr, Size, Symbol
 from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.division import Floor
 from shapewright.algebra.piecewise import Choice, Extreme
+from shapewright.algebra.polynomial import Monomial
 from shapewright.graph.records import ShapeEnvironment
 from shapewright.rules.floats import Real
 
@@ -23,6 +24,7 @@ class Formulas:
         self.rows: list[list[Any]] = []
         self.texts: dict[int, str] = {}
         self._numbers: dict[tuple[type, object], int] = {}
+        self._products: dict[tuple[Monomial, int], int] = {}  # the sums of a peak share most
         self._computed = {found: key for key, found in environment.computed.items()}
 
     def shown(self, formula: Size | Condition) -> int:
@@ -75,5 +77,9 @@ class Formulas:
         return ["+", *self._terms(formula)]
 
     def _terms(self, size: Expr) -> Iterator[int]:
-        for monomial, factor in size.terms.items():
-            yield self._append(["*", self.add(factor), *map(self.add, monomial)])
+        for term in size.terms.items():
+            if term not in self._products:
+                monomial, factor = term
+                row = ["*", self.add(factor), *map(self.add, monomial)]
+                self._products[term] = self._append(row)
+            yield self._products[term]
