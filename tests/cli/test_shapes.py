@@ -80,3 +80,8 @@ def test_json_imports_nothing_heavy(cli, model):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported
     assert not imported & {"rich", "numpy", "onnx"}
+
+
+def test_why_says_where_a_rank_was_lost(cli, save):
+    path = save(single("Mystery", fed("n"), domain="acme"))
+    assert "Rank unknown: at node: acme.Mystery has no rule" in cli("why", path, "node").stdout

@@ -47,6 +47,10 @@ def has_choice(formula: Size | Condition) -> bool:
     return any(isinstance(part, Choice) for part in subformulas(formula))
 
 
+def has_division(formula: Size | Condition) -> bool:
+    return any(isinstance(part, Floor) for part in subformulas(formula))
+
+
 def has_or(formula: Size | Condition) -> bool:
     return any(isinstance(part, Junction) and part.word == "or" for part in subformulas(formula))
 

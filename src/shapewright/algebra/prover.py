@@ -16,7 +16,7 @@ from shapewright.algebra.conditions import (
     parts_of,
 )
 from shapewright.algebra.division import Floor
-from shapewright.algebra.evaluation import symbols_of
+from shapewright.algebra.evaluation import subformulas, symbols_of
 from shapewright.algebra.facts import Facts
 from shapewright.algebra.piecewise import Choice, Extreme
 from shapewright.algebra.polynomial import Expr, Size, TooLargeError, atoms_of, split_by
@@ -122,7 +122,7 @@ def _simplest_first(condition: Cond) -> tuple[bool, bool, bool, int, int, str]:
     relation = condition.relation if isinstance(condition, Compare) else "!="
     return (
         isinstance(condition, Junction),
-        "~if(" in condition.key or "~m" in condition.key,
+        any(isinstance(part, Choice | Extreme) for part in subformulas(condition)),
         len(condition.symbols) > 1,
         ("==", ">=", "!=").index(relation),
         condition.weight,

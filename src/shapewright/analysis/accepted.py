@@ -23,7 +23,7 @@ from shapewright.algebra import (
 )
 from shapewright.algebra.allowed import Allowed, tidied
 from shapewright.algebra.conditions import Compare, Junction, parts_of
-from shapewright.algebra.evaluation import has_choice, has_or, weaken
+from shapewright.algebra.evaluation import has_choice, has_division, has_or, weaken
 from shapewright.algebra.polynomial import split_affine
 from shapewright.algebra.ties import Ties
 from shapewright.analysis.divisors import missing_guards
@@ -100,15 +100,16 @@ def _solved(constraints: list[Constraint], facts: Facts) -> list[Constraint]:
         constraints += left
         # Conditions on one size may leave just one size in another condition.
         if all(len(symbols_of(constraint.condition)) > 1 for constraint in left):
-            return [constraint for constraint in constraints if constraint.condition is False][
-                :1
-            ] or constraints
+            impossible = [constraint for constraint in constraints if constraint.condition is False]
+            return impossible[:1] or constraints
 
 
 def _by_compounds(constraints: list[Constraint], facts: Facts) -> list[Constraint]:
     """Solves the conditions on a product or sum of sizes, such as `h*w`, as those on one size."""
+    if not any(has_division(constraint.condition) for constraint in constraints):
+        return constraints
     groups: dict[tuple[Symbol, Size], list[tuple[Constraint, Condition]]] = defaultdict(list)
-    for constraint in constraints if any("//" in str(n.condition) for n in constraints) else ():
+    for constraint in constraints:
         size, *others = sorted(symbols_of(constraint.condition), key=lambda s: s.order)
         for neutral, join in ((1, product), (0, total)) if others else ():
             alone = substitute_in(constraint.condition, dict.fromkeys(others, neutral))
@@ -242,7 +243,7 @@ def _merged(size: Symbol, constraints: Sequence[Constraint], facts: Facts) -> li
 
 def _is_odd(condition: Condition, allowed: Allowed) -> bool:
     is_equation = getattr(condition, "relation", "") == "=="
-    is_band = isinstance(condition, Junction) or (not is_equation and "%" in str(condition))
+    is_band = isinstance(condition, Junction) or (not is_equation and has_division(condition))
     return allowed.pattern.period > 1 and is_band
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
@@ -68,8 +68,18 @@ def lacks_rank(tensor: Tensor) -> bool:
     return tensor.dims is None and (tensor.held is None or isinstance(tensor.held, Either))
 
 
-def rank_losses(inference: Inference) -> dict[str, tuple[str | None, str]]:
-    """For each tensor of unknown rank, the node at which the rank was lost, and why."""
+class Loss(NamedTuple):
+    """Where a rank was lost, and why."""
+
+    node: str | None  # None for an input
+    reason: str
+
+    def __str__(self) -> str:
+        return self.reason if self.node is None else f"at {self.node}: {self.reason}"
+
+
+def rank_losses(inference: Inference) -> dict[str, Loss]:
+    """For each tensor of unknown rank."""
     scopes = inference.frame.scopes()
     remarks = {remark.site: remark.text for scope in scopes for remark in scope.remarks}
     remarks.update(
@@ -78,12 +88,12 @@ def rank_losses(inference: Inference) -> dict[str, tuple[str | None, str]]:
         for requirement in scope.requirements
         if requirement.condition is False
     )
-    losses: dict[str, tuple[str | None, str]] = {}
+    losses: dict[str, Loss] = {}
     for name, tensor, frame, node in rows(inference):
         if not lacks_rank(tensor):
             continue
         if node is None:
-            losses[name] = None, f"the input {name} has no known rank"
+            losses[name] = Loss(None, f"the input {name} has no known rank")
             continue
         site = Site(frame.scope.prefix, node)
         inherited = (losses.get(qualified(frame, read)) for read in node.inputs)
@@ -91,7 +101,7 @@ def rank_losses(inference: Inference) -> dict[str, tuple[str | None, str]]:
             "its rank differs from case to case" if tensor.held else "its rank could not be derived"
         )
         loss = next(filter(None, inherited), None) if node.call.rule else None
-        losses[name] = loss or (site.name, remarks.get(site, own))
+        losses[name] = loss or Loss(site.name, remarks.get(site, own))
     return losses
 
 

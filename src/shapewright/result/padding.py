@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from shapewright.algebra import Symbol
+from shapewright.algebra.evaluation import has_or
 from shapewright.analysis.accepted import constraints_of
 from shapewright.analysis.rounder import Rounder
 from shapewright.analysis.verdict import failure_of
@@ -50,7 +51,7 @@ class Padder:
             if (found := self._rounder.round_up(least)) is None:
                 asked = listed(f"{name}={number}" for name, number in given)
                 needs = " and ".join(
-                    f"({c})" if " or " in str(c) else str(c)
+                    f"({c})" if has_or(c) else str(c)
                     for c, _, _ in constraints_of(self._inference)
                     if not isinstance(c, bool) and c.symbols & least.keys()
                 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from shapewright.algebra import Symbol, equal, symbols_of
 from shapewright.analysis.accepted import Constraint, constraints_of
-from shapewright.analysis.tensors import Row, lacks_rank, plumbing_in, rank_losses, rows
+from shapewright.analysis.tensors import Loss, Row, lacks_rank, plumbing_in, rank_losses, rows
 from shapewright.analysis.verdict import unproven_nodes
 from shapewright.engine.inference import Inference
 from shapewright.graph import tensor as internal
@@ -150,7 +150,7 @@ class Shapes:
             if frame.is_dead:
                 entry["dead"] = True
             if name in losses:
-                entry["lost"] = self._lost(name)
+                entry["lost"] = str(losses[name])
         for name, values in self._values.items():
             tensors[name]["values"] = values.to_dict()
         for name, port in self._inference.model.ports.items():
@@ -202,7 +202,7 @@ class Shapes:
         return found
 
     @cached_property
-    def _losses(self) -> Mapping[str, tuple[str | None, str]]:
+    def _losses(self) -> Mapping[str, Loss]:
         return rank_losses(self._inference) if any(map(lacks_rank, self._distinct)) else {}
 
     @cached_property
@@ -214,10 +214,6 @@ class Shapes:
             if node is not None and name in self._losses
         }
         return makers - {node for node, _ in self._losses.values()}
-
-    def _lost(self, name: str) -> str:
-        node, reason = self._losses[name]
-        return reason if node is None else f"at {node}: {reason}"
 
     def _named(self, names: Mapping[str, str]) -> dict[str, Tensor]:
         wanted = set(names.values())
@@ -235,7 +231,7 @@ class Shapes:
         if node is not None:
             result.node, result.op = frame.scope.prefix + node.name, node.op
         if name in self._losses:
-            result.lost = self._lost(name)
+            result.lost = str(self._losses[name])
         return result
 
 

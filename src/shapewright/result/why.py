@@ -48,9 +48,8 @@ class Why(Record):
     op: str | None
     traces: tuple[Trace, ...]
     unknowns: dict[str, Unknown]  # those in the traces' shapes, or the one that was asked about
-    paths: dict[
-        str, dict[str, tuple[str, ...]]
-    ]  # to each, the nodes from each input that decides it
+    # To each unknown, the nodes from each input that decides it.
+    paths: dict[str, dict[str, tuple[str, ...]]]
 
 
 def explain_origin(inference: Inference, name: str) -> Why:
@@ -74,9 +73,7 @@ def explain_origin(inference: Inference, name: str) -> Why:
     for own in dict.fromkeys(made + read):
         if own in flow and HIDDEN not in own:
             tensor = public_tensor(simplified(flow[own].tensor, facts), facts)
-            tensor.lost = losses.get(own) and "at {}: {}".format(*losses[own]).removeprefix(
-                "at None: "
-            )
+            tensor.lost = str(losses[own]) if own in losses else None
             rank = (
                 len(tensor.shape or ())
                 if tensor.element is None

@@ -34,7 +34,7 @@ def _trace(trace: Trace, result: Why) -> Iterator[str]:
     heading = f"{bold(printable(short_name(trace.name)))}  {cyan(str(trace.tensor))}"
     yield heading + printable(role if result.node else "")
     if trace.tensor.lost:
-        yield printable(f"  The rank was lost {trace.tensor.lost}".replace("lost the", "lost: the"))
+        yield printable(f"  Rank unknown: {trace.tensor.lost}")
     rows = [
         (
             "" if at else f"axis {axis}",
