@@ -18,12 +18,16 @@ _LINES_A_WRITE = 2000
 
 def print_result(lines: Iterable[str], beside: str | None = None) -> None:
     """To stderr if `beside`, the file that the command has written, took standard output."""
-    from shapewright.files.streams import is_stdout  # which `--help` does without
-
-    err = beside is not None and is_stdout(beside)
+    err = beside is not None and _is_stdout(beside)
     if sys.stdout is None and not err:
         raise OSError(errno.EBADF, "standard output is closed")
     _write(lines, err=err)
+
+
+def _is_stdout(target: str) -> bool:
+    from shapewright.files.streams import is_stdout
+
+    return is_stdout(target)
 
 
 def print_message(lines: Iterable[str]) -> None:

@@ -6,10 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from shapewright.algebra import Symbol, TooLargeError, negate, symbols_of
-from shapewright.engine.data_sizes import with_given_sizes
 from shapewright.engine.dtype_search import dtypes_only
 from shapewright.engine.frame import Frame
-from shapewright.engine.joins import join_cases
 from shapewright.engine.simplification import finish, settle
 from shapewright.errors import show_traceback
 from shapewright.graph.nodes import Node
@@ -49,6 +47,8 @@ def _walk(frame: Frame, nodes: Iterable[Node]) -> None:
                     if side and side.shared is not None and not _mentions(key[1:], side.flag):
                         side.shared[key] = outputs
             if given and node in given:
+                from shapewright.engine.data_sizes import with_given_sizes
+
                 scope.node, scope.learns = node, learns and not node.call.is_idle
                 outputs = with_given_sizes(frame, node, outputs, given[node])
             if len(outputs) == 1:
@@ -155,6 +155,8 @@ def _run(scope: Scope, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
     split = next((x.held for x in settled if x and isinstance(x.held, Either)), None)
     if split is None or call.graphs or depth_in(scope.path, *_CASES) >= _MOST_SPLITS:
         return call.run(settled)
+    from shapewright.engine.joins import join_cases
+
     cases = []
     sides = (split.condition, split.then), (negate(split.condition), split.otherwise)
     for label, (condition, side) in zip(_CASES, sides, strict=True):

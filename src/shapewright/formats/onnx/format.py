@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, cast
 
 from shapewright.formats.format import Format
-from shapewright.formats.onnx.scopes import recorded_scope
 from shapewright.formats.protobuf.document import Document
 
 if TYPE_CHECKING:
@@ -66,6 +65,8 @@ class Onnx(Format):
         return OPERATORS
 
     def scope_of(self, node: Node) -> tuple[str, ...]:
+        from shapewright.formats.onnx.scopes import recorded_scope
+
         return recorded_scope(node) or super().scope_of(node)
 
     def serving(self) -> Serving:

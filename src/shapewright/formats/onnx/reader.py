@@ -9,7 +9,6 @@ from math import prod
 from typing import Any, NamedTuple, NoReturn
 
 from shapewright.engine.inputs import Selection
-from shapewright.engine.regions import call
 from shapewright.engine.walker import reject
 from shapewright.errors import ReadError, no_such
 from shapewright.formats.onnx.attributes import wrong_choice
@@ -19,7 +18,6 @@ from shapewright.formats.onnx.enforcement import Enforcement
 from shapewright.formats.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.formats.onnx.tensors import read_constant, read_declared, read_sparse
 from shapewright.formats.protobuf.document import Document
-from shapewright.graph.node_order import CycleError, in_order
 from shapewright.graph.nodes import MAX_NESTING, Graph, Model, Node, reads_of
 from shapewright.graph.progress import staged
 from shapewright.graph.records import MAX_NESTED_NODES
@@ -165,6 +163,8 @@ class _Reader:
         return Graph(inputs, outputs, nodes, constants, captures, proto)
 
     def _sorted(self, nodes: list[Node]) -> list[Node]:
+        from shapewright.graph.node_order import CycleError, in_order
+
         makers = {name: node for node in nodes for name in node.outputs if name}
         try:
             return in_order(nodes, lambda node: (makers[n] for n in reads_of(node) if n in makers))
@@ -294,4 +294,6 @@ def _rejected(op: str, attributes: Mapping[str, Any], problem: str) -> Call:
 
 
 def _call_function(*arguments: Tensor | None, body: Graph) -> list[Tensor]:
+    from shapewright.engine.regions import call
+
     return call(body, [*arguments, *[None] * (len(body.inputs) - len(arguments))])

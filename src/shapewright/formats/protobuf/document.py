@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias
 from google.protobuf.message import DecodeError, EncodeError
 
 from shapewright.errors import ModelError, ReadError
-from shapewright.files.external import read_external
 from shapewright.files.refusals import CHANGED, naming
 from shapewright.files.sources import Source
 from shapewright.formats.protobuf.markers import Markers, Span
@@ -121,4 +120,6 @@ class Document:
 
         None if the file is missing, too short, not a regular file, or outside the model's folder.
         """
+        from shapewright.files.external import read_external
+
         return read_external(self.path, location, offset, length) if self.path else None

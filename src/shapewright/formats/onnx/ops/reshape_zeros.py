@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shapewright.algebra import Size, equal, negate, unequal
-from shapewright.engine.joins import join_cases
 from shapewright.graph.axes import is_mapping
 from shapewright.graph.scope import (
     FailsError,
@@ -63,6 +62,8 @@ def _copied(x: Tensor, axis: int, entry: Size) -> Size | None:
 
 
 def _by_cases(x: Tensor, entries: Sequence[Size], doubtful: Size) -> Tensor:
+    from shapewright.engine.joins import join_cases
+
     scope = current()
     is_zero = scope.facts.reduce(doubtful <= 0 if proves(doubtful >= 0) else equal(doubtful, 0))
     cases = []
