@@ -70,6 +70,20 @@ def test_flat_names_fold_by_what_repeats_and_stack_only_with_equal_shapes():
     assert (str(stack.macs.formula), stack.weight_bytes) == ("64*n", 4 * 64)
 
 
+def test_what_the_first_layer_computes_for_all_does_not_keep_it_from_the_stack():
+    def write(g, x, mask):
+        shared = None
+        for _ in range(2):
+            y = g.Abs(g.Exp(g.Sin(g.MatMul(g.Tanh(x), [[1.0] * 4] * 4))))
+            shared = shared or g.Neg(g.Log(mask))
+            y = g.Relu(g.Cos(g.Erf(g.Floor(g.Sigmoid(g.Mul(y, shared))))))
+            x = g.Add(x, g.MatMul(y, [[2.0] * 4] * 4))
+        return x
+
+    blocks = shapewright.cost(graph(write, fed("n", 4), fed("n", 1)).model, depth=1).blocks
+    assert [(b.count, b.nodes) for b in blocks if b.nodes > b.count] == [(2, 26)]
+
+
 def test_a_long_graph_without_a_pattern_is_cut_into_few_parts():
     pick = random.Random(0).choice
     ops = [pick(["Neg", "Abs", "Exp", "Log", "Sin", "Cos", "Relu", "Tanh"]) for _ in range(2000)]

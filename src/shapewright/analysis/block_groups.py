@@ -6,9 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate, chain, count, groupby, pairwise
+from operator import itemgetter
 from typing import TypeAlias
 
-from shapewright.analysis.repeats import cuts, repeats_in
+from shapewright.analysis.repeats import Repeat, cuts, repeats_in
 from shapewright.analysis.wiring import Vertex, Wiring
 from shapewright.engine.frame import Frame
 from shapewright.graph.registry import Call
@@ -147,10 +148,14 @@ class Folder:
         return result
 
     def _by_pattern(self, units: list[Unit]) -> list[Unit]:
-        forms = [self._form(unit[-1])[0] for unit in units]
+        repeats = self._repeats(units)
+        if (hoisted := self._hoisted(units)) != units:
+            others = self._repeats(hoisted)
+            if _saved(others) > _saved(repeats) + _MANY:
+                units, repeats = hoisted, others
         result: list[Unit] = []
         done, numbers = 0, count(1)
-        for repeat in repeats_in(forms, self._crossings(units)):
+        for repeat in repeats:
             starts = range(repeat.start, repeat.end, repeat.period)
             layers = [units[at : at + repeat.period] for at in starts]
             if max(repeat.period, repeat.times) < _MANY and not self._are_in_a_row(layers):
@@ -159,6 +164,35 @@ class Folder:
             result += (_joined("layer", f"layer {next(numbers)}", self._folded(n)) for n in layers)
             done = repeat.end
         return result + units[done:]
+
+    def _repeats(self, units: list[Unit]) -> list[Repeat]:
+        return repeats_in([self._form(unit[-1])[0] for unit in units], self._crossings(units))
+
+    def _hoisted(self, units: list[Unit]) -> list[Unit]:
+        """With what distant nodes share as early as it can run.
+
+        A mask that serves all layers is often computed in the midst of the first.
+        """
+        edges = [(start, end) for _, start, end in self._edges(units)]
+        movable = {at for at, unit in enumerate(units) if not self._stays(unit[-1])}
+        last_reader, shared = dict(edges), set[int]()
+        for start, end in reversed(edges):
+            if start in movable and (last_reader[start] - end > _PIECE[0] or end in shared):
+                shared.add(start)
+        places = [-1 if at in shared else at for at in range(len(units))]
+        for end, own in groupby(edges, itemgetter(1)):
+            starts = [start for start, _ in own]
+            if end in shared or (end in movable and shared.issuperset(starts)):
+                shared.add(end)
+                places[end] = max(places[start] for start in starts)
+        return [units[at] for at in sorted(range(len(units)), key=places.__getitem__)]
+
+    def _stays(self, item: Item) -> bool:
+        """A block does, and a node with weights."""
+        if isinstance(item, Block):
+            return True
+        makers = filter(None, map(self._wiring.source, item.reads))
+        return any(x.dims for maker in makers if maker.role == "weight" for x in maker.tensors)
 
     def _stacked(self, units: list[Unit]) -> list[Unit]:
         def key(unit: Unit) -> Hashable:
@@ -229,6 +263,11 @@ class Folder:
             if tensor.dims not in self._shapes:
                 self._shapes[tensor.dims] = tensor.dims and tuple(map(simplify, tensor.dims))
             yield self._shapes[tensor.dims]
+
+
+def _saved(repeats: Sequence[Repeat]) -> int:
+    """The parts that need not be shown again."""
+    return sum(repeat.period * (repeat.times - 1) for repeat in repeats)
 
 
 def _is_large(unit: Unit) -> bool:
