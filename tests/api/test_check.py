@@ -172,3 +172,32 @@ def test_tensorflow():
     failure = shapewright.check(model, inputs={"x0": [10]}).failure
     assert (failure.node, failure.nearest) == ("rows", {"x0_0": [8, 12]})
     assert [trial.error for trial in shapewright.check(model, run=True).trials] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    "picks",
+    [
+        "at = ArgMax<axis = 1, keepdims = 0>(scores)",
+        (
+            "k = Constant<value_ints = [1]>()  row = ReduceSum<keepdims = 0>(scores, first)"
+            "  top, at = TopK(row, k)"
+        ),
+        (
+            "best = ArgMax<axis = 1, keepdims = 0>(scores)  zero = Sub(best, best)"
+            "  at = ScatterElements(first, zero, best)"
+        ),
+    ],
+)
+@pytest.mark.parametrize(("rows", "is_proven"), [(5, True), (4, False)])
+def test_a_position_on_an_axis_is_proven_to_index_a_table_as_long(picks, rows, is_proven):
+    model = parse(f"""g (float[1,5] scores, float[{rows},3] table) => (y) {{
+        first = Constant<value_ints = [0]>()  {picks}  y = Gather(table, at) }}""")
+    assert shapewright.check(model.model, strict=True).ok is is_proven
+
+
+def test_so_is_a_position_in_tensorflow():
+    with tf.Graph().as_default() as built:
+        scores, table = tf.placeholder("float32", [5]), tf.placeholder("float32", [5, 3])
+        best, top = tf.argmax(scores), tf.math.top_k(scores, 2).indices
+        tf.add(tf.gather(table, best), tf.gather(table, top))
+    assert shapewright.infer(built.as_graph_def()).unproven == ()

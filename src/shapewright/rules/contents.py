@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 from math import prod
 
-from shapewright.algebra import Expr
+from shapewright.algebra import Expr, Size
 from shapewright.graph.scope import larger, smaller, unknown
 from shapewright.graph.tensor import Element, Shape, Tensor, is_small
 
@@ -50,17 +50,23 @@ def subset(x: Tensor, shape: Shape) -> Tensor:
     """Some of the elements of `x`: only their bounds, or a value that they all share, are known."""
     value = x.uniform
     low, high = x.span or (None, None)
-    count = shape[0] if len(shape) == 1 else None if shape else 1
-    is_few = value is None and x.dtype in ("int32", "int64") and count in range(1, _FEW + 1)
-    if (
-        is_few
-        and isinstance(count, int)
-        and isinstance(low, int | Expr)
-        and isinstance(high, int | Expr)
-    ):
-        values = (unknown("it is picked from a longer list", low, high) for _ in range(count))
-        return Tensor(x.dtype, shape, tuple(values))
+    is_index = value is None and x.dtype in ("int32", "int64")
+    if is_index and isinstance(low, int | Expr) and isinstance(high, int | Expr):
+        return Tensor(x.dtype, shape, _between(low, high, shape, "it is picked from a longer list"))
     return Tensor(x.dtype, shape, None, None if value is None else (value, value))
+
+
+def positions_on(size: Size, shape: Shape) -> Tensor:
+    """Indices that the data picks on an axis of this size."""
+    return Tensor("int64", shape, _between(0, size - 1, shape, "its value depends on the data"))
+
+
+def _between(low: Size, high: Size, shape: Shape, reason: str) -> tuple[Size, ...] | None:
+    """An unknown for each element of a scalar or a short vector."""
+    count = shape[0] if len(shape) == 1 else None if shape else 1
+    if not isinstance(count, int) or not 1 <= count <= _FEW:
+        return None
+    return tuple(unknown(reason, low, high) for _ in range(count))
 
 
 def extremes(x: Tensor) -> tuple[Element, Element] | None:

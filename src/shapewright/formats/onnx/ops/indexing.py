@@ -9,7 +9,7 @@ from shapewright.graph.scope import choose, departs, proves, require, same, smal
 from shapewright.graph.tensor import Tensor, vector
 from shapewright.rules import indexing
 from shapewright.rules.arithmetic import flag
-from shapewright.rules.contents import subset
+from shapewright.rules.contents import extremes, positions_on, subset
 from shapewright.rules.elementwise import cast
 from shapewright.rules.reducing import count_nonzero
 from shapewright.rules.reshaping import distinct_axes, replaced
@@ -111,6 +111,9 @@ def _scattered(x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
             for at, value in zip(positions, updates.elements(), strict=True):
                 values[at] = value
             return vector(values, x.dtype)
+    if x.values and updates.values and x.dtype == "int64":
+        span = extremes(vector((*x.values, *updates.values)))
+        return subset(Tensor(x.dtype, None, None, span), x.shape)
     return x.alike()
 
 
@@ -171,7 +174,7 @@ def top_k(x: Tensor, k: Tensor, *, axis: int = -1) -> list[Tensor]:
     require(count <= x.shape[axis], "takes {} elements of {}", count, x.shape[axis])
     independent(replaced(x.shape, axis))
     shape = replaced(x.shape, axis, count)
-    return [x.reshaped(*shape), Tensor("int64", shape)]
+    return [x.reshaped(*shape), positions_on(x.shape[axis], shape)]
 
 
 @op("OneHot")

@@ -8,6 +8,7 @@ from shapewright.graph.scope import require
 from shapewright.graph.tensor import Tensor
 from shapewright.rules import arithmetic
 from shapewright.rules.arithmetic import Operation
+from shapewright.rules.contents import positions_on
 from shapewright.rules.elementwise import pointwise
 from shapewright.rules.reducing import mixed_along, reduce_axes, reduce_unknown_axes, running
 from shapewright.rules.reshaping import replaced
@@ -41,7 +42,7 @@ def arg_extreme(x: Tensor, *, axis: int = 0, keepdims: int = 1) -> Tensor:
     size = x.shape[x.axis(axis)]
     others = replaced(x.shape, x.axis(axis))
     require(any_of(size >= 1, *(equal(n, 0) for n in others)), "searches an empty axis")
-    return reduce_axes(x, (axis,), keepdims == 1).retyped("int64")
+    return positions_on(size, reduce_axes(x, (axis,), keepdims == 1).shape)
 
 
 @op("Softmax", "LogSoftmax", "Hardmax", since=13)

@@ -21,7 +21,7 @@ from shapewright.graph.scope import (
 )
 from shapewright.graph.tensor import Element, Shape, Tensor, is_small, scalar, unknown_dims, vector
 from shapewright.rules import generating, indexing, reducing, slicing
-from shapewright.rules.contents import extremes, subset
+from shapewright.rules.contents import extremes, positions_on, subset
 from shapewright.rules.indexing import fixed, is_empty
 from shapewright.rules.reshaping import replaced
 from shapewright.rules.slicing import Slice
@@ -261,7 +261,8 @@ def top_k(x: Tensor, k: Tensor) -> list[Tensor]:
     size, count = x.shape[x.axis(-1)], generating.as_count(k)
     require(count <= size, "takes the top {} of {}", count, size)
     independent(x.shape[:-1])
-    return [x.reshaped(*x.shape[:-1], count)] * 2
+    shape = (*x.shape[:-1], count)
+    return [x.reshaped(*shape), positions_on(size, shape)]
 
 
 @op("LowerBound", "UpperBound")

@@ -15,6 +15,7 @@ from shapewright.graph.scope import UnknowableError, choose, current, proves, re
 from shapewright.graph.tensor import Either, Element, Tensor, scalar, vector
 from shapewright.rules import arithmetic, generating, reducing
 from shapewright.rules.arithmetic import Operation, flag, truth
+from shapewright.rules.contents import positions_on
 from shapewright.rules.elementwise import broadcast_shapes, cast, compute, elementwise, pointwise
 from shapewright.rules.products import matmul
 from shapewright.rules.reshaping import replaced
@@ -284,7 +285,7 @@ def index_of_extreme(x: Tensor, axis: Tensor) -> Tensor:
     at = x.axis(axis.ints()[0])
     require(x.shape[at] >= 1, "searches an empty axis")
     independent(replaced(x.shape, at))
-    return x.reshaped(*replaced(x.shape, at))
+    return positions_on(x.shape[at], replaced(x.shape, at))
 
 
 def _scan(operation: Operation | None, name: str) -> None:
