@@ -16,7 +16,7 @@ from shapewright.formats.tflite.operators import (
     subgraphs_of,
 )
 from shapewright.formats.tflite.ops import CUSTOM_DOMAIN, RULES
-from shapewright.formats.tflite.ops.limits import problem_of, rank_check
+from shapewright.formats.tflite.ops.limits import operand_check, problem_of
 from shapewright.formats.tflite.schema import Table
 from shapewright.formats.tflite.tensors import DTYPES, pattern_of
 from shapewright.graph.nodes import Graph
@@ -84,7 +84,7 @@ class Calls:
                 role = name.rpartition("_subgraph")[0].replace("else", "otherwise")
                 attributes[role] = graphs if is_list else graphs[0]
         call = Call(op, rule, {**attributes, "output_count": len(dtypes)}, dtypes, is_idle)
-        call.before, call.diagnose = rank_check(op), partial(problem_of, len(dtypes))
+        call.before, call.diagnose = operand_check(op), partial(problem_of, len(dtypes))
         return call
 
 

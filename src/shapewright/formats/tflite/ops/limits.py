@@ -1,10 +1,12 @@
-"""What LiteRT's kernels ask of their operands' ranks, which spares every rule that."""
+"""What LiteRT's kernels ask of their operands' ranks and types, which spares every rule that."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from shapewright.graph.scope import fail
+from shapewright.formats.tflite.ops.kernels import KERNELS, OF_ONE_TYPE, data_operand, lacks_kernel
+from shapewright.graph.records import NO_KERNEL
+from shapewright.graph.scope import current, fail
 from shapewright.graph.tensor import Tensor
 
 # The highest rank of any operand.
@@ -14,13 +16,22 @@ MOST_RANKS = {
 }
 
 
-def rank_check(op: str) -> Callable[[Sequence[Tensor | None]], None] | None:
-    def check(arguments: Sequence[Tensor | None]) -> None:
-        rank = max((len(x.dims or ()) for x in arguments if x), default=0)
-        if rank > MOST_RANKS[op]:
-            fail("takes a rank of at most {}, not {}", MOST_RANKS[op], rank)
+def operand_check(op: str) -> Callable[[Sequence[Tensor | None]], None] | None:
+    """A type without a kernel is no failure, as a delegate or a microcontroller may have one."""
+    at = data_operand(op)
 
-    return check if op in MOST_RANKS else None
+    def check(arguments: Sequence[Tensor | None]) -> None:
+        if arguments[at:] and (data := arguments[at]) and lacks_kernel(op, data.dtype):
+            current().remark(NO_KERNEL, f"LiteRT has no builtin kernel for {op} of {data.dtype}")
+        if op in OF_ONE_TYPE and len(dtypes := {x.dtype for x in arguments if x and x.dtype}) > 1:
+            mixed = " with ".join(sorted(dtypes))
+            current().remark(NO_KERNEL, f"LiteRT has no builtin kernel for {op} of {mixed}")
+        if most := MOST_RANKS.get(op):
+            rank = max((len(x.dims or ()) for x in arguments if x), default=0)
+            if rank > most:
+                fail("takes a rank of at most {}, not {}", most, rank)
+
+    return check if op in MOST_RANKS or op in KERNELS else None
 
 
 def problem_of(output_count: int, arguments: Sequence[Tensor | None]) -> str | None:
