@@ -26,6 +26,14 @@ def repeat(count, step, x):
     return tf.while_loop(lambda i, _: i < count, lambda i, y: (i + 1, step(y)), [0, x], shapes)[1]
 
 
+def test_a_state_that_the_first_trip_broadcasts_is_stacked_in_one_shape(style):
+    def write(x, state):
+        return tf.scan(tf.add, x, state)
+
+    built = graph(write, fed("t", "n"), fed("m"))
+    assert built.shapes() == ["float32[t, max(m, n)]"]
+
+
 def test_a_branch_on_sizes_is_a_choice(style):
     built = graph(lambda x: tf.cond(tf.shape(x)[0] > 3, lambda: x[:1], lambda: x), fed("n", 2))
     assert built.shapes() == ["float32[1 if n >= 4 else n, 2]"]

@@ -47,6 +47,12 @@ def extreme(sign: int, sizes: tuple[Size, ...]) -> Size:
     options = [core + offset for core, offset in offsets.items()]
     if len(options) == 1:
         return options[0]
+    for option in (option for option in options if isinstance(option, Choice)):
+        others = [other for other in options if other is not option]
+        if not any(isinstance(other, Choice) for other in others):
+            then, otherwise = (extreme(sign, (side, *others)) for side in option.options)
+            if then == otherwise:  # as where a loop broadcasts its state on the first trip
+                return then
     options.sort(key=lambda option: "\x7f" if isinstance(option, int) else option.key)
     return intern(Extreme, sign, tuple(options))
 
