@@ -149,3 +149,23 @@ def test_operands_of_two_dtypes_are_not_computed_with():
     graph = main_graph()
     graph.gives(graph.add("DIV", ints(4), np.float32([0.5]), name="y"))
     assert str(shapewright.infer(graph.packed()).outputs["y"]) == "float32[1]"
+
+
+def test_a_transposed_convolution_needs_an_image():
+    graph = main_graph()
+    x = graph.add("SLICE", floats(1, "h", 1, 1), ints(0, 1, 0, 0), ints(-1, -1, -1, -1))
+    options = made("TransposeConvOptions", padding=1, stride_h=1, stride_w=1)
+    y = graph.add("TRANSPOSE_CONV", ints(1, 1, 1, 1), weights(1, 2, 1, 1), x, options=options)
+    content = graph.gives(y).packed()
+    assert shapewright.check(content, dims={"x0_1": 1}).status == "fails"
+    with pytest.raises(RuntimeError, match="SizeOfDimension"):
+        run(content, weights(1, 1, 1, 1))
+
+
+def test_the_boxes_that_are_kept_can_be_gathered():
+    graph = main_graph()
+    boxes, outputs = graph.input("boxes", (5, 4)), [graph.tensor(dtype="int32") for _ in range(2)]
+    limits = np.int32(3), np.float32(0.5), np.float32(0)
+    graph.node("NON_MAX_SUPPRESSION_V4", [boxes, floats(5), *limits], outputs)
+    content = graph.gives(graph.add("GATHER", boxes, outputs[0])).packed()
+    assert shapewright.check(content, inputs={"boxes": [5, 4]}, run=True).status == "runs"

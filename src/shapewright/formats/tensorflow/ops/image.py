@@ -15,8 +15,9 @@ from shapewright.formats.tensorflow.ops.layouts import (
     with_range,
 )
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import require, same, smaller, unknown
+from shapewright.graph.scope import larger, require, same, smaller, unknown
 from shapewright.graph.tensor import Either, Shape, Tensor, scalar, vector
+from shapewright.rules.contents import positions_on
 from shapewright.rules.indexing import is_empty
 
 _IN_FILE = "the image file sets it"
@@ -257,8 +258,9 @@ def suppress(
     count, corners = boxes.unpack(2)
     same(corners, 4, "has boxes of {} numbers, and needs {}")
     kept, most = _kept(count, scores, limit)
-    chosen = Tensor(None, (most if pad_to_max_output_size else kept,))
-    return [*[chosen] * max(output_count - 1, 1), scalar(kept, "int32")][:output_count]
+    shape = (most if pad_to_max_output_size else kept,)
+    chosen, ratings = positions_on(larger(count, 1), shape), Tensor(None, shape)
+    return [chosen, *[ratings] * (output_count - 2), scalar(kept, "int32")][:output_count]
 
 
 @op("NonMaxSuppressionWithOverlaps")

@@ -11,6 +11,7 @@ from shapewright.graph.axes import independent
 from shapewright.graph.scope import UnknowableError, larger, require, same, smaller, unknown
 from shapewright.graph.tensor import Pattern, Tensor, scalar
 from shapewright.rules import generating, indexing
+from shapewright.rules.contents import positions_on
 
 op("TOPK_V2")(tensorflow.top_k)
 op("UNIQUE")(tensorflow.unique)
@@ -141,4 +142,5 @@ def suppress(
     same(count, scores.unpack(1)[0], "has {} boxes and {} scores")
     most: Size = generating.as_count(limit)
     kept = unknown("it counts the boxes that are kept", high=smaller(count, most))
-    return [*[Tensor(None, (most,))] * (output_count - 1), scalar(kept, "int32")]
+    chosen = positions_on(larger(count, 1), (most,))
+    return [chosen, *[Tensor(None, (most,))] * (output_count - 2), scalar(kept, "int32")]

@@ -132,6 +132,7 @@ def convolve_back(
     filters, *kernel, depth = w.unpack(4)
     same(image.channels, depth, _CHANNELS)
     same(result.channels, filters, "is asked for {} channels, and has {} filters")
+    _require_positive(image.space, "an input")
     _require_positive(result.space, "a new size")
     space = sliding(padding, (stride_h, stride_w)).over(result.space, kernel)
     require_shape(x, (result.batch, *space, depth), "input")
