@@ -151,6 +151,11 @@ def test_another_export_settles_the_bounds_that_a_loop_computes(edit):
     assert_gives(result, [weights(6, 3)], [-weights(6, 3)])
 
 
+def test_the_bounds_of_whole_axes_are_no_questions():
+    edit = shapewright.set_shapes(filled_row_by_row(10), inputs={"x0": ["n", 3]}, assume=True)
+    assert [question.answer for question in edit.questions] == ["n", "n"]
+
+
 def branches():
     """Both sides of two branches are the same two subgraphs."""
     graph = main_graph()

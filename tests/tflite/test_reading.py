@@ -66,6 +66,7 @@ def test_a_signature_is_chosen_by_name():
     assert list(shapewright.infer(content).outputs) == ["encode"]
     verdict = shapewright.check(content, signature="decode", dims={"x_0": 3}, run=True)
     assert (verdict.outputs["decode"].shape, verdict.ok) == ((6, 2), True)
+    assert shapewright.infer(content, signature="decode").summary.operators == {"TILE": 1}
     with pytest.raises(ReadError, match="The signatures are: encode, decode"):
         shapewright.infer(content, signature="other")
 

@@ -13,7 +13,7 @@ from shapewright.formats.tensorflow.ops import RULES
 from shapewright.formats.tensorflow.signatures import signature_of
 from shapewright.formats.tensorflow.validation import BODIES, problem_of, rank_check
 from shapewright.graph.registry import Call
-from shapewright.schemas import message_class
+from shapewright.schemas import Proto, message_class
 
 
 def flex_call(op: str, options: object, dtypes: Sequence[str | None], is_idle: bool) -> Call:
@@ -26,15 +26,22 @@ def flex_call(op: str, options: object, dtypes: Sequence[str | None], is_idle: b
     return call
 
 
-def _kind(options: object) -> Kind | None:
+def node_in(options: object) -> Proto | None:
+    """The options are the operator's name and a NodeDef."""
     match options:
         case [bytes(name), bytes(serialized)]:
             try:
                 node = message_class("tensorflow.NodeDef").FromString(serialized)
             except DecodeError:
                 return None
-            given = {key: plain_attribute(node.attr[key]) for key in node.attr if key[:1] != "_"}
-            known = {key: value for key, value in given.items() if value is not None}
-            op = name.decode(errors="replace")
-            return Kind(op, known, signature_of(op), given)
+            node.op = name.decode(errors="replace")
+            return node
     return None
+
+
+def _kind(options: object) -> Kind | None:
+    if (node := node_in(options)) is None:
+        return None
+    given = {key: plain_attribute(node.attr[key]) for key in node.attr if key[:1] != "_"}
+    known = {key: value for key, value in given.items() if value is not None}
+    return Kind(node.op, known, signature_of(node.op), given)

@@ -18,6 +18,20 @@ def read_flexbuffer(content: bytes) -> Any:
         return None
 
 
+def string_vector(*strings: bytes) -> bytes:
+    """A FlexBuffer in which all lengths and offsets have 4 bytes."""
+    content, starts = b"", []
+    for string in strings:
+        starts.append(len(content) + 4)
+        content += struct.pack("<I", len(string)) + string + bytes(4 - len(string) % 4)
+    content += struct.pack("<I", len(strings))
+    vector = len(content)
+    for start in starts:
+        content += struct.pack("<I", len(content) - start)
+    content += bytes([_STRING << 2 | 2] * len(strings)) + bytes(-len(strings) % 4)
+    return content + struct.pack("<IBB", len(content) - vector, _VECTOR << 2 | 2, 4)
+
+
 def _slice(content: bytes, at: int, length: int) -> bytes:
     if at < 0 or at + length > len(content):
         raise IndexError

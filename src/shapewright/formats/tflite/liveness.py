@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from shapewright.formats.tflite.operators import called_by, is_custom, operator_name, options_of
+from shapewright.formats.tflite.operators import (
+    called_by,
+    is_custom,
+    operator_name,
+    options_of,
+    reached_from,
+)
 from shapewright.formats.tflite.schema import Table
 from shapewright.formats.tflite.tensors import CODES
 
@@ -35,8 +41,7 @@ def needed_operators(
 
     def touched(operator: Table) -> set[tuple[object, ...]]:
         handles = [x for x in operator.inputs if x >= 0 and tensors[x].type == _RESOURCE]
-        inner = any(_has_state(model, index, set()) for index in called_by(operator))
-        return {*map(resource, handles), *[_ANY] * inner}
+        return {*map(resource, handles), *[_ANY] * _has_state(model, operator)}
 
     states = [touched(operator) for operator in operators]
     writers = [
@@ -64,14 +69,6 @@ def _may_act(model: Table, operator: Table) -> bool:
     return not operator.outputs or is_custom(model.operator_codes[operator.opcode_index])
 
 
-def _has_state(model: Table, index: int, seen: set[int]) -> bool:
-    pending = [index]
-    while pending:
-        if (at := pending.pop()) not in seen:
-            seen.add(at)
-            if any(tensor.type == _RESOURCE for tensor in model.subgraphs[at].tensors):
-                return True
-            pending += [
-                n for operator in model.subgraphs[at].operators for n in called_by(operator)
-            ]
-    return False
+def _has_state(model: Table, operator: Table) -> bool:
+    inner = (model.subgraphs[number] for number in reached_from(model, called_by(operator)))
+    return any(tensor.type == _RESOURCE for subgraph in inner for tensor in subgraph.tensors)

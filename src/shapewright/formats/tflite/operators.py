@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -59,6 +59,16 @@ def subgraphs_of(operator: Table) -> dict[str, tuple[int, ...]]:
 
 def called_by(operator: Table) -> Iterator[int]:
     return (index for indices in subgraphs_of(operator).values() for index in indices)
+
+
+def reached_from(model: Table, entries: Iterable[int]) -> set[int]:
+    """These subgraphs, and all that they run."""
+    pending, found = [*entries], set[int]()
+    while pending:
+        if (number := pending.pop()) not in found:
+            found.add(number)
+            pending += [n for op in model.subgraphs[number].operators for n in called_by(op)]
+    return found
 
 
 def with_subgraphs(operator: Table, change: Callable[[int], int]) -> Table:

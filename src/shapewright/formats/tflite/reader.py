@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from math import prod
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from shapewright.formats.tflite import interface
 from shapewright.formats.tflite.calls import Calls
 from shapewright.formats.tflite.document import LiteFile, length_of
 from shapewright.formats.tflite.liveness import needed_operators
-from shapewright.formats.tflite.operators import operator_name, printed
+from shapewright.formats.tflite.operators import operator_name, printed, reached_from
 from shapewright.formats.tflite.schema import Table
 from shapewright.formats.tflite.tensors import (
     CODES,
@@ -163,6 +163,7 @@ def read_model(
         for n in subgraph.inputs
     }
     ops = [operator_name(code) for code in model.operator_codes]
+    own = [model.subgraphs[n] for n in sorted(reached_from(model, [number]))]
     return Model(
         "TFLite",
         graph,
@@ -170,8 +171,8 @@ def read_model(
         {},
         {name: name for name in graph.outputs},
         _details(file, signature),
-        _parameters(file),
-        dict(Counter(ops[op.opcode_index] for each in model.subgraphs for op in each.operators)),
+        _parameters(file, own),
+        dict(Counter(ops[op.opcode_index] for each in own for op in each.operators)),
         {key: names[index] for key, index in fed.items()},
         ports={
             names[n]: Port(keys.get(n), quantization_of(file, tensors[n]))
@@ -191,10 +192,10 @@ def _details(file: LiteFile, signature: Table | None) -> dict[str, Any]:
     return details
 
 
-def _parameters(file: LiteFile) -> int:
+def _parameters(file: LiteFile, subgraphs: Iterable[Table]) -> int:
     """The elements of the constants that are not just sizes or settings. A buffer counts once."""
     counts = {}
-    for tensor in (tensor for subgraph in file.model.subgraphs for tensor in subgraph.tensors):
+    for tensor in (tensor for subgraph in subgraphs for tensor in subgraph.tensors):
         if tensor.shape and is_stored(file, tensor):
             dtype, count = DTYPES.get(tensor.type), max(prod(tensor.shape), 0)
             is_setting = dtype in ("int32", "int64", "bool") and count <= MAX_CONTENTS

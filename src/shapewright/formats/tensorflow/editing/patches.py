@@ -13,7 +13,7 @@ from shapewright.formats.tensorflow.editing.functions import Functions, nodes_of
 from shapewright.formats.tensorflow.editing.holders import Holder
 from shapewright.formats.tensorflow.editing.nodes import output_of
 from shapewright.formats.tensorflow.editing.preparation import RESULT
-from shapewright.formats.tensorflow.editing.rewrites import Rewriter
+from shapewright.formats.tensorflow.editing.rewrites import Rewriter, Target
 from shapewright.formats.tensorflow.editing.values import ValueWriter, holding
 from shapewright.formats.tensorflow.operations import node_name, node_of, port_of
 from shapewright.formats.tensorflow.ops.control_flow import passed_on
@@ -38,7 +38,7 @@ def apply_patch(
             case Feed():
                 _feed(change, values)
             case Rewrite():
-                Rewriter(values, patch, change).write(change.kind)
+                _rewrite(change, patch, values)
             case Replace():
                 if not _is_folded(change, values):
                     _replace(change, values)
@@ -56,6 +56,16 @@ def apply_patch(
             )
             set_body(site.caller.node, holding(frame)[1], name)
     return removed + values.site(inference.frame).holder.tidy(kept)
+
+
+def _rewrite(change: Rewrite, patch: Patch, values: ValueWriter) -> None:
+    node, site = change.node, values.site(change.node.frame)
+    target = Target(
+        site.holder.body[node.node.name].proto,
+        lambda value: values.text(value, site),
+        lambda value: values.pairs(value, site),
+    )
+    Rewriter(node, target, patch.builder(node.frame)).write(change.kind)
 
 
 def _is_wiring(change: Feed | Replace, values: ValueWriter) -> bool:

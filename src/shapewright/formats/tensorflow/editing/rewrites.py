@@ -2,50 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 from shapewright.algebra import Size
+from shapewright.analysis.node_context import NodeContext
 from shapewright.edits import kinds
+from shapewright.edits.builder import Builder
 from shapewright.edits.operands import SizeOperands
-from shapewright.edits.patch import Patch, Rewrite
+from shapewright.edits.patch import Value
 from shapewright.edits.strided import plain_lengths, to_strided
 from shapewright.errors import ModelError
 from shapewright.formats.tensorflow.editing import lists, operators
 from shapewright.formats.tensorflow.editing.descriptions import describe
 from shapewright.formats.tensorflow.editing.nodes import become, set_attributes, write_shape
-from shapewright.formats.tensorflow.editing.values import ValueWriter
 from shapewright.formats.tensorflow.editing.windows import TRANSPOSED
+from shapewright.schemas import Proto
 
 _INDEX = "int32"
 _EXPLICITLY_PADDED = ("Conv2D", "DepthwiseConv2dNative", "MaxPool", "_FusedConv2D")
 
 
+class Target(NamedTuple):
+    """A node, in a graph or in a TFLite file, and how its inputs name new values."""
+
+    proto: Proto
+    text: Callable[[Value], str]
+    pairs: Callable[[Value], str]  # the same, for a vector that it takes as two columns
+
+
 class Rewriter:
     """Writes the parameters of a kind into one node."""
 
-    def __init__(self, values: ValueWriter, patch: Patch, change: Rewrite) -> None:
-        self._values, self._node = values, change.node
-        self._site, self._build = values.site(change.node.frame), patch.builder(change.node.frame)
-        self._old = describe(change.node)
-        self._sizes = SizeOperands(self._build, change.node, self._old.data)
-        self._proto = self._site.holder.body[change.node.node.name].proto
+    def __init__(self, node: NodeContext, target: Target, build: Builder) -> None:
+        self._node, self._target, self._proto, self._build = node, target, target.proto, build
+        self._old = describe(node)
+        self._sizes = SizeOperands(build, node, self._old.data)
 
     def _refuse(self, reason: str) -> NoReturn:
         raise ModelError(f"{self._node} {reason}")
 
     def _text(self, sizes: Sequence[Size], *, is_scalar: bool = False) -> str:
-        return self._values.text(self._sizes.typed(sizes, _INDEX, is_scalar=is_scalar), self._site)
+        return self._target.text(self._sizes.typed(sizes, _INDEX, is_scalar=is_scalar))
 
     def _operand(self, at: int, sizes: Sequence[Size]) -> None:
         value = self._sizes.like(at, sizes)
-        self._proto.input[at] = self._values.text(value, self._site)
+        self._proto.input[at] = self._target.text(value)
 
     def _pairs(self, at: int, padding: kinds.Padding) -> None:
         amounts = self._sizes.typed(
             [n for pair in padding for n in pair], self._node.input(at).dtype
         )
-        self._proto.input[at] = self._values.pairs(amounts, self._site)
+        self._proto.input[at] = self._target.pairs(amounts)
 
     def _become(self, op: str, *parameters: str, **attributes: Any) -> None:
         """The node keeps its data, and what it waits for."""
@@ -159,7 +167,7 @@ class Rewriter:
             if operands.length is not None:
                 self._operand(operands.length, [kind.length])
             elif operands.indices is not None:
-                indices = self._values.text(build.range(kind.length), self._site)
+                indices = self._target.text(build.range(kind.length))
                 proto.input[operands.indices] = indices
             if node.op == "TensorListScatterV2":
                 self._operand(3, [kind.length])
@@ -172,7 +180,7 @@ class Rewriter:
         if operands.shape is not None:
             sizes = [-1 if size is None else size for size in kind.element]
             shape = self._sizes.typed(sizes, node.input(operands.shape).dtype)
-            proto.input[operands.shape] = self._values.text(shape, self._site)
+            proto.input[operands.shape] = self._target.text(shape)
         numbers = [size if isinstance(size, int) else None for size in kind.element]
         for name, dims in (("element_shape", numbers), ("element_shape_except0", numbers[1:])):
             if name in proto.attr:

@@ -11,7 +11,7 @@ import numpy as np
 from shapewright.edits.functions import Array
 from shapewright.errors import ModelError
 from shapewright.formats.tflite.liveness import needed_operators
-from shapewright.formats.tflite.operators import called_by, operator_name
+from shapewright.formats.tflite.operators import operator_name, reached_from
 from shapewright.formats.tflite.schema import Table, members, table
 from shapewright.formats.tflite.tensors import CODES, DTYPES, scale_tensors
 from shapewright.graph.names import identifier
@@ -58,12 +58,7 @@ def _used_buffers(model: Table) -> set[int]:
 
 
 def _reached(model: Table) -> set[int]:
-    pending, found = [0, *(s.subgraph_index for s in model.signature_defs)], set[int]()
-    while pending:
-        if (number := pending.pop()) not in found:
-            found.add(number)
-            pending += [n for op in model.subgraphs[number].operators for n in called_by(op)]
-    return found
+    return reached_from(model, [0, *(s.subgraph_index for s in model.signature_defs)])
 
 
 def _without_unused(model: Table, before: Table) -> Table:
@@ -112,6 +107,13 @@ class ModelBuilder:
             table("OperatorCode", builtin_code=number, deprecated_builtin_code=old, version=version)
         )
         return len(self._codes) - 1
+
+    def custom_code(self, op: str) -> int:
+        if not any(code.custom_code == op for code in self._codes):
+            number = members("BuiltinOperator").index("CUSTOM")
+            codes = {"builtin_code": number, "deprecated_builtin_code": number}
+            self._codes.append(table("OperatorCode", custom_code=op, **codes))
+        return next(at for at, code in enumerate(self._codes) if code.custom_code == op)
 
     def buffer(self, content: bytes) -> int:
         if content not in self._contents:

@@ -19,6 +19,7 @@ from shapewright.formats.tflite.ops.math import BINARY, FUNCTIONS_OF_EACH, UNARY
 from shapewright.formats.tflite.ops.windows import SAME
 from shapewright.formats.tflite.tensors import is_quantized
 from shapewright.graph.scope import UnknowableError
+from shapewright.graph.tensor import Tensor
 
 # The first operator of each function is the one that an edit builds.
 FUNCTIONS = {
@@ -82,10 +83,16 @@ class _Twin(NodeContext):
         return super().attribute(name, 0 if is_zero else default)
 
 
+def flex_twin(node: NodeContext) -> NodeContext:
+    return _Twin(node, node.op.removeprefix(FLEX))
+
+
 def describe(node: NodeContext) -> Description:
     if node.node.call.rule is not None:
-        if node.region or node.op in _TWINS or node.op.startswith(FLEX):
-            return tensorflow.describe(_Twin(node, _TWINS.get(node.op, node.op.removeprefix(FLEX))))
+        if node.op.startswith(FLEX):
+            return tensorflow.describe(flex_twin(node))
+        if node.region or node.op in _TWINS:
+            return tensorflow.describe(_Twin(node, _TWINS.get(node.op, node.op)))
         try:
             return _DESCRIBERS.get(node.op, _other)(node)
         except UnknowableError:
@@ -204,7 +211,21 @@ def _gather(node: NodeContext) -> Description:
 
 def _concatenation(node: NodeContext) -> Description:
     axis = node.attribute("axis", 0) % max(node.outputs[0].rank, 1)
-    return Description(kinds.Concat(axis), every(node))
+    fills = tuple(at for at in every(node) if _means_whole_axes(node.input(at)))
+    return Description(kinds.Concat(axis), every(node), fills if fills and _bounds(node) else ())
+
+
+def _means_whole_axes(x: Tensor) -> bool:
+    return x.dtype in ("int32", "int64") and {*(x.values or [None])} <= {0, -1}
+
+
+def _bounds(node: NodeContext) -> bool:
+    """Whether it gives only the starts or lengths of slices, as where a loop writes an item."""
+    graph, name = node.frame.graph, node.node.outputs[0]
+    readers = (other for other in graph.nodes if name in other.inputs)
+    return name not in graph.outputs and all(
+        other.op == "SLICE" and other.inputs[0] != name for other in readers
+    )
 
 
 def _variable(node: NodeContext) -> Description:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from shapewright.edits.patch import Change, Deliver, Feed, Patch, Replace, Rewrite
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
+from shapewright.formats.tflite.calls import FLEX
 from shapewright.formats.tflite.editing.builders import NEW
 from shapewright.formats.tflite.editing.cells import stand_in
 from shapewright.formats.tflite.editing.rewrites import Rewriter
@@ -25,6 +26,10 @@ def apply_changes(changes: list[Change], patch: Patch, values: ValueWriter) -> N
         match change:
             case Feed():
                 _feed(change, values)
+            case Rewrite() if change.node.op.startswith(FLEX):
+                from shapewright.formats.tflite.editing.flex import rewrite_flex
+
+                rewrite_flex(change, patch, values)
             case Rewrite():
                 Rewriter(values, patch, change).write(change.kind)
             case Replace():

@@ -12,7 +12,6 @@ from shapewright.edits.operands import SizeOperands
 from shapewright.edits.patch import Patch, Rewrite
 from shapewright.edits.strided import plain_lengths, to_strided
 from shapewright.errors import ModelError
-from shapewright.formats.tflite.calls import FLEX
 from shapewright.formats.tflite.editing.descriptions import describe
 from shapewright.formats.tflite.editing.values import ValueWriter
 from shapewright.formats.tflite.operators import with_options
@@ -70,8 +69,6 @@ class Rewriter:
         node, graph = self._node, self._graph
         data = [self._operator.inputs[at] for at in self._old.data if node.has(at)]
         match kind:
-            case _ if node.op.startswith(FLEX):
-                self._require_same(kind)
             case kinds.Reshape(target):
                 self._become("RESHAPE", [data[0], self._tensor(target)])
             case kinds.Regroup(sources) if node.op == "SQUEEZE":
@@ -119,12 +116,8 @@ class Rewriter:
                     self._operand(1, [count])
             case kinds.Gather("slices", axis, shared):
                 self._set("GatherOptions", axis=axis, batch_dims=shared)
-            case _:
-                self._require_same(kind)
-
-    def _require_same(self, kind: kinds.Kind) -> None:
-        if kind != self._old.kind:
-            self._refuse("would need a form that TFLite does not have")
+            case _ if kind != self._old.kind:
+                self._refuse("would need a form that TFLite does not have")
 
     def _slice(self, kind: kinds.Slice, x: int) -> None:
         if self._node.op == "SLICE" and (plain := plain_lengths(kind, self._build.facts)):

@@ -25,7 +25,7 @@ _MOVING = ("reshape", "transpose", "concat", "gather", "tile", "pad")
 
 class ValueWriter:
     def __init__(self, file: LiteFile) -> None:
-        self._file, self.model = file, ModelBuilder(file.model)
+        self.file, self.model = file, ModelBuilder(file.model)
         self.raw: dict[tuple[Node, int], int] = {}  # what a replaced node itself gives
         self.rounds_anew = False  # a quantised mean has moved to another kernel
         self._written: dict[tuple[int, Value, Table | None], int] = {}
@@ -43,7 +43,7 @@ class ValueWriter:
         new = graph.tensors[index]
         if new.quantization is not like.quantization and (
             is_quantized(new) != is_quantized(like)
-            or quantization_of(self._file, new) != quantization_of(self._file, like)
+            or quantization_of(self.file, new) != quantization_of(self.file, like)
         ):
             raise ModelError(f"{like.name} would have to be computed anew, and it is quantised")
         return index
@@ -60,8 +60,8 @@ class ValueWriter:
         return "float32" if self._widens and value.dtype == "float16" else value.dtype
 
     def _constant(self, array: Array, graph: SubgraphBuilder, like: Table | None) -> int:
-        parameters = like and _per_tensor(self._file, like)
-        if like and (found := quantization_of(self._file, like)):
+        parameters = like and _per_tensor(self.file, like)
+        if like and (found := quantization_of(self.file, like)):
             array = codes_for(array, like, found)
         return graph.constant(array, parameters)
 
@@ -85,10 +85,10 @@ class ValueWriter:
         ]
         moved = [graph.tensors[inputs[at]] for at in data]
         for tensor in filter(is_quantized, moved):
-            if len({(own.type, quantization_of(self._file, own)) for own in moved}) > 1:
+            if len({(own.type, quantization_of(self.file, own)) for own in moved}) > 1:
                 raise ModelError(f"the edit must compute with {tensor.name}, which is quantised")
         for tensor in moved:
-            _per_tensor(self._file, tensor)
+            _per_tensor(self.file, tensor)
         if data:
             return self._moved(value, graph, inputs)
         return self._computed(value, graph, inputs, like)
