@@ -54,7 +54,11 @@ class _Patching:
             self._set_index(node, at, self._solution.value(size))
         for parameter in system.parameters:
             answer = self._answers.get(parameter.address)
-            if answer and answer.reading.convention == FRAMES:
+            # Another export or the user may give the same count, without the convention's name.
+            if answer and any(
+                (own.convention, own.key) == (FRAMES, answer.reading.key)
+                for own in answer.question.readings
+            ):
                 self._crop_to_blocks(parameter.node)
         for (node, at), value in self._operands.items():
             patch.add(Feed(node, at, value))

@@ -24,6 +24,16 @@ from shapewright.formats.tensorflow.placement import (
 from shapewright.graph.node_order import CycleError, in_order
 
 
+def _as_created(merges: list[Op]) -> list[Op]:
+    """TensorFlow numbers the Merges of a name scope, and Grappler lists them in any order."""
+    scopes: dict[str, list[Op]] = defaultdict(list)
+    for merge in merges:
+        scopes[merge.name.rstrip("_0123456789")].append(merge)
+    return [
+        op for own in scopes.values() for op in sorted(own, key=lambda m: (len(m.name), m.name))
+    ]
+
+
 class Branch:
     """The operations on the sides of one predicate, from its Switches to its Merges.
 
@@ -34,7 +44,7 @@ class Branch:
     def __init__(self, ops: list[Op], whole: Hashable, tree: Tree, place: FlowContext) -> None:
         self.ops, self.whole, self.place = ops, whole, place
         self.switches = [op for op in ops if op.place is place and is_switch(op)]
-        self.merges = [op for op in ops if op.place is place and not is_switch(op)]
+        self.merges = _as_created([op for op in ops if op.place is place and not is_switch(op)])
         self.key = tree.predicate_of(ops[0], place)
         self.first_switch: Op = tree.first_switch[place, self.key]  # reads the predicate
         self.is_case = self.first_switch.kind.op == "_SwitchN"
@@ -68,15 +78,16 @@ class Loop:
         self.tests = [op for op in ops if op.place is place and op.kind.op == "LoopCond"]
         self.switches = [op for op in ops if op.place is place and is_loop_switch(op)]
         switches = {switch.sources[0]: switch for switch in reversed(self.switches)}
-        self.variables = []
+        variables = {}
         for op in ops:
             roles = {source.kind.role: source for source in op.sources}
             is_join = op.place is place and op.kind.role == "Merge" and len(op.sources) == 2
             if is_join and roles.keys() == {"Enter", "NextIteration"}:
                 switch = switches.get(op)
                 ends = roles["Enter"], op, roles["NextIteration"]
-                self.variables.append(Variable(*ends, switch, tree.exits.get(switch)))
-        self.variables.sort(key=lambda variable: tree.position[variable.merge])
+                variables[op] = Variable(*ends, switch, tree.exits.get(switch))
+        merges = _as_created(sorted(variables, key=tree.position.__getitem__))
+        self.variables = [variables[merge] for merge in merges]
         inside = place.inner(BODY)
         head = [op for op in ops if op.place.is_within(place) and not op.place.is_within(inside)]
         self.head = tree.nest(head, place)

@@ -169,10 +169,13 @@ class Check:
 
     def _constants(self, node: Operation, twin: Twin) -> Iterator[Difference]:
         model = self._system.model
+        # What a loop only passes on is compared at the nodes that read it.
+        loops = [node.kind] if isinstance(node.kind, kinds.Loop) else []
+        passed = {c.operand for loop in loops for c in loop.carried if model.is_invariant(loop, c)}
         for at, there in zip(node.data, twin.node.data, strict=True):
             is_index = node in self._indices and at == node.data[1]
             value = self._system.values.get(node.key(at))
-            if is_index or value is not None:
+            if is_index or value is not None or at in passed:
                 continue
             table = self._tables.get((node, at))
             answer = table and self._answers.get(table.address)

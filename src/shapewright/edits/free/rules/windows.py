@@ -119,7 +119,7 @@ def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:
             is_tiling = stride == size or size == old_of(axis)
             kernel[n], strides[n] = width, width if is_tiling else stride
             cells = walk.system.variable(old_of(axes[at]))  # type: ignore[arg-type]
-            compute = partial(_cells, size, old_of(axes[at]))
+            compute = partial(_cells, kind.kernel[n], old_of(axes[at]))
             sizes = width, new_of(axis), new_of(axes[at])
             walk.system.definitions.append(Definition(cells, sizes, compute, node))
             axes[at] = (Factor(old_of(axes[at]), cells),)

@@ -9,7 +9,7 @@ from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext
 from shapewright.edits.editor import ASSUMED_KEY
 from shapewright.edits.functions import Array
-from shapewright.edits.kinds import Description
+from shapewright.edits.kinds import Constant, Description
 from shapewright.edits.patch import Patch
 from shapewright.edits.plan import Shapes, same_by_name
 from shapewright.engine.frame import Frame
@@ -26,6 +26,7 @@ from shapewright.formats.tensorflow.editing.constants import read_array, read_sa
 from shapewright.formats.tensorflow.editing.declarations import DeclarationWriter, loosen_default
 from shapewright.formats.tensorflow.editing.descriptions import describe
 from shapewright.formats.tensorflow.editing.folding import Folder
+from shapewright.formats.tensorflow.editing.frames import frame_indices
 from shapewright.formats.tensorflow.editing.functions import Functions, copy_of, held_nodes
 from shapewright.formats.tensorflow.editing.inputs import input_nodes, pin_input
 from shapewright.formats.tensorflow.editing.load_checks import require_importable
@@ -58,6 +59,7 @@ class TensorFlowEditor(ProtobufEditor):
         self._loose: list[str] = []  # constants that go if nothing reads them
         self._is_stale = False  # no declared size can be trusted
         self._old_shapes: dict[str, Pattern] = {}  # of the input nodes that have changed
+        self._prepared: Model | None = None  # as the passes that free sizes read it
         source, entry = model.graph.source, self._entry(model)
         self._twins = objects.twins_of(source, entry) if entry else []
 
@@ -219,9 +221,13 @@ class TensorFlowEditor(ProtobufEditor):
 
     def prepare(self, batched: Collection[str] = ()) -> Inference:
         self._forget_constants()
-        return infer_model(patchable(self.read()), Request())
+        self._prepared = patchable(self.read())
+        return infer_model(self._prepared, Request())
 
     def describe(self, node: NodeContext) -> Description:
+        is_prepared = node.inference.model is self._prepared
+        if is_prepared and frame_indices(node.frame, node.node) is not None:
+            return Description(Constant(), ())
         return describe(node)
 
     def _constants_in(self, frame: Frame) -> Mapping[str, Proto]:
@@ -229,8 +235,10 @@ class TensorFlowEditor(ProtobufEditor):
         return {node.outputs[0]: node.source.attr["value"].tensor for node in nodes}
 
     def array(self, frame: Frame, name: str) -> Array | None:
-        proto = self._constant(frame, name)
-        return None if proto is None else read_array(self.document, proto)
+        if (proto := self._constant(frame, name)) is not None:
+            return read_array(self.document, proto)
+        maker = next((node for node in frame.graph.nodes if name in node.outputs), None)
+        return None if maker is None else frame_indices(frame, maker)
 
     def sample(self, frame: Frame, name: str, run: range) -> Array | None:
         proto = self._constant(frame, name)
