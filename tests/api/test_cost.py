@@ -279,3 +279,10 @@ def test_a_result_shows_as_a_table_in_a_notebook():
     assert "&lt;b&gt;y&lt;/b&gt;</td>" in page
     assert "float32[n]</td>" in page
     assert "8*n</td>" in shapewright.cost(model)._repr_html_()
+
+
+def test_the_sample_runs_where_only_conditions_together_pin_a_size():
+    model = parse("""g (float[batch,height,width] x) => (y) {
+        cells = Constant<value_ints = [-1, 12, 16]>()  folded = Reshape(x, cells)
+        y = Concat<axis = 0>(x, folded) }""")
+    assert shapewright.cost(model.model).sample == {"batch": 1, "height": 12, "width": 16}

@@ -10,7 +10,7 @@ from shapewright.algebra import Condition, Symbol, substitute_in
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.search import Predicate
 from shapewright.algebra.ties import Ties
-from shapewright.analysis.accepted import allowed_values
+from shapewright.analysis.accepted import allowed_values, constraints_of
 from shapewright.analysis.computed import computed_constraints, sizes_behind
 from shapewright.engine.inference import Inference
 
@@ -56,6 +56,8 @@ def _search(
 ) -> dict[str, int] | None:
     """Depth first, with the values nearest to each aim first."""
     sizes = {*inference.bound.free}
+    # The solved ones show what several requirements leave to a single size.
+    conditions = [*conditions, *(constraint.condition for constraint in constraints_of(inference))]
     computed = [
         Predicate(c, sizes_behind(inference, c)) for c, _ in computed_constraints(inference)
     ]
