@@ -281,6 +281,16 @@ def test_a_result_shows_as_a_table_in_a_notebook():
     assert "8*n</td>" in shapewright.cost(model)._repr_html_()
 
 
+def test_the_peak_counts_a_size_that_is_written_with_negative_terms():
+    model = parse("""g (float[n] x, float[m] w) => (y, z) {
+        a = Shape(x)  b = Shape(w)  one = Constant<value_ints = [1]>()
+        p = Neg(a)  q = Sub(one, b)  least = Min(p, q)  size = Neg(least)
+        y = Relu(x)  t = Neg(y)  u = Abs(t)  z = ConstantOfShape(size) }""")
+    peak = shapewright.cost(model.model).peak_bytes.formula
+    # The inputs, the outputs and the size itself.
+    assert peak.evaluate(n=3, m=1001) == 4 * (3 + 1001 + 3 + 1000) + 8
+
+
 def test_the_sample_runs_where_only_conditions_together_pin_a_size():
     model = parse("""g (float[batch,height,width] x) => (y) {
         cells = Constant<value_ints = [-1, 12, 16]>()  folded = Reshape(x, cells)

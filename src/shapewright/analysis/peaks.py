@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from itertools import chain, islice, takewhile
 from typing import TypeAlias
 
-from shapewright.algebra import Size, Symbol, TooLargeError, equal, product, substitute
+from shapewright.algebra import (
+    Facts,
+    Size,
+    Symbol,
+    TooLargeError,
+    equal,
+    product,
+    substitute,
+    symbol,
+)
 from shapewright.algebra.polynomial import Monomial, from_terms, terms_of, within_budget
 from shapewright.engine.inference import Inference
 from shapewright.graph.records import Site
@@ -19,16 +28,24 @@ _Sum: TypeAlias = frozenset[tuple[Monomial, int]]
 
 _MOST_RIVALS = 64
 _STRIDES = (2, 4, 8, 16, 32, 64)
+_OPAQUE, _OPPOSITE = symbol("#opaque", low=None), symbol("#opposite")  # they mark terms
 
 
 class Spacing:
     """Rewrites a sum so that one with at least as much in every term is at least as large."""
 
     def __init__(self, inference: Inference) -> None:
-        spaced = {size: _spaced(size, inference) for size in inference.bound.free}
-        self._of: Callable[[Monomial], _Terms] = cache(
-            lambda monomial: terms_of(substitute(product(monomial), spaced))
-        )
+        self._spaced = {size: _spaced(size, inference) for size in inference.bound.free}
+        self._facts, self._of = Facts(), cache(self._terms)
+
+    def _terms(self, monomial: Monomial) -> _Terms:
+        try:
+            terms = terms_of(substitute(product(monomial), self._spaced))
+        except TooLargeError:
+            terms = {(_OPAQUE, *monomial): 1}
+        # More of what may be negative is not larger, so its opposite must not be less either.
+        signed = (part for part in terms if any(self._facts.bounds(a)[0] < 0 for a in part))
+        return {**terms, **{(_OPPOSITE, *part): -terms[part] for part in signed}}
 
     def __call__(self, terms: _Sum) -> _Terms:
         found: dict[Monomial, int] = {}
@@ -72,10 +89,7 @@ class LiveBytes:
     def peaks(self, spacing: Spacing) -> Peaks:
         """Without the sums that another has at least as much of in every term."""
         self._note()
-        try:
-            terms = {own: spacing(own) for own in self._sums}
-        except TooLargeError:
-            terms = {own: dict(own) for own in self._sums}
+        terms = {own: spacing(own) for own in self._sums}
 
         def covers(a: _Terms, b: _Terms) -> bool:
             return all(a.get(m, 0) >= n for m, n in b.items()) and all(

@@ -12,6 +12,7 @@ from shapewright.algebra.search import Predicate
 from shapewright.algebra.ties import Ties
 from shapewright.analysis.accepted import allowed_values, constraints_of
 from shapewright.analysis.computed import computed_constraints, sizes_behind
+from shapewright.analysis.ranges import search_in
 from shapewright.engine.inference import Inference
 
 Ranges: TypeAlias = Mapping[Symbol, tuple[int, int]]
@@ -101,7 +102,8 @@ def _search(
 
 def typical_sample(inference: Inference) -> dict[str, int]:
     """Sizes to show figures at: a batch of 1, and for the others what runs near a usual size."""
-    return sample_within(inference, {}) or {s.name: aim for s, aim in _usual(inference).items()}
+    usual = {size.name: aim for size, aim in _usual(inference).items()}
+    return sample_within(inference, {}) or search_in(inference, {}).sample(usual) or usual
 
 
 def sample_within(inference: Inference, ranges: Ranges) -> dict[str, int] | None:
