@@ -26,6 +26,7 @@ def repeated(step, size, times):
         (n * (h + 1) * w // (n * (h + 1)), "w"),
         (maximum((h + 15) // 16, 2 * ((h + 31) // 32)), "2*((h + 31)//32)"),
         (minimum(h, h * w), "h"),
+        (-4 * minimum(-(h // 8), -1), "4*max(h//8, 1)"),
     ],
 )
 def test_formulas_read_as_a_person_writes_them(size, text):

@@ -7,6 +7,7 @@ from onnx.numpy_helper import from_array
 
 import shapewright
 from support import tf_graphs
+from support.onnx_generator import generate
 from support.onnx_graphs import graph
 from support.onnx_models import fed, parse, single
 from support.random_tf import dataflow
@@ -296,3 +297,18 @@ def test_the_sample_runs_where_only_conditions_together_pin_a_size():
         cells = Constant<value_ints = [-1, 12, 16]>()  folded = Reshape(x, cells)
         y = Concat<axis = 0>(x, folded) }""")
     assert shapewright.cost(model.model).sample == {"batch": 1, "height": 12, "width": 16}
+
+
+@pytest.mark.parametrize("seed", [247, 395, 541, *range(20)])
+def test_the_formulas_of_a_random_graph_give_its_cost_at_fixed_sizes(seed):
+    sample = generate(seed)
+    model, general = sample.built.model, shapewright.cost(sample.built.model)
+    if not shapewright.infer(model).unproven:
+        assert shapewright.check(model, dims=general.sample).status == "runs"
+    fixed = shapewright.cost(model, dims=sample.witness)
+    for free, given in ((general.macs, fixed.macs), (general.peak_bytes, fixed.peak_bytes)):
+        formula = free.formula
+        number = formula if isinstance(formula, int) else formula.evaluate(sample.witness)
+        if given.is_exact:
+            assert number <= given.at_sample or free.bound in ("at most", "roughly")
+            assert number >= given.at_sample or free.bound in ("at least", "roughly")

@@ -53,6 +53,8 @@ def extreme(sign: int, sizes: tuple[Size, ...]) -> Size:
             then, otherwise = (extreme(sign, (side, *others)) for side in option.options)
             if then == otherwise:  # as where a loop broadcasts its state on the first trip
                 return then
+    if 0 not in options and all(n < 0 for option in options for n in terms_of(option).values()):
+        return -extreme(-sign, tuple(-option for option in options))
     options.sort(key=lambda option: "\x7f" if isinstance(option, int) else option.key)
     return intern(Extreme, sign, tuple(options))
 
