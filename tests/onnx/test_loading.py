@@ -37,6 +37,14 @@ MALFORMED = [
     (single("ScatterND", X, np.int64([[0]]), fed(4)), "needs an input of rank 2, not 1"),
     (single("TensorScatter", fed(1, 2, 4), fed(1, 3, 4), opset=24), "writes 3 elements into 2"),
     (single("Range", ints(0, 1), ONE, ONE), "needs 1 element in its input start, not 2"),
+    (single("MaxPool", IMAGE, kernel_shape=[2], pads=[2, 0]), "has a pad of 2 for a kernel of 2"),
+    (single("AveragePool", IMAGE, kernel_shape=[1], pads=[0, -1]), "has a negative pad, -1"),
+    (single("Mod", X, X), "needs fmod=1 for float32"),
+    (single("CumSum", ints(1, 2), ONE), "has no axis 1 at rank 1"),
+    (single("ReverseSequence", X, ints(1, 1), batch_axis=0), "the time both on axis 0"),
+    (single("Transpose", X, perm=[-1, 0]), "has a negative axis in its perm"),
+    (single("Split", X, outputs=2, num_outputs=1), "has num_outputs=1 and 2 outputs"),
+    (single("Split", X, ints(1, 1), outputs=2, num_outputs=2), "has both lengths and num_outputs"),
 ]
 # fmt: on
 
@@ -56,6 +64,36 @@ def test_a_malformed_node_is_the_models_fault(built, message):
     assert (verdict.status, verdict.failure.node) == ("fails", "node")
     assert message in verdict.failure.message
     assert [note.kind for note in built.infer().notes] == ["fails"]
+
+
+@pytest.mark.parametrize(
+    "built",
+    [
+        single("Conv", IMAGE, np.ones((1, 1, 1), "float32"), pads=[-1, 0]),
+        single("ConvTranspose", IMAGE, np.ones((1, 1, 1), "float32"), pads=[-1, 0]),
+        single("Split", X, outputs=2, axis=1),
+        single("Dropout", X, np.float32([0.5])),
+        single("Gemm", fed("n"), np.ones((2, 2), "float32")),
+        single("LRN", fed(1, 2, "n", 2), size=2),
+        single("Conv", IMAGE, np.ones((1, 1, 2), "float32"), auto_pad="SAME_UPPER", dilations=[2]),
+        single("RNN", IMAGE, *[np.ones((1, 2, 2), "float32")] * 2, hidden_size=2, layout=1),
+    ],
+)
+def test_what_only_the_loader_or_the_cpu_kernel_refuses_is_not_said_to_run(built):
+    assert not runs(built, {"n": 2})
+    assert shapewright.check(built.model, dims={"n": 2}).status == "not proven"
+
+
+@pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
+@pytest.mark.parametrize("axes", [[-2, -1], [1, -1], [-2, 2]])
+def test_a_resize_that_keeps_the_ratio_leaves_negative_axes(policy, axes):
+    options = {"axes": axes, "keep_aspect_ratio_policy": policy}
+    built = single("Resize", fed(2, "h", "w"), None, None, ints(3, 12), **options)
+    check(built, grid(h=[1, 6, 7], w=[2, 8]))
+
+
+def test_a_pool_rounds_up_only_with_a_ceil_mode_of_1():
+    check(single("MaxPool", IMAGE, kernel_shape=[2], strides=[2], ceil_mode=2), grid(n=[4, 5]))
 
 
 @pytest.mark.parametrize(

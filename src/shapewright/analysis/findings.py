@@ -206,7 +206,7 @@ class _Linter:
                 yield Found("warning", kind, site, message, "Give it one with `shapewright.op`.")
             elif kind == NO_KERNEL and (site.node.op, text) not in named:
                 named.add((site.node.op, text))
-                advice = "Cast around that node, or use a provider or delegate that has the kernel."
+                advice = "Change the node or its types, or use a provider or delegate that runs it."
                 yield Found("warning", kind, site, f"At {site.name}, {text}.", advice)
             elif kind == DEPARTURE:
                 advice = (

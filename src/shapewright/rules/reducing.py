@@ -36,6 +36,7 @@ def running(
     x: Tensor, axis: Tensor, operation: Operation, neutral: int, *, exclusive: bool, reverse: bool
 ) -> Tensor:
     """A running sum or product."""
+    result = mixed_along(x, axis.ints()) if axis.is_constant else x.alike()
     if x.values and x.rank == 1 and x.dtype in ("int32", "int64"):
         order = -1 if reverse else 1
         totals = [
@@ -44,7 +45,7 @@ def running(
         return x._replace(
             values=tuple((totals[:-1] if exclusive else totals[1:])[::order]), span=None
         )
-    return mixed_along(x, axis.ints()) if axis.is_constant else x.alike()
+    return result
 
 
 def reduce_axes(

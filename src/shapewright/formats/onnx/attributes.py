@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from shapewright.graph.records import NO_KERNEL, SKIPPED
+from shapewright.graph.scope import current
+
 _FLAG = (0, 1)
 _RESAMPLING = ("nearest", "linear", "cubic")
 _CHOICES: dict[str, dict[str, tuple[int | str, ...]]] = {
     **{name: {"layout": _FLAG} for name in ("GRU", "LSTM", "RNN")},
     "BitShift": {"direction": ("LEFT", "RIGHT")},
-    "CumSum": {"exclusive": _FLAG, "reverse": _FLAG},
+    **{name: {"exclusive": _FLAG, "reverse": _FLAG} for name in ("CumProd", "CumSum")},
     "DepthToSpace": {"mode": ("DCR", "CRD")},
     "Gelu": {"approximate": ("none", "tanh")},
     "GridSample": {
@@ -38,3 +41,14 @@ def wrong_choice(op: str, attributes: Mapping[str, Any]) -> str | None:
         if name in attributes and attributes[name] not in choices:
             return f"has an unknown {name} {attributes[name]!r}"
     return None
+
+
+def lacks_kernel(what: str) -> None:
+    """For what the specification allows, and onnxruntime refuses at every size."""
+    current().remark(NO_KERNEL, f"onnxruntime has no CPU kernel for {what}")
+
+
+def refused_by_loader(problem: str) -> None:
+    """For what the kernel takes. Whether the loader sees it depends on its own inference."""
+    reason = f"it {problem}, which onnxruntime refuses if it knows the input's shape as it loads"
+    current().remark(SKIPPED, reason)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shapewright.engine.walker import reject
+from shapewright.formats.onnx.attributes import lacks_kernel
 from shapewright.formats.onnx.operands import require_forms
-from shapewright.graph.records import NO_KERNEL
 from shapewright.graph.scope import current
 from shapewright.graph.tensor import Collection, Maybe, Tensor
 
@@ -84,13 +84,12 @@ class Definition(NamedTuple):
         bound: dict[str, tuple[str, str]] = {}
         if problem := self._type_problem(arguments, bound):
             reject(problem)
-        scope = current()
         for variable, (dtype, name) in bound.items():
             kernels = _dtypes(self.variables[variable][-1])
             # For want of a float16 kernel, the runtime casts to float32 and back.
             if dtype not in kernels and (dtype != "float16" or "float32" not in kernels):
-                scope.remark(NO_KERNEL, f"onnxruntime has no CPU kernel for {name} of {dtype}")
-        require_forms(scope.node.call.op, self.inputs, arguments)
+                lacks_kernel(f"{name} of {dtype}")
+        require_forms(current().node.call.op, self.inputs, arguments)
 
     def diagnose(
         self, output_count: int, attributes: Mapping[str, int], arguments: Sequence[Tensor | None]

@@ -99,7 +99,7 @@ def _quantization(node: NodeContext) -> Description:
 
 
 def _reshape(node: NodeContext) -> Description:
-    dims, copies = node.input(0).dims, not node.attribute("allowzero")
+    dims, copies = node.input(0).dims, node.attribute("allowzero") != 1
     entries = node.attribute("shape") or node.input(1).values or [None] * node.outputs[0].rank
     target = (
         dims[at] if size == 0 and copies and dims else None if size == -1 else size
@@ -174,7 +174,7 @@ def _reduce(node: NodeContext) -> Description:
     if node.op.startswith("Arg"):
         return Description(kinds.Reduce("", (axis_of(node, 0),)))
     axes = axes_of(node, 1, rank)
-    if not axes and node.attribute("noop_with_empty_axes"):
+    if not axes and node.attribute("noop_with_empty_axes") == 1:
         return Description(kinds.Opaque())
     return Description(kinds.Reduce(_REDUCTIONS[node.op], axes or tuple(range(rank))))
 

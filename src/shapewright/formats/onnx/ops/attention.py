@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size, equal
+from shapewright.formats.onnx.attributes import lacks_kernel
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import divide_exactly, fail, require, same
@@ -86,6 +87,7 @@ def attention(
 
 @op("FlexAttention", domain="ai.onnx.preview")
 def flex_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    lacks_kernel("it")
     # Its modifiers keep the shape of the scores but may mix any axis, so there is no axis rule.
     batch, heads, length, head_size = query.unpack(4)
     _, kv_heads, key_length, key_size = key.unpack(4)

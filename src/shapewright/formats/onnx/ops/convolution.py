@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shapewright.algebra import Size, product
+from shapewright.formats.onnx.attributes import lacks_kernel, refused_by_loader
 from shapewright.formats.onnx.ops import op
 from shapewright.formats.onnx.ops.window_attributes import (
     SAME,
@@ -18,6 +19,7 @@ from shapewright.graph.scope import (
     UnknowableError,
     departs,
     divide_exactly,
+    proves,
     require,
     same,
     smaller,
@@ -52,6 +54,11 @@ def _require_bias(bias: Tensor | None, filters: Size) -> None:
         same(bias.size, filters, "has {} biases for {} filters")
 
 
+def _doubt_negative(pads: Ints) -> None:
+    if min(pads, default=0) < 0:
+        refused_by_loader("has a negative pad")
+
+
 @op("Conv")
 def conv(
     x: Tensor,
@@ -71,8 +78,11 @@ def conv(
     divide_exactly(filters, group)
     same(channels, depth * group, _CHANNELS)
     _require_bias(b, filters)
+    _doubt_negative(pads)
     independent([batch])
     slid = windows_of(_kernel(kernel, kernel_shape), strides, dilations, pads, auto_pad)
+    if auto_pad in SAME and max(dilations, default=1) > 1:
+        lacks_kernel("SAME padding with a dilation")
     window_count = _slid_same if auto_pad in SAME else windows.fitting
     return Tensor(x.dtype or w.dtype, (batch, filters, *map(window_count, sizes, slid)))
 
@@ -96,6 +106,8 @@ def conv_integer(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
+    if w_zero_point is not None and w_zero_point.dims and proves(w_zero_point.size > 1):
+        lacks_kernel("a zero point for each filter")
     return conv(
         x,
         w,
@@ -194,6 +206,7 @@ def conv_transpose(
     depth, filters, *kernel = w.unpack(rank)
     divide_exactly(same(channels, depth, _CHANNELS), group)
     _require_bias(b, filters * group)
+    _doubt_negative(pads)
     independent([batch])
     slid = windows_of(_kernel(kernel, kernel_shape), strides, dilations, pads, auto_pad)
     extras = per_axis("output paddings", output_padding, len(sizes), 0)

@@ -9,7 +9,18 @@ from shapewright.algebra import Expr, Size, all_of, any_of, equal
 from shapewright.formats.onnx.ops import op
 from shapewright.formats.onnx.ops.window_attributes import sizes_of
 from shapewright.graph.axes import along, independent
-from shapewright.graph.scope import choose, departs, larger, proves, require, same, smaller, unknown
+from shapewright.graph.records import DEPARTURE
+from shapewright.graph.scope import (
+    choose,
+    current,
+    departs,
+    larger,
+    proves,
+    require,
+    same,
+    smaller,
+    unknown,
+)
 from shapewright.graph.tensor import Element, Shape, Tensor, unknown_dims, vector
 from shapewright.rules import floats
 from shapewright.rules.indexing import fixed
@@ -50,6 +61,8 @@ def resize(
     old = [x.shape[axis] for axis in chosen]
     if target is scales:
         new = tuple(map(_scaled, old, entries.elements()))
+    elif keep_aspect_ratio_policy != "stretch" and min(axes, default=0) < 0:
+        new = _sized_from_front(old, entries.sizes(0), axes, keep_aspect_ratio_policy)
     else:
         new = _sized(old, entries.sizes(0), keep_aspect_ratio_policy)
     resized = dict(zip(chosen, new, strict=True))
@@ -106,6 +119,19 @@ def _sized(old: Sequence[Size], wanted: Shape, policy: str) -> Shape:
     ratios = (_float32("/", choose(size >= 1, new, 1), larger(size, 1)) for size, new in pairs)
     scale = reduce(partial(_float32, _PICKS[policy]), ratios)
     return tuple(_nearest(_float32("*", size, scale)) for size in old)
+
+
+def _sized_from_front(
+    old: Sequence[Size], wanted: Shape, axes: Sequence[int], policy: str
+) -> Shape:
+    """Where it keeps the aspect ratio, onnxruntime passes over an axis counted from the back."""
+    current().remark(DEPARTURE, "a negative axis keeps its size; the specification resizes it")
+    front = [at for at, axis in enumerate(axes) if axis >= 0]
+    if not front:
+        return tuple(old)
+    sized = _sized([old[at] for at in front], tuple(wanted[at] for at in front), policy)
+    resized = dict(zip(front, sized, strict=True))
+    return tuple(resized.get(at, size) for at, size in enumerate(old))
 
 
 def _float32(operation: str, *operands: Element) -> Element:

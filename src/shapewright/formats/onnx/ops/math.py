@@ -7,6 +7,7 @@ from functools import reduce
 from shapewright.formats.onnx.dtypes import dtype_of
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.axes import along
+from shapewright.graph.dtypes import FLOAT_BITS
 from shapewright.graph.scope import require, same
 from shapewright.graph.tensor import Tensor
 from shapewright.rules import arithmetic
@@ -107,7 +108,8 @@ def bitwise(a: Tensor, b: Tensor) -> Tensor:
 
 
 @op("Mod")
-def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+def mod(a: Tensor, b: Tensor, *, fmod: int = 0, opset: int) -> Tensor:
+    require(bool(fmod) or a.dtype not in FLOAT_BITS or opset >= 28, "needs fmod=1 for {}", a.dtype)
     return elementwise(arithmetic.remainder if fmod else arithmetic.modulo, a, b)
 
 

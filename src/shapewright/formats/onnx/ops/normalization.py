@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapewright.algebra import any_of, equal
+from shapewright.formats.onnx.attributes import lacks_kernel
 from shapewright.formats.onnx.dtypes import dtype_of
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.axes import along, independent
@@ -103,7 +104,10 @@ def normalize_from(x: Tensor, axis: int, *parameters: Tensor | None) -> Tensor:
 
 
 @op("LRN")
-def local_response_normalization(x: Tensor) -> Tensor:
+def local_response_normalization(x: Tensor, *, size: int) -> Tensor:
+    require(size > 0, "has a size of {}", size)
+    if size % 2 == 0:
+        lacks_kernel("an even size")
     return mixed_along(x, [1])
 
 

@@ -45,6 +45,7 @@ def average_pool(
 
 def _pool(x: Tensor, slid: list[Window], auto_pad: str, ceil_mode: int) -> Tensor:
     require(bool(slid), "has an empty kernel_shape")
+    _require_small_pads(slid)
     batch, channels, *sizes = x.unpack(len(slid) + 2)
     _require_filled(batch, channels, *sizes)
     if auto_pad in SAME and _refuses_negative_pads(x, slid):
@@ -54,6 +55,13 @@ def _pool(x: Tensor, slid: list[Window], auto_pad: str, ceil_mode: int) -> Tenso
     pool = _pooled_same if auto_pad in SAME else _pooled
     pooled = (pool(size, window, ceil_mode) for size, window in zip(sizes, slid, strict=True))
     return x.reshaped(batch, channels, *pooled)
+
+
+def _require_small_pads(slid: list[Window]) -> None:
+    for window in slid:
+        for pad in (window.before, window.after):
+            require(pad >= 0, "has a negative pad, {}", pad)
+            require(pad < window.kernel, "has a pad of {} for a kernel of {}", pad, window.kernel)
 
 
 def _refuses_negative_pads(x: Tensor, slid: list[Window]) -> bool:
@@ -73,7 +81,7 @@ def _require_filled(batch: Size, *others: Size) -> None:
 
 
 def _pooled(size: Size, window: Window, ceil_mode: int) -> Size:
-    if not ceil_mode:
+    if ceil_mode != 1:
         return windows.overhanging(size, window)
     count = windows.rounding_up(size, window)
     if current().node.call.attributes.get("opset", _DROPS_LAST_WINDOW) >= _DROPS_LAST_WINDOW:
@@ -134,6 +142,7 @@ def max_unpool(
         for a, b in zip(x.unpack(rank), indices.unpack(rank), strict=True)
     )
     slid = windows_of(kernel_shape, strides, (), pads)
+    _require_small_pads(slid)
     grown = tuple(map(windows.transposed, sizes, slid))
     for size, new in zip(sizes, grown, strict=True):
         require(new >= 1, "would turn a size of {} into {}", size, new)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size
+from shapewright.formats.onnx.attributes import lacks_kernel
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.axes import along
 from shapewright.graph.scope import require, same
@@ -102,6 +103,8 @@ def _unrolled(
     layout: int,
 ) -> tuple[Tensor, Tensor]:
     """The output of every step, and a last state."""
+    if layout:
+        lacks_kernel("layout=1")
     steps, batch = x.unpack(3)[:2][:: -1 if layout else 1]
     state = (batch, directions, hidden) if layout else (directions, batch, hidden)
     _require_shape("sequence lengths", lengths, (batch,))

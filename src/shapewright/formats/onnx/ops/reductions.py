@@ -20,7 +20,7 @@ def _reduction(*names: str, operation: Operation | None = None) -> None:
         x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
     ) -> Tensor:
         if axes is None or axes.size == 0:
-            if noop_with_empty_axes:
+            if noop_with_empty_axes == 1:
                 return reduce_axes(x, (), True, operation) if x.values else pointwise(x)
             return reduce_axes(x, None, keepdims == 1, operation)
         if not axes.is_constant:

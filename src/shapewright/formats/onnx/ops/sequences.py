@@ -148,7 +148,7 @@ def concat_from_sequence(sequence: Tensor, *, axis: int, new_axis: int = 0) -> T
     if held.pattern is None:
         raise UnknowableError("the rank of its tensors is not known")
     rank = len(held.pattern)
-    axis = Tensor(None, (1,) * rank).axis(axis, new_axis)
+    axis = Tensor(None, (1,) * rank).axis(axis, int(bool(new_axis)))
     dims = [
         joined_length(held, at)
         if at == axis and not new_axis

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapewright.algebra import Size, all_of, any_of, ceil_div, equal, product, total
+from shapewright.formats.onnx.attributes import refused_by_loader
 from shapewright.formats.onnx.ops import op
 from shapewright.formats.onnx.ops.reshape_zeros import reshape_copying_zeros
 from shapewright.graph.axes import along, independent
@@ -34,7 +35,7 @@ def size(x: Tensor) -> Tensor:
 
 @op("Reshape")
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    if allowzero:
+    if allowzero == 1:
         return reshaping.reshape(x, shape.sizes(), skips_zeros=True)
     return reshape_copying_zeros(x, shape.sizes())
 
@@ -66,6 +67,7 @@ def unsqueeze(x: Tensor, axes: Tensor) -> Tensor:
 
 @op("Transpose")
 def transpose(x: Tensor, *, perm: tuple[int, ...] | None = None) -> Tensor:
+    require(min(perm or (0,)) >= 0, "has a negative axis in its perm")
     return reshaping.transpose(x, perm or None)
 
 
@@ -97,8 +99,19 @@ def concat_channels(first: Tensor, *others: Tensor, axis: int = 1) -> Tensor:
 
 @op("Split")
 def split(
-    x: Tensor, split: Tensor | None = None, *, axis: int = 0, opset: int, output_count: int
+    x: Tensor,
+    split: Tensor | None = None,
+    *,
+    axis: int = 0,
+    num_outputs: int | None = None,
+    opset: int,
+    output_count: int,
 ) -> list[Tensor]:
+    if num_outputs is not None:
+        require(split is None, "has both lengths and num_outputs")
+        same(num_outputs, output_count, "has num_outputs={} and {} outputs")
+    elif split is None and opset >= 18:
+        refused_by_loader("has neither lengths nor num_outputs")
     if x.dims is None:
         return [x.unranked()] * output_count
     axis = x.axis(axis)
@@ -193,7 +206,11 @@ def trilu(x: Tensor, k: Tensor | None = None) -> Tensor:
 
 
 @op("ReverseSequence")
-def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1) -> Tensor:
+def reverse_sequence(
+    x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0
+) -> Tensor:
+    require(batch_axis != time_axis, "has the batch and the time both on axis {}", time_axis)
+    require(x.rank >= 2, "needs an input of rank 2 or more, not {}", x.rank)
     batch, (count,) = x.shape[x.axis(batch_axis)], lengths.unpack(1)
     same(batch, count, "has a batch of {} and {} lengths")
     along(batch, count)

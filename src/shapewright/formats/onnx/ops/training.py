@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from shapewright.formats.onnx.attributes import lacks_kernel
 from shapewright.formats.onnx.ops import op
 from shapewright.graph.axes import along
 from shapewright.graph.scope import require
@@ -46,6 +47,7 @@ def adam(rate: Tensor, step: Tensor, *tensors: Tensor) -> list[Tensor]:
 
 def _updated(tensors: Sequence[Tensor], states: int) -> list[Tensor]:
     """From all weights, all gradients and then each kind of state: the new weights and states."""
+    lacks_kernel("it")
     kinds = 2 + states
     count, left = divmod(len(tensors), kinds)
     require(count > 0 and not left, "needs {} inputs for each weight", kinds)
