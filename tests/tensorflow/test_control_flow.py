@@ -34,6 +34,15 @@ def test_a_state_that_the_first_trip_broadcasts_is_stacked_in_one_shape(style):
     assert built.shapes() == ["float32[t, max(m, n)]"]
 
 
+def test_what_a_loop_gathers_from_a_constant_start_is_an_output(style):
+    with tf.Graph().as_default() as built:
+        x = tf.placeholder("float32", [3], "x")
+        start = 0, tf.zeros([3])
+        tf.identity(tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y + x), start)[1], "sum")
+        tf.negative(x, "other")
+    assert {*shapewright.infer(built.as_graph_def()).outputs} == {"sum:0", "other:0"}
+
+
 def test_a_branch_on_sizes_is_a_choice(style):
     built = graph(lambda x: tf.cond(tf.shape(x)[0] > 3, lambda: x[:1], lambda: x), fed("n", 2))
     assert built.shapes() == ["float32[1 if n >= 4 else n, 2]"]

@@ -69,3 +69,36 @@ def test_the_frames_of_a_signal_follow_its_length(traced, length, hop):
         for x in (noise(1, 37), noise(1, 3 * traced)):
             wanted = compute(frozen(source, *x.shape), {"x:0": x}, "Identity:0")
             np.testing.assert_array_equal(compute(result, {"x:0": x}, "Identity:0"), wanted)
+
+
+def with_variants(folder, length):
+    """As Keras 2 saves a recurrent layer: the runtime picks among functions of one interface."""
+
+    def flat(x):
+        return tf.reshape(x, [1, 3 * length]), tf.constant(1.0)
+
+    def variant(device):
+        attributes = {"api_implements": "flat_1", "api_preferred_device": device}
+        return tf2.function(flat, autograph=False, experimental_attributes=attributes)
+
+    on_cpu, module = variant("CPU"), tf2.Module()
+    module.serve = tf2.function(
+        lambda x: {"y": on_cpu(x)[0]}, [tf2.TensorSpec([1, length, 3], name="x")], autograph=False
+    )
+    module.other = tf2.function(module.serve.python_function, module.serve.input_signature)
+    tf2.saved_model.save(module, folder, {"serving_default": module.serve, "other": module.other})
+    return folder
+
+
+def test_an_edited_function_is_not_swapped_for_its_original(tmp_path):
+    edit = set_shapes(with_variants(tmp_path / "in", 4), tmp_path / "out", batch=True)
+    assert any("no longer swapped" in line for line in edit.changes)
+    signatures = tf2.saved_model.load(tmp_path / "out").signatures
+    for key, x in (("serving_default", noise(5, 4, 3)), ("other", noise(1, 4, 3))):
+        np.testing.assert_array_equal(signatures[key](x=tf.constant(x))["y"], x.reshape(-1, 12))
+
+
+def test_a_result_that_nothing_reads_is_not_paired(tmp_path):
+    model, other = with_variants(tmp_path / "in", 4), with_variants(tmp_path / "other", 7)
+    edit = set_shapes(model, inputs={"x": [1, "n", 3]}, like=other)
+    assert str(edit.outputs["y"]) == "float32[1, 3*n]"

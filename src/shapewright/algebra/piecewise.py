@@ -47,12 +47,13 @@ def extreme(sign: int, sizes: tuple[Size, ...]) -> Size:
     options = [core + offset for core, offset in offsets.items()]
     if len(options) == 1:
         return options[0]
-    for option in (option for option in options if isinstance(option, Choice)):
-        others = [other for other in options if other is not option]
-        if not any(isinstance(other, Choice) for other in others):
-            then, otherwise = (extreme(sign, (side, *others)) for side in option.options)
-            if then == otherwise:  # as where a loop broadcasts its state on the first trip
-                return then
+    if len({option.condition for option in options if isinstance(option, Choice)}) == 1:
+        then, otherwise = (
+            extreme(sign, tuple(o.options[side] if isinstance(o, Choice) else o for o in options))
+            for side in (0, 1)
+        )
+        if then == otherwise:  # as where a loop broadcasts its state on the first trip
+            return then
     if 0 not in options and all(n < 0 for option in options for n in terms_of(option).values()):
         return -extreme(-sign, tuple(-option for option in options))
     options.sort(key=lambda option: "\x7f" if isinstance(option, int) else option.key)

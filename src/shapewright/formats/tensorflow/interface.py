@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from shapewright.engine.inputs import Selection
@@ -91,18 +92,24 @@ def find_tensor(body: Body, name: str) -> str:
 
 def guess_outputs(ops: Sequence[Op]) -> list[str]:
     """The ends of the graph, apart from what saves, initialises, trains or logs it."""
-    fed: set[Op] = set()  # depend on an input
+    followers: dict[Op, list[Op]] = defaultdict(list)
     aside: set[Op] = set()
     passive: set[Op] = set()  # gradients and summaries, which leave what they read an output
     for op in ops:
         name = op.kind.op
         waits_for = [control for control in op.controls if control not in aside]
-        if name in PLACEHOLDERS or not fed.isdisjoint(op.sources + waits_for):
-            fed.add(op)
+        for source in op.sources + waits_for:
+            followers[source].append(op)
         if "Summary" in name or is_gradient(op.name):
             passive.add(op)
         if op in passive or _UPDATE.match(name) or not aside.isdisjoint(op.sources):
             aside.add(op)
+    # An input may reach what a loop carries only over the edge back to its Merge.
+    fed, pending = set[Op](), [op for op in ops if op.kind.op in PLACEHOLDERS]
+    while pending:
+        if (op := pending.pop()) not in fed:
+            fed.add(op)
+            pending += followers[op]
     read = {source for op in ops if op not in passive for source in op.needs}
     ends = [op for op in ops if op.outputs and op not in read and op.kind.op not in PLACEHOLDERS]
     named = [op for op in ends if op.kind.op == "Identity" and op not in passive]

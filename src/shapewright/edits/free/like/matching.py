@@ -80,6 +80,9 @@ class Matching:
 
     def _add_results(self, a: Frame, ours: Sequence[str], b: Frame, theirs: Sequence[str]) -> None:
         pairs = [(_end(a, x), _end(b, y)) for x, y in zip(ours, theirs, strict=False) if x and y]
+        # A function may have results that its caller does not need.
+        unused = {y for node in a.graph.nodes if node.call.is_idle for y in node.outputs}
+        pairs = [(mine, other) for mine, other in pairs if mine.name not in unused]
         self.results += pairs
         self._pending += pairs
 

@@ -43,6 +43,7 @@ from shapewright.graph.tensor import Pattern, Tensor
 from shapewright.schemas import Proto
 
 _REMOVED = "Removed {} that nothing needs"
+_SET_APART = "An edited function is no longer swapped for its variant on a GPU, such as cuDNN's"
 
 
 class TensorFlowEditor(ProtobufEditor):
@@ -100,6 +101,8 @@ class TensorFlowEditor(ProtobufEditor):
         graph, meta = source.library.graph, source.meta
         functions, count = Functions(graph, meta), len(graph.node)
         yield functions
+        if functions.has_set_apart and _SET_APART not in self.notes:
+            self.notes.append(_SET_APART)
         self.counts["Removed {} that nothing uses", "function"] += functions.collect(
             everything=is_cut
         )

@@ -13,6 +13,7 @@ from shapewright.schemas import Proto
 
 # Changes the nodes of a graph, or of a copy of a function, by what its frame holds.
 Change: TypeAlias = Callable[[Frame, Proto], None]
+_INTERFACE = "api_implements"
 
 
 def nodes_of(holder: Proto) -> Proto:
@@ -67,6 +68,7 @@ class Functions:
         self._names = Names(f.signature.name for f in graph.library.function)
         self._used = self._reachable()
         self._copies: dict[tuple[str, bytes], str] = {}
+        self.has_set_apart = False  # a function from its variants for other devices
 
     def change_all(self, frame: Frame, holder: Proto, change: Change) -> None:
         """Applies `change` to the functions that `holder` calls, and then to itself."""
@@ -94,12 +96,23 @@ class Functions:
             return name
         if is_entry and name in self._loaded():  # `tf.saved_model.load` calls it by this name
             original.CopyFrom(function)
+            self._set_apart(original)
             return name
         key = name, function.SerializeToString(deterministic=True)
         if key not in self._copies:
             self._copies[key] = function.signature.name = self._names.fresh(name)
             self._graph.library.function.append(function)
+            self._set_apart(self._graph.library.function[-1])
         return self._copies[key]
+
+    def _set_apart(self, function: Proto) -> None:
+        """Grappler swaps a function for any other with its interface, as Keras's RNNs have.
+
+        The start of the interface's name stays, since TFLite's converter fuses an LSTM by it.
+        """
+        if _INTERFACE in function.attr:
+            function.attr[_INTERFACE].s += b"_" + function.signature.name.encode()
+            self.has_set_apart = True
 
     def _loaded(self) -> Iterable[str]:
         return self._meta.object_graph_def.concrete_functions if self._meta else ()
