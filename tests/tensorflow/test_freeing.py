@@ -102,3 +102,31 @@ def test_a_result_that_nothing_reads_is_not_paired(tmp_path):
     model, other = with_variants(tmp_path / "in", 4), with_variants(tmp_path / "other", 7)
     edit = set_shapes(model, inputs={"x": [1, "n", 3]}, like=other)
     assert str(edit.outputs["y"]) == "float32[1, 3*n]"
+
+
+def layer_norm(x):
+    """As Keras 2 writes it: each row is a channel of a batch norm in training."""
+    rows = int(np.prod(x.shape[:-1]))
+    y, _, _ = tf.nn.fused_batch_norm(
+        tf.reshape(x, [1, rows, x.shape[-1], 1]),
+        tf.ones([rows]),
+        tf.zeros([rows]),
+        data_format="NCHW",
+    )
+    return tf.reshape(y, x.shape) * noise(x.shape[-1])
+
+
+@pytest.mark.parametrize(
+    ("traced", "options", "dims"),
+    [
+        ((1, 10, 6), {"batch": True}, (3, 10, 6)),
+        ((4, 10, 6), {"batch": True}, (3, 10, 6)),
+        ((1, 1500, 6), {"batch": True}, (2, 1500, 6)),
+        ((1, 10, 6), {"inputs": {"x": ["batch", "n", 6]}, "assume": True}, (2, 7, 6)),
+        ((1, 1500, 6), {"inputs": {"x": ["batch", "n", 6]}, "assume": True}, (2, 7, 6)),
+    ],
+)
+def test_a_layer_norm_by_a_fused_batch_norm_is_freed(traced, options, dims):
+    result, x = rewritten(set_shapes, frozen(layer_norm, *traced), **options), noise(*dims)
+    wanted = compute(frozen(layer_norm, *dims), {"x:0": x}, "Identity:0")
+    np.testing.assert_allclose(compute(result, {"x:0": x}, "Identity:0"), wanted, atol=1e-5)

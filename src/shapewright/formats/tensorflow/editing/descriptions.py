@@ -165,7 +165,16 @@ def _batch_norm(node: NodeContext) -> Description:
     rank = node.input(0).rank
     channels = 1 if has_channels_first(node.attribute("data_format")) else rank - 1
     axes = tuple(axis for axis in range(rank) if axis != channels)
+    if _normalizes_rows(node, channels):
+        return Description(kinds.Opaque(), (0, 1, 2))
     return Description(kinds.Along("normalization", axes), every(node), (1, 2, 3, 4))
+
+
+def _normalizes_rows(node: NodeContext, channels: int) -> bool:
+    """Keras 2's layer norm makes each row a channel of [1, rows, features, 1], and scales by 1."""
+    dims = node.input(0).shape
+    keeps_no_moments = node.attribute("exponential_avg_factor") == 1
+    return keeps_no_moments and (channels, dims[0], dims[3:]) == (1, 1, (1,))
 
 
 def _gather(node: NodeContext) -> Description:

@@ -151,6 +151,9 @@ def batch_norm(
     y, channels = _normalized(x, data_format, scale, offset, *moments)
     if not is_training and not side_inputs:
         _state_parallel_axes(x, _channel_axis(y, data_format), scale, offset, *moments)
+    elif not side_inputs and x.dims is not None:  # each channel has its own statistics
+        vectors = (own.dims[0] for own in (scale, offset, *moments) if own.dims)
+        along(x.shape[_channel_axis(y, data_format)], *vectors)
     # The last is room for cuDNN, which on a CPU is one number.
     return [y, *[channels] * 4, scale.reshaped()][:output_count]
 
