@@ -217,3 +217,10 @@ def test_tflite_by_the_keys_of_its_signature():
         dims = {"batch": 1, "length": length}
         result = shapewright.check(ENCODER.model, lite, dims=dims, **options)
         assert (result.ok, result.trials[0].error is None) == (fits, fits)
+
+
+def test_steps_end_where_the_state_is_empty_and_a_node_refuses_that():
+    model = parse("""g (float[1,1,n] x) => (y) {
+        [pool] y = MaxPool<kernel_shape = [2]>(x) }""")
+    feedback = shapewright.check(model.model, connect={"y": "x"}, dims={"n": 4}).feedback
+    assert (feedback.steps, [limit.node for limit in feedback.limits]) == (4, ["pool"])

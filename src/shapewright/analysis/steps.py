@@ -25,7 +25,7 @@ from shapewright.algebra.search import Predicate, Sample, Search, predicates
 from shapewright.analysis.accepted import Constraint, constraints_of
 from shapewright.analysis.counterpart import output_of
 from shapewright.analysis.ranges import predicates_of
-from shapewright.analysis.verdict import General, generalised
+from shapewright.analysis.verdict import General, failure_of, generalised
 from shapewright.engine.inference import Inference, infer_model
 
 _MOST_ROUNDS = 200  # steps that are taken one by one, between stretches of even growth
@@ -162,6 +162,8 @@ class _Recurrence:
         for _ in range(_MOST_ROUNDS):
             if after is None:
                 return Steps(self.count, first, second, self._broken(before, last))
+            if limits := self._broken_when_empty(after):
+                return Steps(self.count, first, second if self.count > 1 else None, limits)
             before, last, self.count = last, after, self.count + 1
             ahead = self._even_steps(before, last)
             if ahead is None or last in seen or max(last.values(), default=0) >= _LARGEST:
@@ -226,6 +228,16 @@ class _Recurrence:
                 elif not search.is_exact:
                     return 0
         return min(ends, default=None)
+
+    def _broken_when_empty(self, sample: Sample) -> list[Constraint]:
+        """The conditions speak only of inputs that are not empty."""
+        inference = self._inference
+        empty = [size for size in inference.nonempty if sample.get(size.name) == 0]
+        if not empty:
+            return []
+        fixed = General(inference, {}).at({size: sample[size.name] for size in self._ends})
+        failure = failure_of(fixed)
+        return [Constraint(all_of(*(size >= 1 for size in empty)), failure)] if failure else []
 
     def _broken(self, before: Sample, last: Sample) -> list[Constraint]:
         constraints = constraints_of(self._inference)
