@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import copy
 
 import numpy as np
@@ -13,7 +14,7 @@ from shapewright.analysis.tensors import owner, qualified
 from shapewright.edits import kinds
 from shapewright.edits.editor import MOST_ELEMENTS, ModelEditor
 from shapewright.edits.functions import FUNCTIONS, Array
-from shapewright.edits.kind_values import results_of
+from shapewright.edits.kind_values import estimates_of
 from shapewright.engine.frame import Frame
 from shapewright.engine.inference import Inference
 from shapewright.graph.nodes import Node, reads_of
@@ -65,6 +66,7 @@ class DescribedModel:
         self.results: set[str] = set()  # what nested graphs give, unless they only pass it on
         self._by_frame: dict[int, list[Operation]] = {}
         self._sources: dict[str, tuple[Frame, str]] = {}  # of what is only passed on
+        self._estimates: dict[str, Array | None] = {}
         self._add(inference.frame)
 
     def operations_of(self, frame: Frame) -> list[Operation]:
@@ -148,12 +150,12 @@ class DescribedModel:
         other.inputs = inputs
         return self.editor.describe(other).kind
 
-    def array(self, node: Operation, at: int, *, repeats: bool = False) -> Array | None:
+    def array(self, node: Operation, at: int, *, computes: bool = False) -> Array | None:
         """The elements of an operand that is constant, or a function of each element of some.
 
         They serve to recognise a constant, so they may be rounded otherwise than in the runtime.
         What is written into a model comes from `constant_folding`, which is exact.
-        With `repeats`, it also looks through tiles and broadcasts, which one export of a source
+        With `computes`, it also computes joins, repeats and the like, which one export of a source
         may have folded and another not.
         """
         frame, name = self.source(node.frame, node.node.inputs[at])
@@ -166,21 +168,35 @@ class DescribedModel:
         if maker is None or isinstance(maker.kind, kinds.Constant):
             return self.editor.array(frame, name)
         is_reshape = isinstance(maker.kind, kinds.Reshape | kinds.Regroup)
-        is_repeat = repeats and isinstance(maker.kind, kinds.Tile | kinds.Broadcast)
-        if not (is_reshape or is_repeat or maker.function) or x.dims is None:
-            return None
-        operands = [self.array(maker, n, repeats=repeats) for n in maker.data]
+        if x.dims is None or not (is_reshape or maker.function):
+            return self._computed(maker, name) if computes and x.dims is not None else None
+        operands = [self.array(maker, n, computes=computes) for n in maker.data]
         arrays = [array for array in operands if array is not None]
         is_by_axis = maker.function == "dequantize" and any(a.size > 1 for a in arrays[1:])
         if len(arrays) < len(operands) or is_by_axis or maker.description.numbers:
             return None
-        if is_repeat:
-            is_small = isinstance(x.size, int) and 0 < x.size <= MOST_ELEMENTS
-            return results_of(maker.description, arrays, [x.fixed_shape])[0] if is_small else None
         with np.errstate(all="ignore"):
             result = np.asarray(arrays[0] if is_reshape else FUNCTIONS[maker.function](*arrays))
             dtype = x.dtype if hasattr(np, x.dtype or "") else "float32"
             return result.astype(dtype).reshape(x.fixed_shape)
+
+    def _computed(self, node: Operation, name: str) -> Array | None:
+        """An output of a node that reads only constants."""
+        sizes = (y.size if y.dims is not None else None for y in node.outputs)
+        if not all(isinstance(size, int) and 0 < size <= MOST_ELEMENTS for size in sizes):
+            return None
+        port, shapes = node.node.outputs.index(name), [y.fixed_shape for y in node.outputs]
+        dtype, key = node.outputs[port].dtype, node.output_key(port)
+        if key not in self._estimates:
+            self._estimates[key] = None
+            operands = [self.array(node, at, computes=True) for at in node.data]
+            arrays = [array for array in operands if array is not None]
+            if len(arrays) == len(operands) and hasattr(np, dtype or ""):
+                # Indices may be out of range in a node that never runs.
+                with suppress(IndexError, ValueError), np.errstate(all="ignore"):
+                    found = estimates_of(node.description, arrays, shapes)
+                    self._estimates[key] = np.asarray(found[port], dtype) if found else None
+        return self._estimates[key]
 
     def has_weights(self, node: Operation) -> bool:
         return any(

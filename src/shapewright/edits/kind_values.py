@@ -49,6 +49,28 @@ def results_of(
     return ()
 
 
+def estimates_of(
+    description: kinds.Description, data: Sequence[Array], shapes: Sequence[tuple[int, ...]]
+) -> Sequence[Any]:
+    """For more kinds, but only to recognise a constant: they may round, or miss an option."""
+    match description.kind:
+        case kinds.Sized() if not data and "value" in description.numbers:
+            return [np.full(shapes[0], description.numbers["value"])]
+        case kinds.Resize() if [x.shape for x in data] == [*shapes]:
+            return data
+        case kinds.Reduce(function, axes) if function:
+            return [getattr(data[0], function)(axes).reshape(shapes[0])]
+        case kinds.Along("sum", (axis,)):
+            return [data[0].cumsum(axis)]
+        case kinds.Einsum(equation):
+            return [np.einsum(equation, *data)]
+        case kinds.Gather("coordinates", 0, 0, True) if len(data) == 3:
+            result = data[0].copy()
+            result[tuple(np.moveaxis(data[1], -1, 0))] = data[2]
+            return [result]
+    return results_of(description, data, shapes)
+
+
 def _sliced(x: Array, kind: kinds.Slice) -> Any:
     index: list[Any] = [
         (own.start or 0) if axis in kind.dropped else slice(*own)

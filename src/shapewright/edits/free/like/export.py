@@ -121,7 +121,7 @@ class Matched:
         if (twin := twin or self.twin(node)) is None:
             return None
         if not twin.is_absent:
-            return self.model.array(twin.node, twin.node.data[node.data.index(at)], repeats=True)
+            return self.model.array(twin.node, twin.node.data[node.data.index(at)], computes=True)
         ours = self.ours.array(node, at)
         if ours is None or node.function not in NEUTRAL:
             return ours
