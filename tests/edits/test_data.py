@@ -1,7 +1,5 @@
 """The source's outputs at another size settle questions, and the result must reproduce them."""
 
-import math
-
 import numpy as np
 import pytest
 
@@ -58,7 +56,7 @@ def test_the_batch_may_be_freed_too():
         (lambda o, x, n: o.slice(x, None, None, 9), 38, "Data at n=40 would decide q1"),
         (lambda o, x, n: o.top(x, n // 8), 30, "would decide q1"),  # n//9 gives 4 and 3 too
         (lambda o, x, n: o.mul(x, 0.7), 36, "the model's own sizes"),
-        (lambda o, x, n: o.mul(x, math.log(n)), 59, "No readings that were tried"),
+        (lambda o, x, n: o.mul(x, n**0.3), 59, "No readings that were tried"),
         (lambda o, x, n: o.maximum(o.tanh(x), -1.7), 59, "do not depend on q1"),
         # 2*n and n//4 make up for each other at every multiple of 4.
         (lambda o, x, n: o.mul(o.div(x, 72.0), 9.0), 60, "Other readings reproduce the data too"),
@@ -87,7 +85,7 @@ def test_the_data_overrules_a_convention():
 @pytest.mark.parametrize("options", [{"assume": True}, {"answers": {"q1": "stays"}}])
 def test_nothing_is_written_unless_the_outputs_are_reproduced(tmp_path, options):
     def source(o, x, n):
-        return o.mul(x, math.log(n))
+        return o.mul(x, n**0.3)
 
     model, data = ONNX.export(source, 36), reference(ONNX, source, 59)
     with pytest.raises(shapewright.ModelError, match="differs from the source's outputs"):

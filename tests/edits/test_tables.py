@@ -280,8 +280,8 @@ def test_a_learned_grid_is_not_cut_by_convention(form):
     def source(o, x, size):
         return o.add(flattened(o, x, *size), weights(1, 63, WIDTH))
 
-    with pytest.raises(shapewright.OpenQuestionsError):
-        freed(form, form.export(source, (7, 9), image((7, 9))), image("hw"), assume=True)
+    _, edit = freed(form, form.export(source, (7, 9), image((7, 9))), image("hw"), assume=True)
+    assert [q.answer for q in edit.questions] == ["a learned grid with bicubic interpolation"]
 
 
 @pytest.mark.parametrize("mode", ["cubic", "linear"])
@@ -423,7 +423,7 @@ def test_large_weights_are_only_sampled(form, external, monkeypatch, tmp_path):
     monkeypatch.setattr(
         DescribedModel,
         "array",
-        lambda model, node, at: read.append(node.input(at).size) or original(model, node, at),
+        lambda model, node, at, **_: read.append(node.input(at).size) or original(model, node, at),
     )
     edit = shapewright.set_shapes(path, inputs={"x0": column("n")})
     assert [str(y.shape[1]) for y in edit.outputs.values()] == ["n"]

@@ -129,7 +129,10 @@ def _counting(base: Size, points: list[int], counts: list[int]) -> Iterator[Fit]
         for divisor in (
             [d for d in _USUAL if d in divisors] if is_small else divisors[:_MOST_DIVISORS]
         ):
-            yield Fit(cost, ceil_div(base, divisor) if less else base // divisor)
+            # Some odd divisor gives nearly any two numbers, as 17 does those of n//16 - 1.
+            is_likely = divisor in _USUAL or not any(n % divisor for n in points)
+            price = cost if is_likely else TWO_CONSTANTS + _FACTOR
+            yield Fit(price, ceil_div(base, divisor) if less else base // divisor)
     yield Fit(ONE_CONSTANT, base * base)
     yield from (Fit(TWO_CONSTANTS, base * (base + n) // d) for n in (1, -1) for d in (1, 2))
     for divisor in _USUAL:
@@ -143,17 +146,17 @@ def _counting(base: Size, points: list[int], counts: list[int]) -> Iterator[Fit]
             for shift in shifts:
                 if all((n + shift) // divisor == c for n, c in zip(points, counts, strict=True)):
                     yield Fit(TWO_CONSTANTS, (base + shift) // divisor)
-    for divisor in (3, 4, 5, 8, 10, 20):
+    for divisor in (2, 3, 4, 5, 8, 10, 20):
         for times in range(2, 3 * divisor):
             if math.gcd(times, divisor) == 1 and times * point // divisor == count:
                 yield Fit(TWO_CONSTANTS, times * base // divisor)
     yield Fit(ONE_CONSTANT, Real("floor", (Real("sqrt", (base,)),)))
     # Half a step up keeps a power of two clear of rounding.
-    bits = Real("floor", (_logarithm(Real("add", (base, 0.5)), 2),))
+    bits = Real("floor", (logarithm(Real("add", (base, 0.5)), 2),))
     yield from (Fit(ONE_CONSTANT, bits), Fit(ONE_CONSTANT, Real("add", (bits, 1))))
 
 
-def _logarithm(x: Formula, base: int) -> Real:
+def logarithm(x: Formula, base: int) -> Real:
     return Real("divide", (Real("log", (x,)), Real("log", (base,))))
 
 
@@ -172,7 +175,7 @@ def _real(
         curves.append((ONE_CONSTANT, Real("log", (base + step,)), math.log(point + step or 1)))
         ratio = point / (point + step) if point + step else 0
         curves.append((ONE_CONSTANT, Real("divide", (base, base + step)), ratio))
-    curves += [(ONE_CONSTANT, _logarithm(base, n), math.log(point, n)) for n in (2, 10)]
+    curves += [(ONE_CONSTANT, logarithm(base, n), math.log(point, n)) for n in (2, 10)]
     for (cost, curve, value), is_inverse in product(curves, (False, True)):
         if not value:
             continue

@@ -14,7 +14,9 @@ from shapewright.edits.functions import Array
 
 _FEW = 8  # integers in a list of sizes or coordinates; a longer one is a table
 _LARGE = 1 << 16  # elements, from which a constant is sampled before it is read
+_LARGEST_FACTOR = 1 << 22  # elements of a matrix that may be a table
 _RUN = 256  # elements in a sample
+_FEWEST_ROWS, _MOST_ROWS = 6, 24  # that show whether values are smooth
 
 
 def weight_makers(model: DescribedModel) -> set[Operation]:
@@ -26,9 +28,24 @@ def weight_makers(model: DescribedModel) -> set[Operation]:
         keys = [node.output_key(port) for port, name in enumerate(node.node.outputs) if name]
         readers = (reader for key in keys for reader in model.readers.get(key, ()))
         is_inner = model.constants.issuperset(keys) and results.isdisjoint(keys)
-        if is_inner and all(own in found or at in own.description.weights for own, at in readers):
+        is_inner = is_inner and not _projects_table(model, node)
+        if is_inner and all(own in found or _is_weight(model, own, at) for own, at in readers):
             found.add(node)
     return found
+
+
+def _projects_table(model: DescribedModel, node: Operation) -> bool:
+    if not isinstance(node.kind, kinds.MatMul | kinds.Einsum) or not node.data:
+        return False
+    axes = range(len(node.input(node.data[0]).dims or ()) - 1)
+    return any(is_regular(model, node, node.data[0], axis) for axis in axes)
+
+
+def _is_weight(model: DescribedModel, node: Operation, at: int) -> bool:
+    """Where a layer is applied to a constant, that constant may be a table of positions."""
+    is_applied = isinstance(node.kind, kinds.MatMul | kinds.Einsum)
+    is_applied = is_applied and node.output_key(0) in model.constants
+    return at in node.description.weights and not (is_applied and at == node.data[0])
 
 
 def is_folded(model: DescribedModel, node: Operation) -> bool:
@@ -127,3 +144,36 @@ def _is_uneven(array: Array, axis: int) -> bool:
         steps = np.diff(array.astype(np.float64), axis=axis)
         is_even = np.allclose(steps, steps.take([0], axis), rtol=1e-3, atol=0, equal_nan=True)
     return not is_even or (steps.shape[axis] == 1 and array.dtype.kind == "f" and bool(steps.all()))
+
+
+def looks_computed(model: DescribedModel, node: Operation, at: int, axis: int) -> bool:
+    """Whether a good share of its channels are smooth or stepped along this axis.
+
+    Learned values jump about, whereas positions, cell grids and slow sinusoids do not.
+    """
+    dims = [size for size in node.input(at).shape if isinstance(size, int)]
+    if is_lookup(node, at) or len(dims) < node.input(at).rank or dims[axis] < _FEWEST_ROWS:
+        return False
+    stride, count = prod(dims[axis + 1 :]), min(dims[axis], _MOST_ROWS)
+    runs = [_sample(model, node, at, n * stride) for n in range(count)]
+    rows = [run[:stride] for run in runs if run is not None]
+    if len(rows) < count:
+        array = model.array(node, at, computes=True)
+        if array is None or array.dtype.kind not in "biuf":
+            return False
+        rows = [*np.moveaxis(array, axis, 0)[:count].reshape(count, -1)[:, :_RUN]]
+    with np.errstate(all="ignore"):
+        rises = np.diff(np.stack(rows).astype(np.float64), axis=0)
+        rise, bend = (np.median(np.abs(own), 0) for own in (rises, np.diff(rises, axis=0)))
+        return bool((rises.any(0) & (3 * bend <= rise)).mean() >= 1 / 4)
+
+
+def is_regular(model: DescribedModel, node: Operation, at: int, axis: int) -> bool:
+    """Whether a factor of a product is too orderly along an axis to be weights."""
+    x = node.input(at)
+    if x.shape[axis] == 1 or not isinstance(x.size, int) or x.size > _LARGEST_FACTOR:
+        return False
+    if x.size > _FEW:
+        return looks_computed(model, node, at, axis)
+    array = model.array(node, at)
+    return array is not None and array.size > 2 and bool((array % 1 == 0).all())

@@ -13,7 +13,8 @@ CONVENTIONS = {
     "frames": "A gather of all the windows that fit on an axis goes on taking all",
     "equal-parts": "An even split keeps its number of parts",
     "same-padding": "Uneven padding that equals SAME is SAME",
-    "pad-to-multiple": "A pad before a division into windows pads to a multiple of them",
+    "pad-to-multiple": "A pad before windows, or before skips that must meet, pads to a multiple",
+    "crop-to-multiple": "A crop before a division into windows keeps all the whole ones",
     "global-pool": "A pool over the whole map is global",
     "fixed-window": "Any other pool has a fixed window",
     "adaptive-pool": "Unless a later layer needs fixed cells, or a global pool is beside it",
@@ -21,6 +22,7 @@ CONVENTIONS = {
     "coordinates": "Coordinates that are scaled or clipped by a size, or one less, go on being so",
     "x-first": "In a square export, x comes before y, and a flat index counts along the width",
     "table": "A table is made anew by the simplest formula that gives its values",
+    "interpolated": "A learned grid was exported at its own size, and is resized as is usual",
     "shorter": "A learned table that no formula gives is cut, so the size can only shrink",
     "nothing-folded": "A size of 1, or a side that did not run, hid nothing from the export",
 }

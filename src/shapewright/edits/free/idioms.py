@@ -13,7 +13,7 @@ from shapewright.edits.expansions import span
 from shapewright.edits.free.activations import activation_nodes
 from shapewright.edits.free.factors import new_of
 from shapewright.edits.free.formulas import is_near
-from shapewright.edits.free.numbers import magnitude_of
+from shapewright.edits.free.numbers import is_sampler, magnitude_of
 from shapewright.edits.free.sides import PAIRS, SMALL, coordinate_of, sides_of
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Number
@@ -33,6 +33,7 @@ IDIOMS = {
     "masking": "Infinity, the lowest float, or a power of ten from -10,000 down",
     "logic": "0 and 1 as a fill, a limit or a flag; `1 - x`, `1/x`, `-1*x`; a loop counter's step",
     "pixels": "255 and 127.5 on the model's own input",
+    "sampling": "The 2 and the 1 of `2*x - 1`, which maps coordinates to a grid sampler's range",
     "positions": "Indices that count from 0 along the axes that change",
 }
 _LAYOUT = (kinds.Reshape, kinds.Regroup, kinds.Transpose)
@@ -134,6 +135,14 @@ def padded_window(
     return None, False
 
 
+def is_filter_padding(before: Size, after: Size, size: Size, stride: Size) -> bool:
+    """Whether a window accounts for its padding. An optimiser may have folded a pad into it."""
+    if before != after:
+        spare = size - 1 - before - after
+        return stride == 1 and isinstance(spare, int) and spare >= 0
+    return not (isinstance(before, int) and isinstance(size, int) and before > size)
+
+
 def is_box_filter(model: DescribedModel, node: Operation) -> bool:
     """A filter that was not learned may have been made for the size."""
     x = node.input(node.data[1])
@@ -222,6 +231,7 @@ class NumberIdioms:
             "normalisation": lambda: self._is_normalising(node, at, value),
             "attention": lambda: value > 0 and self._is_root_of_width(node, at, value),
             "bias": lambda: self._is_bias(number, value),
+            "sampling": lambda: self._is_sampling_range(node, at, value),
             "pixels": lambda: self._is_pixel_range(node, value),
         }
         return next((name for name, holds in tests.items() if holds()), "")
@@ -310,11 +320,44 @@ class NumberIdioms:
             ):
                 yield dims[-1], (0.5,)
 
+    def _is_sampling_range(self, node: Operation, at: int | str, value: float) -> bool:
+        model = self._model
+
+        def has(other: Operation, function: str, number: int) -> bool:
+            operands = other.data[function == "subtract" :] if other.function == function else ()
+            return any(
+                other.input(n).size == 1 and _only(model, other, n) == number for n in operands
+            )
+
+        def is_sampled(shift: Operation) -> bool:
+            passing = (*_LAYOUT, kinds.Concat, kinds.Slice, kinds.Split, kinds.Gather)
+            readers = [*model.after(shift, lambda other: isinstance(other.kind, passing))]
+            return bool(readers) and all(is_sampler(*pair) for pair in readers)
+
+        def divides(other: Operation) -> bool:
+            return other.function == "divide"
+
+        if value == 1 and has(node, "subtract", 1) and at == node.data[1]:
+            maker = model.makers.get(node.key(node.data[0]))
+            maker = (
+                model.makers.get(maker.key(maker.data[0])) if maker and divides(maker) else maker
+            )
+            return maker is not None and has(maker, "multiply", 2) and is_sampled(node)
+        if value != 2 or node.function != "multiply" or self._solution.sightings(2):
+            return False
+        shifts = [reader for reader, _ in model.after(node, divides)]
+        return bool(shifts) and all(has(own, "subtract", 1) and is_sampled(own) for own in shifts)
+
     def _is_pixel_range(self, node: Operation, value: float) -> bool:
         is_range = any(is_near(value, n) for top in (255, 127.5) for n in (top, 1 / top))
         return is_range and not any(
             any(self._model.before(node, at, _is_layout)) for at in node.data
         )
+
+
+def _only(model: DescribedModel, node: Operation, at: int) -> object:
+    array = model.array(node, at)
+    return None if array is None else array.item()
 
 
 def _is_masking(value: float) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -9,7 +10,8 @@ from shapewright.algebra import Size, product, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.free import constants, readings
-from shapewright.edits.free.factors import Factor, merged
+from shapewright.edits.free.candidates import logarithm
+from shapewright.edits.free.factors import Factor, merged, new_of, old_of
 from shapewright.edits.free.formulas import Formula, Real, is_near
 from shapewright.edits.free.questions import Question, Reading, formula, stays, unique
 from shapewright.edits.free.sides import (
@@ -26,6 +28,7 @@ from shapewright.edits.free.sides import (
 )
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Number
+from shapewright.edits.free.values import AbstractValue
 from shapewright.edits.functions import COMPARISONS
 
 _VERBS = {"divide": "by", "multiply": "times", "add": "plus", "subtract": "minus", "power": "power"}
@@ -71,6 +74,10 @@ def _readings(solution: Solution, number: Number, value: float) -> Iterator[Read
             yield from (formula(magnitude.restored(share)) for share in shares)
         if is_near(magnitude.value**2, size.old, magnitude.dtype):
             yield formula(magnitude.restored(Real("sqrt", (size.new,))))
+        for base in (None, 2) if not magnitude.whole() and size.old > 1 else ():
+            if is_near(magnitude.value, math.log(size.old, base or math.e), magnitude.dtype):
+                own = logarithm(size.new, base) if base else Real("log", (size.new,))
+                yield formula(magnitude.restored(own))
 
 
 def magnitude_of(number: Number, value: float) -> Magnitude:
@@ -88,6 +95,8 @@ def _likely(solution: Solution, number: Number, magnitude: Magnitude) -> tuple[l
         counts = (size.new for size in _counts(solution, result.summed, fixed) if size.old == whole)
         if (count := next(counts, None)) is not None and system.plan.batch not in symbols_of(count):
             return [count], "count"
+    if result and is_dividing and (terms := _count(solution, result, magnitude)) is not None:
+        return [terms], "count"
     is_integer = "int" in (magnitude.dtype or "")
     place = coordinate_of(system.model, node)
     if is_integer and place is None and node.function in _FLATTENING:
@@ -113,6 +122,25 @@ def _likely(solution: Solution, number: Number, magnitude: Magnitude) -> tuple[l
     return [side.formula for side in sides], convention
 
 
+def _count(solution: Solution, result: AbstractValue, magnitude: Magnitude) -> Formula | None:
+    """The number of terms of a sum that is yet to come, or the root of that of an earlier one."""
+    axes = [Factor(old_of(axis), solution.value(new_of(axis))) for axis in result.axes or ()]
+    fixed = {size.old for size in axes if not solution.changes(size.new)}
+    lengths = [size for size in axes if solution.changes(size.new)]
+    found: list[tuple[Factor, Formula]] = []
+    if len(lengths) == 2 and result.is_data and not result.is_position:  # scores of pairs
+        is_whole = magnitude.value > SMALL and magnitude.whole() == lengths[1].old
+        found += [(lengths[1], lengths[1].new)] * is_whole
+    for size in _counts(solution, result.summed, []):
+        if isinstance(size.old, int) and is_near(magnitude.value**2, size.old, magnitude.dtype):
+            found += [(size, Real("sqrt", (size.new,)))] * (
+                magnitude.value > 2 and not magnitude.whole()
+            )
+    batch = solution.system.plan.batch
+    usable = (own for n, own in found if n.old not in fixed and batch not in symbols_of(n.new))
+    return next(usable, None)
+
+
 def _sizes(solution: Solution, *groups: tuple[Factor, ...]) -> list[Factor]:
     """The freed sizes themselves, and those of the groups that change."""
     plan = solution.system.plan
@@ -132,6 +160,9 @@ def _counts(solution: Solution, summed: tuple[Factor, ...], fixed: list[Size]) -
     counts = [count for count in counts if solution.changes(count.new)]
     yield from counts
     yield from (Factor(count.old - 1, count.new - 1) for count in counts)
+    yield from (
+        Factor(count.old * (count.old - 1), count.new * (count.new - 1)) for count in counts
+    )
     yield from (Factor(count.old * n, count.new * n) for n in fixed for count in counts)
 
 
@@ -166,6 +197,10 @@ def _holds_coordinates(solution: Solution, node: Operation, operand: int | str) 
     passing = kinds.Elementwise | kinds.Concat | kinds.Reshape | kinds.Regroup | kinds.Transpose
     readers = model.after(node, lambda other: isinstance(other.kind, passing))
     return any(x is None or x.is_position or not x.is_data for x in values) or any(
-        isinstance(reader.kind, kinds.Opaque) and at and at not in reader.description.weights
-        for reader, at in readers
+        is_sampler(reader, at) for reader, at in readers
     )
+
+
+def is_sampler(node: Operation, at: int) -> bool:
+    """Whether the operand may be the coordinates at which the node reads its first."""
+    return isinstance(node.kind, kinds.Opaque) and at > 0 and at not in node.description.weights

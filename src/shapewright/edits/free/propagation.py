@@ -197,7 +197,7 @@ class Propagation:
                 )
         axes = []
         for axis, old in enumerate(x.dims):
-            is_learned = partial(constants.is_learned, self.model, node, at, axis)
+            is_learned = partial(self._is_learned, node, at, axis)
             subject = f"a constant of {old} along axis {axis}"
             size = (
                 old
@@ -210,6 +210,11 @@ class Propagation:
         if x.size != 1:
             self.system.tables.append(Table(node, Address(node.name, name, -1), at, tuple(axes)))
         return AbstractValue(tuple(axes), is_position=not is_lookup and "int" in (x.dtype or ""))
+
+    def _is_learned(self, node: Operation, at: int, axis: int) -> bool:
+        return constants.is_learned(self.model, node, at, axis) and (
+            self.system.is_batch_only or not constants.looks_computed(self.model, node, at, axis)
+        )
 
     def parameter(
         self,
@@ -327,9 +332,15 @@ class Propagation:
         is_learned = self.model.has_weights(node) and not isinstance(node.kind, kinds.Elementwise)
         earlier = [] if is_learned else [size for value in sources for size in value.summed]
         own = [Factor(old_of(axis), new_of(axis)) for axis in summed]
+        is_index = (  # as of the largest element
+            isinstance(node.kind, kinds.Reduce)
+            and "int" in (node.outputs[0].dtype or "")
+            and "float" in (node.input(node.data[0]).dtype or "")
+            and not self.system.is_batch_only
+        )
         return AbstractValue(
             None if axes is None else tuple(axes),
             summed=tuple(dict.fromkeys((*earlier, *own)))[-_MOST_SUMS:],
             is_data=any(value.is_data for value in sources),
-            is_position=not is_learned and any(value.is_position for value in sources),
+            is_position=is_index or (not is_learned and any(x.is_position for x in sources)),
         )

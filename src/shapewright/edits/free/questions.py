@@ -40,7 +40,7 @@ class Reading(NamedTuple):
     @property
     def is_borne_out(self) -> bool:
         """Of a table: whether its stored values show enough to go on to any size."""
-        return self.convention not in ("", "shorter")
+        return self.convention not in ("", "interpolated", "shorter")
 
     @property
     def keeps_numbers(self) -> bool:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from shapewright.edits.free.solution import Solution
 
 _MOST_UPSCALED = 16
+_FARTHEST_OFFSET = 16  # from a size, of a number that acts on values
+_FEW_LAST = 4  # elements at the end of an axis, which are hardly a share of it
+_FEW_CELLS = 16  # so small a number is as likely to be no area
 
 
 def earlier_sizes(
@@ -50,7 +53,8 @@ def shares(traced: Size, old: Size, new: Size, *, is_size: bool = True) -> Itera
     if count % old == 0:
         yield sign * (count // old) * new
     elif count > old or old // (old // count) != count:
-        yield sign * (new + count - old)
+        if is_size or abs(count - old) <= _FARTHEST_OFFSET:
+            yield sign * (new + count - old)
     elif divisors := likely_divisors([old], count, is_size=is_size):
         yield sign * (new // divisors[-1])
 
@@ -66,7 +70,13 @@ def shares_of_inputs(solution: Solution, traced: Size) -> Iterator[Reading]:
 
 
 def extent(traced: Size, rank: int, axis: int, solution: Solution) -> Iterable[Reading]:
-    yield from following(earlier_sizes(solution, traced, place=(rank, axis)))
+    sizes = earlier_sizes(solution, traced, place=(rank, axis))
+    if not sizes and isinstance(traced, int) and traced > _FEW_CELLS:
+        areas = (new_of(area) for area in solution.areas(traced))
+        sizes = [size for size in areas if symbols_of(size) <= solution.system.plan.traced.keys()][
+            :1
+        ]
+    yield from following(sizes)
     yield from shares_of_inputs(solution, traced)
 
 
@@ -105,6 +115,9 @@ def position(traced: Size, axis: Axis, is_end: bool, solution: Solution) -> Iter
             yield formula(new - (old - traced), "from-the-end")
     yield stays()
     yield from share_readings(traced, old, new)
+    if isinstance(old, int) and isinstance(traced, int) and _FEW_LAST < old - traced < traced:
+        for parts in (n for n in (3, 4) if (n - 1) * old == n * traced):
+            yield from map(formula, ((parts - 1) * new // parts, new - new // parts))
 
 
 def _enlarged(traced: int, old: int, new: Size, solution: Solution) -> Iterator[Reading]:

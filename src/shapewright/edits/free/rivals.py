@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from shapewright.algebra import Size, evaluate, symbols_of
+from shapewright.algebra import Size, Symbol, evaluate, symbols_of
 from shapewright.edits.free.candidates import Sizes
 from shapewright.edits.free.formulas import Formula, is_near, value_of
 from shapewright.edits.free.solution import Solution
 
 _PROBES = 96
+_LONGEST_PERIOD = 1024
 _STEPS = (1, 8, 32)  # many models run only at multiples
 
 
@@ -38,6 +39,25 @@ def probes(solution: Solution, known: Sequence[Sizes]) -> list[Sizes]:
 
     running = (sizes for sizes in tried() if not any(evaluate(zero, sizes) for zero in zeros))
     return list(islice(running, 4 * _PROBES))
+
+
+def period(solution: Solution, variable: Size, value: Size, length: Size) -> int:
+    """How much longer an axis must get for the model to run again, with this pad or end.
+
+    0 if it runs at every length, or if that cannot be told.
+    """
+    system, [size, *others] = solution.system, [*symbols_of(length), None]
+    if not isinstance(variable, Symbol) or others[1:] or size not in system.plan.traced:
+        return 0
+    zeros = solution.requirements(variable, value)
+    sizes = dict(system.plan.traced_by_name)
+    old = evaluate(length, sizes)
+    for _ in range(_LONGEST_PERIOD if zeros else 0):
+        sizes[size.name] += 1
+        step = evaluate(length, sizes) - old
+        if step and not any(evaluate(zero, sizes) for zero in zeros):
+            return step if step > 1 else 0
+    return 0
 
 
 def distinct(formulas: Sequence[Formula], at: Sequence[Sizes]) -> list[Formula]:

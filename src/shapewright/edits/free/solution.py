@@ -66,6 +66,12 @@ class Solution:
         found = self.system.sightings.get(old, ())
         return [s for s in found if self.changes(new := new_of(s.axis)) and not self.open(new)]
 
+    def areas(self, old: Size) -> list[Axis]:
+        """The pairs of neighbouring axes that had `old` cells, and that both change."""
+        found = (self.layout(own.axis) for own in self.system.areas.get(old, ()))
+        solved = (axis for axis in found if not self.open(new_of(axis)))
+        return [axis for axis in solved if sum(self.changes(size.new) for size in axis) > 1]
+
     def layout(self, axis: Axis) -> Axis:
         """The solved axis. One that is a mere variable gets the factors of what it meets."""
         seen: set[Size] = set()
@@ -82,10 +88,27 @@ class Solution:
         self.assign(variable, size)
         if len(self.conflicts) == conflicts:
             return True
+        self._undo(solved, conflicts)
+        return False
+
+    def requirements(self, variable: Symbol, size: Size) -> set[Size]:
+        """The formulas of the freed sizes that would have to be 0 if a variable were decided so."""
+        solved, conflicts = len(self._solved), len(self.conflicts)
+        self.assign(variable, size)
+        touched = (
+            item for own in islice(self._solved, solved, None) for item in self._waiting[own]
+        )
+        found = {
+            self.value(e.left) - self.value(e.right) for e in touched if isinstance(e, Equation)
+        }
+        self._undo(solved, conflicts)
+        freed = self.system.plan.traced.keys()
+        return {zero for zero in found if not isinstance(zero, int) and symbols_of(zero) <= freed}
+
+    def _undo(self, solved: int, conflicts: int) -> None:
         while len(self._solved) > solved:
             self._solved.popitem()
         del self.conflicts[conflicts:]
-        return False
 
     def assign(self, variable: Symbol, size: Size) -> None:
         self._decide(variable, size)

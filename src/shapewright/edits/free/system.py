@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shapewright.algebra import Size, Symbol, symbol
 from shapewright.edits.described import DescribedModel, Operation
-from shapewright.edits.free.factors import Axis, new_of, old_of
+from shapewright.edits.free.factors import Axis, is_kept, new_of, old_of
 from shapewright.edits.free.questions import Address, Reading
 from shapewright.edits.free.values import AbstractValue, Items
 from shapewright.edits.kinds import Kind
@@ -119,6 +120,8 @@ class System:
         self.templates: list[Template] = []
         self.indices: list[tuple[Operation, int, Size]] = []  # operands that are one position
         self.sightings: dict[Size, dict[Sighting, None]] = defaultdict(dict)  # by the old size
+        # The same for two changing axes side by side, which a constant may hold as one.
+        self.areas: dict[Size, dict[Sighting, None]] = defaultdict(dict)
         self.partners: dict[Size, Axis] = {}  # what a variable meets, cell for cell
         self.windows: dict[Size, int] = {}  # into which an axis is divided
         self.excess: dict[
@@ -170,3 +173,7 @@ class System:
             for part in (axis, *((factor,) for factor in axis[: len(axis) * (len(axis) > 1)])):
                 if old_of(part) != new_of(part):
                     self.sightings[old_of(part)][Sighting(part, len(axes), at)] = None
+        for at, (rows, columns) in enumerate(pairwise(axes)):
+            if not (is_kept(rows) or is_kept(columns)):
+                area = rows + columns
+                self.areas[old_of(area)][Sighting(area, len(axes) - 1, at)] = None

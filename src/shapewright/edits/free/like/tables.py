@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import PurePath
 
 from shapewright.edits.free.like.export import Matched
@@ -34,7 +35,13 @@ class TableEvidence:
             for reading in (own for own in theirs if own.is_borne_out and not own.keeps_numbers):
                 if self._gives(reading):
                     return [reading]
-        return [*self._cuts()][:1] or fit
+        return [*self._cuts()][:1] or fit or [*islice(self._theirs(), 1)]
+
+    def _theirs(self) -> Iterator[Reading]:
+        """Another export may have a learned grid at its own size, which the model has lost."""
+        for other in self._others:
+            found = (own for own in other.readings(self._table) if not own.keeps_numbers)
+            yield from filter(self._gives, found)
 
     def _gives(self, reading: Reading) -> bool:
         """Once the few numbers that it leaves to other questions are each file's own."""

@@ -32,6 +32,10 @@ def offer_frames(system: System, node: Operation, at: int, axis: Axis) -> None:
     if not (is_even and hop > 0 and count == (length - width) // hop + 1):
         return
 
+    # The taps of a filter at every position are the same indices, with the axes swapped.
+    if hop == 1 and count < width and width in system.sightings:
+        return
+
     def counts(solution: Solution) -> Iterator[Reading]:
         if solution.changes(new := solution.value(new_of(axis))):
             yield formula((new - width) // hop + 1, FRAMES)

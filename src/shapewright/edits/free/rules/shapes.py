@@ -10,7 +10,7 @@ from itertools import count
 from shapewright.algebra import Size, ceil_div, product, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
-from shapewright.edits.free import idioms, readings
+from shapewright.edits.free import constants, idioms, readings
 from shapewright.edits.free.factors import (
     Axis,
     Factor,
@@ -40,11 +40,34 @@ def elementwise(walk: Propagation, node: Operation, kind: kinds.Elementwise) -> 
     return walk.mapped(node)
 
 
+def _offer_tables(walk: Propagation, node: Operation) -> None:
+    """A factor is no weight if it is plainly computed, as a triangle of ones or positions are."""
+    stored = [x for at in node.data if (x := walk.stored(node, at))]
+    lengths = {old_of(axis) for x in stored for axis in x.axes or () if not is_kept(axis)}
+    for at in node.data[:2] if not walk.system.is_batch_only else ():
+        if walk.stored(node, at) or at not in node.description.weights:
+            continue
+        dims = node.input(at).shape
+        # Where no factor is data, one of them may still have positions.
+        axes = [n for n, size in enumerate(dims) if size in lengths or not stored]
+        is_table = partial(constants.is_regular, walk.model, node, at)
+        if any(map(is_table, axes)):
+            fixed = [n for n in range(len(dims)) if n not in axes]
+            walk.operand(node, at, fixed, is_table=True)
+
+
+def matmul(walk: Propagation, node: Operation, kind: kinds.MatMul) -> Outputs:
+    if kind.is_plain:
+        _offer_tables(walk, node)
+    return walk.mapped(node)
+
+
 def einsum(walk: Propagation, node: Operation, kind: kinds.Einsum) -> Outputs:
     """A constant is a weight, unless it has a length of positions or of their distances."""
     others = (x.axes for at in node.data if (x := walk.stored(node, at)) and x.axes)
     lengths = [old_of(axis) for axes in others for axis in axes if not is_kept(axis)]
     lengths = [size for n in lengths for size in (n, 2 * n - 1, 2 * n) if size != 1]
+    _offer_tables(walk, node)
     for at in node.data if not walk.system.is_batch_only else ():
         dims = node.input(at).shape
         if len(dims) > 2 and any(size in lengths for size in dims):
@@ -161,7 +184,10 @@ def regrouping(walk: Propagation, node: Operation, kind: kinds.Regroup) -> Outpu
 
 
 def transpose(walk: Propagation, node: Operation, kind: kinds.Transpose) -> Outputs:
-    x = walk.operand(node, node.data[0])
+    """A constant keeps its shape on the way to a resize, as it does at the resize itself."""
+    readers = [reader.kind for reader, _ in walk.model.after(node, lambda n: n.function == "cast")]
+    is_resized = bool(readers) and all(isinstance(own, kinds.Resize) for own in readers)
+    x = walk.operand(node, node.data[0], kind.order if is_resized else ())
     return [x.with_axes([x.shape[at] for at in kind.order])]
 
 
@@ -275,13 +301,13 @@ def along(walk: Propagation, node: Operation, kind: kinds.Along) -> Outputs:
         axes = x.with_axis(at, axis_of(given.old, length)).shape
         walk.mixes(node, axis)
     walk.rewrite(node, replace(kind, count=length), present)
-    return [walk.derived(node, [walk.operand(node, n) for n in node.data], axes)] * len(
-        node.outputs
-    )
+    others = (walk.operand(node, n, range(node.input(n).rank)) for n in node.data[1:])
+    return [walk.derived(node, [x, *others], axes)] * len(node.outputs)
 
 
 RULES: dict[type, Rule] = {
     kinds.Elementwise: elementwise,
+    kinds.MatMul: matmul,
     kinds.Einsum: einsum,
     kinds.Reshape: reshape,
     kinds.Regroup: regrouping,

@@ -23,6 +23,7 @@ from shapewright.edits.free.factors import (
 )
 from shapewright.edits.free.propagation import Outputs, Propagation, Rule
 from shapewright.edits.free.questions import Reading, formula
+from shapewright.edits.free.rivals import period
 from shapewright.edits.free.rules.frames import offer_frames
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Readings
@@ -99,16 +100,46 @@ def _start(traced: Size, axis: Axis, span: list[Symbol], solution: Solution) -> 
 
 
 def _end(
-    traced: Size, axis: Axis, is_end: bool, first: Size, span: list[Symbol], solution: Solution
+    traced: Size,
+    axis: Axis,
+    is_end: bool,
+    first: Size,
+    span: list[Symbol],
+    variable: list[Size],
+    solution: Solution,
 ) -> Iterator[Reading]:
     """A crop whose start moves may keep its length, and does so by convention if it is centred."""
     found = [*readings.position(traced, axis, is_end, solution)]
+    if is_end and isinstance(traced, int) and traced > 0 and not solution.open(first):
+        found = [*_by_length(traced, axis, first, span, variable[0], solution), *found]
+        if solution.changes(first) and solution.traced(first) + traced == old_of(axis):
+            found.append(formula(solution.value(new_of(axis)) - solution.value(first)))
     if span and not solution.open(first) and solution.changes(first):
         length = solution.system.traced[span[0]]
         is_centred = solution.value(first) == (solution.value(new_of(axis)) - length) // 2
         keeping = formula(solution.value(first) + length, "centred" * is_centred)
         found.insert(0 if is_centred else len(found), keeping)
     yield from found
+
+
+def _by_length(
+    traced: int, axis: Axis, first: Size, span: list[Symbol], end: Size, solution: Solution
+) -> Iterator[Reading]:
+    """A crop to whole windows, or one that takes a pad off again."""
+    old, new, start = old_of(axis), solution.value(new_of(axis)), solution.value(first)
+    if not (isinstance(old, int) and traced < old and solution.changes(new)):
+        return
+    if start == 0:
+        length = span[0] if span else end
+        block = solution.system.windows.get(length) or period(
+            solution, end, new - old + traced, new
+        )
+        if block and traced == old // block * block:
+            yield Reading(new // block * block, f"to a multiple of {block}", "crop-to-multiple")
+    elif isinstance(start, int):
+        for length in readings.earlier_sizes(solution, traced - start, new)[:1]:
+            if not solution.open(length) and 2 * start < traced - start:
+                yield formula(start + length, "earlier-size")
 
 
 def _cut(
@@ -142,8 +173,9 @@ def _cut(
     if old.end is not None and new.end is not None:
         # The seam of a roll is one number, so its end is read as its start is.
         is_seam = idioms.is_rolled(walk.model, node, at)
-        ending = partial(_end, old.end, axis, not is_seam, first, span)
+        ending = partial(_end, old.end, axis, not is_seam, first, span, made := list[Size]())
         end, last = _position(walk, node, "end", at, x, Factor(old.end, new.end), ending)
+        made.append(end)
         if isinstance(old.end, int) and isinstance(size := old_of(axis), int) and old.end > size:
             last = minimum(last, whole)
     distance = first - last if is_backward else last - first
@@ -206,6 +238,8 @@ def split(walk: Propagation, node: Operation, kind: kinds.Split) -> Outputs:
         if not all(start in _boundaries(axis) for start in starts[1:-1]):
             walk.caveat(node, "parts", f"{count} equal parts", new_of(axis), "equal-parts")
         lengths = [new_of(axis) // count] * count
+        if new_of(axis) in walk.system.traced and isinstance(olds[0], int) and len({*olds}) == 1:
+            lengths = [walk.system.variable(olds[0])] * count  # so that a part can give the whole
         walk.system.equate(total(lengths), new_of(axis), node)
     elif present != kind:
         rest = new_of(axis) - total(size for size in present.lengths if size is not None)

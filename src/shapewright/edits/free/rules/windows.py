@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from math import prod
 
-from shapewright.algebra import Size, ceil_div, symbols_of
+from shapewright.algebra import Size, ceil_div, substitute, symbols_of
 from shapewright.edits import kinds
 from shapewright.edits.described import Operation
 from shapewright.edits.expansions import same_amounts, span
@@ -15,6 +15,8 @@ from shapewright.edits.free import idioms, readings
 from shapewright.edits.free.factors import Axis, Factor, axis_of, is_kept, kept, new_of, old_of
 from shapewright.edits.free.propagation import Outputs, Propagation, Rule
 from shapewright.edits.free.questions import SIDES, Address, Reading, formula, stays
+from shapewright.edits.free.rivals import period
+from shapewright.edits.free.sides import SMALL
 from shapewright.edits.free.solution import Solution
 from shapewright.edits.free.system import Definition, Number
 
@@ -36,6 +38,8 @@ def _amounts(
         if window and [*same_amounts(old_of(axis), *window)] == traced:
             yield Reading(same_amounts(new, *window)[side], "SAME", "same-padding")
         block = solution.system.windows.get(new_of(axis) + sizes[0] + sizes[1])
+        if not block and window and window[0] == window[1] != 1 and isinstance(window[0], int):
+            block = window[0]  # the pad has been folded into the patches that it serves
         if side and block and not solution.open(sizes[0]):
             least = (
                 traced[0] if traced[0] == traced[1] - -(old_of(axis) + 2 * traced[0]) % block else 0
@@ -43,10 +47,16 @@ def _amounts(
             amount = least + -(new + solution.value(sizes[0]) + least) % block
             if solution.traced(amount) == traced[1]:
                 yield Reading(amount, f"to a multiple of {block}", "pad-to-multiple")
-        yield stays()
+        elif side and traced[1] != 0 and not solution.open(sizes[0]):
+            yield from _to_required_multiple(solution, axis, sizes[1], *traced)
+        if side and not window and sum(traced) != 0 and not solution.open(sizes[0]):
+            yield from _to_earlier_size(solution, axis, solution.value(sizes[0]), sum(traced))
         is_causal = window and traced == [window[0] - window[1], -old_of(axis) % window[1]]
+        filling = []
         if side and window and is_causal and traced[0] != 0:
-            yield Reading(-new % window[1], "to a whole stride")
+            convention = "pad-to-multiple" * (traced[1] != 0)
+            filling.append(Reading(-new % window[1], "to a whole stride", convention))
+        yield from sorted([*filling, stays()], key=lambda reading: not reading.convention)
         yield from (
             readings.share_readings(traced[side], old_of(axis), new) if traced[side] != 0 else ()
         )
@@ -62,6 +72,30 @@ def _amounts(
     if any(size.old != 0 for size in given):
         walk.mixes(node, axis)
     return sizes[0], sizes[1]
+
+
+def _to_required_multiple(
+    solution: Solution, axis: Axis, variable: Size, before: Size, after: Size
+) -> Iterator[Reading]:
+    """As before a U-Net. A filter's own padding may have been added on both sides."""
+    new = solution.value(new_of(axis))
+    if block := period(solution, variable, after, new):
+        for least in dict.fromkeys((0, before)):
+            if after != least and after == least + -old_of(axis) % block:
+                yield Reading(least + -new % block, f"to a multiple of {block}", "pad-to-multiple")
+
+
+def _to_earlier_size(
+    solution: Solution, axis: Axis, before: Size, amount: Size
+) -> Iterator[Reading]:
+    """A few elements give some earlier size by chance, unless they make up for a rounding."""
+    new = solution.value(new_of(axis))
+    for whole in readings.earlier_sizes(solution, old_of(axis) + amount, new)[:1]:
+        larger = {size: 64 * old for size, old in solution.system.plan.traced.items()}
+        grown = substitute(whole - new, larger)
+        if symbols_of(whole - new) and isinstance(grown, int) and isinstance(amount, int):
+            is_likely = amount > SMALL or abs(grown) < 16 * amount
+            yield formula(whole - new - before, "earlier-size" * is_likely)
 
 
 def pad(walk: Propagation, node: Operation, kind: kinds.Pad) -> Outputs:
@@ -116,8 +150,7 @@ def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:
             if idioms.is_box_filter(walk.model, node) and size != 1:
                 walk.caveat(node, f"filter {n}", f"a box filter of {size}", new_of(axis), "stays")
         elif (width := _pool_window(walk, node, kind, n, axis)) != kernel[n]:
-            is_tiling = stride == size or size == old_of(axis)
-            kernel[n], strides[n] = width, width if is_tiling else stride
+            kernel[n], strides[n] = width, width if stride == size else stride
             cells = walk.system.variable(old_of(axes[at]))  # type: ignore[arg-type]
             compute = partial(_cells, kind.kernel[n], old_of(axes[at]))
             sizes = width, new_of(axis), new_of(axes[at])
@@ -126,11 +159,14 @@ def window(walk: Propagation, node: Operation, kind: kinds.Window) -> Outputs:
             continue
         if stride == size and isinstance(size, int) and size > 1:
             walk.system.windows.setdefault(new_of(axis), size)
-        if padding and stride != 1 and padding[n][0] != padding[n][1]:
-            given = Factor(padding[n][0], padding[n][0]), Factor(padding[n][1], padding[n][1])
-            padding[n] = _amounts(walk, node, at, axis, given, (size, stride), False)
-            room = new_of(axis) + sum(padding[n]) - size
-            axes[at] = axis_of(old_of(axes[at]), room // stride + 1)
+        if padding:
+            before, after = padding[n]
+            given = Factor(before, before), Factor(after, after)
+            is_settled = idioms.is_filter_padding(before, after, size, stride)
+            padding[n] = _amounts(walk, node, at, axis, given, (size, stride), is_settled)
+            if padding[n] != (before, after):
+                room = new_of(axis) + sum(padding[n]) - size
+                axes[at] = axis_of(old_of(axes[at]), room // stride + 1)
     wanted = replace(kind, kernel=tuple(kernel), strides=tuple(strides))
     walk.rewrite(node, replace(wanted, padding=tuple(padding)) if padding else wanted, kind)
     return [y.with_axes(axes) for y in outputs]
@@ -145,7 +181,7 @@ def _pool_window(
 
     def options(solution: Solution) -> Iterator[Reading]:
         new = solution.value(new_of(axis))
-        if size == old:
+        if size == old and node.outputs[0].shape[kind.axes[n]] == 1:
             yield formula(new, "global-pool")
         found = [stays("fixed-window")]
         if size != old and kind.strides[n] == size and old % size == 0:
@@ -186,7 +222,8 @@ def resize(walk: Propagation, node: Operation, kind: kinds.Resize) -> Outputs:
             is_pooled = (
                 at and not is_kept(axis) and walk.system.freed.isdisjoint(symbols_of(new_of(axis)))
             )
-            is_anchored = axis and not is_pooled and (x.is_data or is_passed)
+            # A learned grid is resized to the image's cells, even where it had as many.
+            is_anchored = axis and not is_pooled and x.is_data
             along, subject = (
                 new_of(axis) if is_anchored else None,
                 f"size {old} from {old_of(axis)}",

@@ -55,7 +55,8 @@ def _joined(
         chosen = [next((f for f in own if f.name == lead.name), own[0]) for own in options]
         names = [*dict.fromkeys(own.name for own in chosen if not own.is_uniform)]
         error = max(float(np.max(own.error)) for own in chosen)
-        convention = max((own.convention for own in chosen), key=CONVENTIONS.index)
+        vouched = (lead if own.name == lead.name else own for own in chosen)
+        convention = max((own.convention for own in vouched), key=CONVENTIONS.index)
         name = f"{' and '.join(names) or 'uniform'} {words}"
         is_level = all(own.is_level for own in chosen)
         yield Fit(name, partial(program, chosen), error, convention, is_level=is_level)
@@ -84,6 +85,7 @@ def levels(grid: Grid, fit: Fitter) -> Iterator[Fit]:
     has_single = any(size.old == 1 and not size.is_kept for part in parts for size in part)
     if not (has_single and any(piece.moving for piece, _ in pieces)):
         is_pyramid = sum(not is_kept(part) for part in parts) > 1
+        pieces = [(piece._replace(is_level=is_pyramid), part) for piece, part in pieces]
         yield from _joined(grid, at, pieces, fit, "for each level" if is_pyramid else "in parts")
 
 
@@ -116,6 +118,8 @@ def blocks(grid: Grid) -> Iterator[Fit]:
         return
     (a, b), array = grid.moving, grid.array
     rows, size = np.moveaxis(array, (a, b), (0, 1)), grid.sizes[a]
+    if (rows[1:, 1:] == rows[:-1, :-1]).all():
+        return  # what follows the plain distance repeats with blocks of any width
     for width in range(2, len(rows) // 2 + 1):
         later, earlier = rows[width:, width:], rows[:-width, :-width]
         if (later[0] == earlier[0]).all() and (later == earlier).all():

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from math import prod
 
 import numpy as np
 
 from shapewright.algebra import Size, symbols_of
 from shapewright.edits.builder import Builder
 from shapewright.edits.free.factors import Factor
-from shapewright.edits.free.tables.grid import Fit, Grid, length_of, plus
+from shapewright.edits.free.tables.grid import Fit, Grid, is_masking, length_of, plus
 from shapewright.edits.patch import Value
 
 _FEW_CHANNELS = 4
@@ -35,20 +36,22 @@ def cuts(grid: Grid) -> Iterator[Fit]:
     pasts = symbols_of(*(past.new for past in grid.around.pasts))
     if not others and at == grid.array.ndim - 1 and pasts & symbols_of(spare):
         starts = {"cut to its last positions": {at: spare}, **starts}
-    convention = "shorter" * (not others and _looks_learned(grid, at))
+    convention = "shorter" * (not others and looks_learned(grid))
     for words, own in starts.items():
         yield Fit(f"a learned table {words}", partial(_build, grid, own), convention=convention)
 
 
-def _looks_learned(grid: Grid, at: int) -> bool:
-    """Indices, flags and a few smooth curves were computed, and perhaps from the size."""
+def looks_learned(grid: Grid) -> bool:
+    """Indices, flags, masks and a few smooth curves were computed, and perhaps from the size."""
     array = grid.array
     if not (grid.is_real or array.dtype.name in ("int8", "uint8", "int16")):
         return False
-    if len(np.unique(array.ravel()[:: max(array.size // 4099, 1)])) <= 2:
+    sample = array.ravel()[:: max(array.size // 4099, 1)]
+    if len(np.unique(sample)) <= 2 or is_masking(sample).any():
         return False
-    if array.size >= _FEW_CHANNELS * array.shape[at]:
+    if array.size >= _FEW_CHANNELS * prod(array.shape[at] for at in grid.moving):
         return True
+    at = grid.moving[0]
     rises = np.diff(array.astype(np.float64), axis=at)
     return bool(np.abs(np.diff(rises, axis=at)).sum() > np.abs(rises).sum())
 

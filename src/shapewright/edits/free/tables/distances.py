@@ -14,6 +14,7 @@ from shapewright.edits.builder import Builder
 from shapewright.edits.free.factors import Factor
 from shapewright.edits.free.tables import buckets, cuts
 from shapewright.edits.free.tables.grid import Fit, Grid, error_of, length_of, plus
+from shapewright.edits.free.tables.interpolation import resized
 from shapewright.edits.free.tables.sequences import Repetition, endless, is_even, risen
 from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
@@ -107,7 +108,12 @@ def _fits(grid: Grid, profile: _Profile, words: str) -> Iterator[Fit]:
         error = 0.0 if is_exact else 4 * error_of(grid, grid.array)
         yield Fit(_name(whole) + words, partial(_build, grid, whole), error, "table" * is_shown)
     if not is_shown:
-        convention = "shorter" * (len(profile.pairs) == 1)
+        is_square = all(pair.rows == pair.columns for pair in profile.pairs)
+        is_resized = grid.around.is_image and grid.is_real and is_square
+        if is_resized:
+            name = f"learned values by distance with linear interpolation{words}"
+            yield Fit(name, partial(_resized, grid, profile), convention="interpolated")
+        convention = "shorter" * (len(profile.pairs) == 1 and not is_resized)
         name = f"learned values by distance cut to size{words}"
         yield Fit(name, partial(_build, grid, profile), convention=convention)
 
@@ -204,6 +210,17 @@ def _build(grid: Grid, profile: _Profile, build: Builder) -> Value:
             start = pair.rows.new - 1 + pair.centre - _centre(pair)
         x = build.gather(x, build.apply("subtract", plus(build, columns, start), rows), at)
     return build.transpose(x, np.argsort(profile.order).tolist())
+
+
+def _resized(grid: Grid, profile: _Profile, build: Builder) -> Value:
+    """The stored distances are stretched over those of the new size, as in BEiT and SAM."""
+    first = profile.array.ndim - len(profile.pairs)
+    sides = {at: pair.rows.new for at, pair in enumerate(profile.pairs, first)}
+    x = resized(build, profile.array, {at: 2 * n - 1 for at, n in sides.items()}, "bilinear")
+    for at, n in reversed(sides.items()):
+        index = build.apply("subtract", plus(build, build.range(n), n - 1), build.range(n, 1))
+        x = build.gather(x, index, at)
+    return build.cast(build.transpose(x, np.argsort(profile.order).tolist()), grid.dtype)
 
 
 def _centre(pair: _Pair) -> Size:

@@ -15,7 +15,7 @@ from shapewright.edits.free.tables.borders import bordered_levels
 from shapewright.edits.free.tables.cuts import cuts
 from shapewright.edits.free.tables.distances import distances
 from shapewright.edits.free.tables.grid import CONVENTIONS, Fit, Grid, length_of
-from shapewright.edits.free.tables.interpolation import interpolations
+from shapewright.edits.free.tables.interpolation import enlargements, interpolations
 from shapewright.edits.free.tables.pairs import in_pixels
 from shapewright.edits.free.tables.sequences import has_two_windows, sequences
 from shapewright.edits.functions import Array
@@ -45,7 +45,7 @@ class Grammar:
                     break
         found.sort(key=lambda own: CONVENTIONS.index(own.convention))
         if found and found[0].convention == "table":
-            found = [own for own in found if own.convention != "shorter"]
+            found = [own for own in found if own.convention in ("table", "")]
         return self._distinct(grid, found)
 
     def with_pixels(self, grid: Grid, sides: Sequence[Factor], fits: list[Fit]) -> list[Fit]:
@@ -94,6 +94,7 @@ class Grammar:
             yield ramps.rotations(grid)
             yield composites.channels(grid, self.fits if sizes[1:] else self._uncut)
             if not any(own.convention for own in found):
+                yield enlargements(grid)
                 yield chain(interpolations(grid), cuts(grid))
 
     def _uncut(self, grid: Grid) -> list[Fit]:

@@ -15,7 +15,7 @@ from shapewright.edits.functions import Array
 from shapewright.edits.patch import Value
 
 SINGLE = 2.0**-23  # the rounding of float32, in which exporters compute their tables
-CONVENTIONS = ("table", "shorter", "")  # of a fit, the surest first
+CONVENTIONS = ("table", "interpolated", "shorter", "")  # of a fit, the surest first
 ROUNDING = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
@@ -26,6 +26,7 @@ class Surroundings(NamedTuple):
     pasts: Sequence[Factor] = ()  # the lengths of caches, after which new positions start
     others: Sequence[Factor] = ()  # every size that changes
     skewed: Sequence[Size] = ()  # the lengths of rows that have a value for each distance
+    is_image: bool = False  # a height and a width are freed
 
 
 class Grid(NamedTuple):
@@ -37,6 +38,7 @@ class Grid(NamedTuple):
     around: Surroundings = Surroundings()
     partner: Array | None = None  # another table that has the cosines of its sines, or the reverse
     steps: int | None = None  # an axis that keeps its length, but whose positions follow a cache
+    is_level: bool = False  # of a pyramid, whose largest level may vouch for a reading
 
     @property
     def moving(self) -> list[int]:

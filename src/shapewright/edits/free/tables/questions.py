@@ -72,6 +72,7 @@ def _factored(solution: Solution, axis: Axis) -> Axis:
                 and new_of(own := solution.layout(sighting.axis)) == axis[0].new
             ):
                 return own if sum(not size.is_kept for size in own) > 1 else axis
+        return next((a for a in solution.areas(axis[0].old) if new_of(a) == axis[0].new), axis)
     return axis
 
 
@@ -121,7 +122,8 @@ def _around(solution: Solution, indexed: Sequence[Axis]) -> Surroundings:
         for sighting in solution.sightings(old)
         if len(sighting.axis) == 1
     }
-    return Surroundings(indexed, pasts, [*others], [*map(solution.value, system.skewed)])
+    skewed, is_image = [*map(solution.value, system.skewed)], bool(image_sides(system.plan))
+    return Surroundings(indexed, pasts, [*others], skewed, is_image and not pasts)
 
 
 def _partner(solution: Solution, table: Table, array: Array) -> Array | None:

@@ -103,7 +103,7 @@ def ramps(grid: Grid) -> Iterator[Fit]:
 def curves(grid: Grid) -> Iterator[Fit]:
     """A function of a ramp, such as the 1/(i + 1) of a running mean."""
     is_long = max(grid.array.shape[at] for at in grid.moving) >= _FEWEST
-    if not (grid.is_real and is_long and np.isfinite(grid.array).all()):
+    if not (grid.is_real and (is_long or grid.is_level) and np.isfinite(grid.array).all()):
         return
     for name, (undo, apply) in CURVES.items():
         ramp = undo(grid.array.astype(np.float64))
@@ -111,7 +111,8 @@ def curves(grid: Grid) -> Iterator[Fit]:
         if lines is not None and all(step.any() for step in lines.steps.values()):
             for affine in coordinates.affines(grid, lines, error, is_angle=False):
                 program, bound = partial(_ramp, grid, affine, apply), error_of(grid, grid.array)
-                yield affine.fit(f"{name} of even steps", program, 16 * bound)
+                fit = affine.fit(f"{name} of even steps", program, 16 * bound)
+                yield fit._replace(convention="table" * is_long)
 
 
 def _lines(grid: Grid, array: Array, slack: int = 1) -> tuple[Lines | None, Array]:

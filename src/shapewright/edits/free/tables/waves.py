@@ -54,6 +54,11 @@ def _partners(grid: Grid) -> Iterator[Array]:
             yield grid.array.take(swap, at)
 
 
+def has_partners(grid: Grid) -> bool:
+    """Whether it holds sines and cosines, even if too few to show their frequencies."""
+    return next(_partners(grid), None) is not None
+
+
 def _corner(grid: Grid) -> Array:
     cells = (slice(3 if at in grid.moving else None) for at in range(grid.array.ndim))
     return grid.array[tuple(cells)]
