@@ -128,7 +128,8 @@ class Settler:
                 other = self._run({**best.choices, **_choice(group, rival)})
                 if _CLEARLY * max(other.error, _ROUNDING) < best.error:
                     return self._confirmed(other, sizes)
-                if other.error <= limit:
+                solved = other.attempt.resolution
+                if other.error <= limit and alternatives.differs(group[0], rival, solved):
                     reasons[at] = alternatives.tie(group[0], rival)
                     break
         for changes in _joint_changes(groups, rivals):

@@ -19,7 +19,7 @@ from shapewright.edits.free.tabulation import cuts, is_same, table_at
 from shapewright.edits.functions import Array
 from shapewright.edits.plan import spelled
 
-_TABLE_PROBES = 3
+_TABLE_PROBES, _FEWEST_PROBES = 3, 32
 UNDECIDED = "Other readings reproduce the data too, so it cannot decide"
 
 
@@ -96,6 +96,17 @@ class Alternatives:
             return []
         fits = (fit for base in bases[:1] for fit in formulas(base, observed, None))
         return [fit.formula for fit in fits if fit.cost <= ONE_CONSTANT]
+
+    def differs(self, answer: Answer, rival: Reading, solved: Resolution) -> bool:
+        """Whether a rival gives another size anywhere that the model runs, once `solved` with it.
+
+        If not, the answer is right at every size that the source takes, whichever it has.
+        """
+        pair = [_formula(answer, reading) for reading in (answer.reading, rival)]
+        if answer.question.kind != "size" or not self._is_computable(*pair):
+            return True
+        running = probes(solved.solution, [self._traced, self._sizes])
+        return len(running) < _FEWEST_PROBES or deciding(pair, [self._sizes, *running]) is not None
 
     def tie(self, answer: Answer, rival: Reading) -> str:
         """For a rival that reproduces the outputs too."""
