@@ -35,6 +35,8 @@ SOURCES = {
     "centre": (crop, ["(n - 9)//2", "(n + 1)//2 + 4"]),
     "index": (lambda o, x, n: o.gather(x, [n // 3]), ["n//3"]),
     "indices": (lambda o, x, n: o.gather(x, [0, n // 3, n - 1]), ["[0, n//3, n - 1]"]),
+    "half more": (lambda o, x, n: o.tile(o.mean(x, 1), [1, 3 * n // 2, 1]), ["3*n//2"]),
+    "trimmed": (lambda o, x, n: o.slice(x, n // 5, n - n // 5), ["n//5", "(4*n + 4)//5"]),
     "root": (lambda o, x, n: o.mul(x, 0.3 / math.sqrt(n)), ["0.3/sqrt(n)"]),
     "logarithm": (lambda o, x, n: o.mul(x, math.log2(n)), ["log(n)/log(2)"]),
     "unbiased": (lambda o, x, n: o.mul(x, n / (n - 1)), ["n/(n - 1)"]),
@@ -118,8 +120,18 @@ def test_a_node_that_does_nothing_may_be_missing_from_the_other(form):
 
     result, _ = like(form, source, 21, 32, 51)
     assert_is_source(form, result, source, 16, 26, 47)
+
+
+def test_an_export_with_more_nodes_is_edited_in_the_models_place():
+    def source(o, x, n):
+        return o.tanh(o.pad(x, 0, -n % 8) if n % 8 else x)
+
+    form = FORMATS["tensorflow"]
+    result, edit = like(form, source, 32, 21, 51, run=True)
+    assert edit.changes[0].endswith("which has nodes that the model left out")
+    assert_is_source(form, result, source, 16, 26, 47)
     with pytest.raises(shapewright.ModelError, match="swap the two files"):
-        like(form, source, 32, 21)
+        like(ONNX, source, 32, 21, 51)  # its output has another name
 
 
 def test_names_order_and_merged_nodes_do_not_matter():
@@ -261,3 +273,22 @@ def test_a_table_that_only_one_export_folded_with_its_repeats():
     ours, theirs = export(13, is_folded=True), export(22, is_folded=False)
     edit = shapewright.set_shapes(ours, inputs={"x": [2, "n", "n"]}, like=[theirs])
     assert [question.answer for question in edit.questions] == ["a causal mask"]
+
+
+def test_an_odd_divisor_does_not_beat_the_last_position_of_a_size():
+    def source(o, x, n):  # n//17 gives 5 and 9 too
+        return o.concat([o.conv(x, 16, 16), o.mul(o.slice(x, 0, 1), n // 16 - 1.0)], 1)
+
+    assert_is_source(ONNX, like(ONNX, source, 96, 160)[0], source, 32, 400)
+
+
+def test_a_constant_that_only_one_export_has_folded_is_computed():
+    def source(o, x, n):
+        angles = floats(np.arange(n)[:, None] * [1, 0.1])
+        if n < 30:
+            table = np.concatenate([np.sin(angles), np.cos(angles)], 1)
+        else:
+            table = o.concat([o.g.Sin(angles), o.g.Cos(angles)], 1)
+        return o.add(o.slice(x, 0, 4, axis=2), table)
+
+    assert_is_source(ONNX, like(ONNX, source, 21, 90)[0], source, 7, 120)

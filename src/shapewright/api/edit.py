@@ -86,6 +86,7 @@ def set_shapes(
         if not (starts or batch):
             error.add(_left_behind(opened))
         raise
+    editor = stages.editor
     editor.declare()
     editor.require_writable()
     if stages.assumptions:

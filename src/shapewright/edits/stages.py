@@ -20,7 +20,13 @@ from shapewright.edits.editor import ModelEditor
 from shapewright.edits.fold import fold
 from shapewright.edits.free.answers import Choices
 from shapewright.edits.free.driver import Attempt, Evidence, Freed, Settled, free_sizes
-from shapewright.edits.free.messages import AFTER_MIXING, after_obstacle, assumption, refusal
+from shapewright.edits.free.messages import (
+    AFTER_MIXING,
+    UnusableExportError,
+    after_obstacle,
+    assumption,
+    refusal,
+)
 from shapewright.edits.load_checks import require_sides_load
 from shapewright.edits.patch import Feed, Replace, Rewrite
 from shapewright.edits.plan import Plan, plan_of, same_by_name, spelled
@@ -69,6 +75,32 @@ class Stages:
         return _part(request, lambda name: name not in old or name in starts)
 
     def set(self, request: Request, evidence: Evidence, *, batch: bool) -> None:
+        """Afterwards `editor` may be that of another export."""
+        before = (
+            (self.editor.copy(), [*self.changes], [*self.assumptions]) if evidence.like else None
+        )
+        try:
+            self._set(request, evidence, batch=batch)
+        except UnusableExportError as error:
+            if not (before and error.is_fuller):
+                raise
+            model, self.changes, self.assumptions = before
+            # An exporter leaves out what does nothing, such as a pad of 0, so the other has more.
+            others = list(evidence.like)
+            self.editor = others.pop([name for name, _ in others].index(error.export))[1].copy()
+            if _interface(self.editor) != _interface(model):
+                raise
+            self.changes.append(f"Edited {error.export}, which has nodes that the model left out")
+            try:
+                self._set(
+                    request, evidence._replace(like=[("the model", model), *others]), batch=batch
+                )
+            except UnusableExportError:
+                raise error from None
+            if not self.plan.traced:  # it has the wanted sizes, but was not held against the model
+                raise
+
+    def _set(self, request: Request, evidence: Evidence, *, batch: bool) -> None:
         editor = self.editor
         self.original, self.values = editor.copy(), request.values
         base = editor.infer(Request(values=request.values))
@@ -225,6 +257,11 @@ class Stages:
         self._require_runs(inference)
         self.editor.require_loads(inference)
         require_sides_load(base, inference)
+
+
+def _interface(editor: ModelEditor) -> tuple[list[str], list[str]]:
+    inference = editor.infer()
+    return [*inference.inputs], [*inference.outputs]
 
 
 def _part(request: Request, is_wanted: Callable[[str], bool]) -> Request:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from shapewright.edits.plan import Plan
-from shapewright.errors import listed
+from shapewright.errors import ExplainedError, listed
 from shapewright.result.edit import Question
 
 _MOST_LINES = 12
@@ -104,3 +104,17 @@ def _next_steps(questions: Sequence[Question], *, is_compared: bool) -> list[str
     if any(question.by_convention for question in questions):
         steps[-1] += " --assume takes the readings marked *."
     return steps
+
+
+class UnusableExportError(ExplainedError):
+    """`is_fuller` says that it may only have a node that does nothing at the model's sizes."""
+
+    def __init__(self, name: str, difference: str, *, is_fuller: bool) -> None:
+        step = (
+            "--like takes an export of the same source, by the same exporter, that differs only "
+            "in the sizes to be freed."
+        )
+        if is_fuller:
+            step = "If that node only does nothing at the model's sizes, swap the two files."
+        super().__init__([f"Cannot use {name}: {difference}.", step])
+        self.export, self.is_fuller = name, is_fuller

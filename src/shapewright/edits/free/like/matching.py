@@ -27,9 +27,9 @@ _LONGEST_RUN = 64  # of nodes that may each be left out
 class DifferenceError(ModelError):
     """Two files are not exports of one source."""
 
-    def __init__(self, text: str, step: str = "") -> None:
+    def __init__(self, text: str, *, is_optional: bool = False) -> None:
         super().__init__(text)
-        self.step = step  # what to do, if there is more to say than that
+        self.is_optional = is_optional  # it is a node that may do nothing at the model's sizes
 
 
 class Twin(NamedTuple):
@@ -181,8 +181,7 @@ class Matching:
             or _passed(self._theirs, node) is None
         ):
             return DifferenceError(text)
-        step = "If that node only does nothing at the model's sizes, swap the two files."
-        return DifferenceError(text, step)
+        return DifferenceError(text, is_optional=True)
 
 
 def _maker(model: DescribedModel, end: End) -> str:

@@ -7,26 +7,22 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeAlias
 
+from shapewright.edits import kinds
 from shapewright.edits.described import DescribedModel
 from shapewright.edits.free.formulas import is_near
 from shapewright.edits.free.like.differences import Check, other_weights
 from shapewright.edits.free.like.export import Export, Matched
 from shapewright.edits.free.like.matching import DifferenceError
 from shapewright.edits.free.like.witness import Witness
-from shapewright.edits.free.questions import Address
+from shapewright.edits.free.messages import UnusableExportError
+from shapewright.edits.free.questions import SIDES, Address
 from shapewright.edits.free.resolution import Resolution, Resolver, resolve
 from shapewright.edits.free.system import System
 from shapewright.edits.plan import Plan
-from shapewright.errors import ExplainedError
 
 # Gives a model's system, in which no idiom has settled these addresses.
 Propagate: TypeAlias = Callable[[DescribedModel, Plan, Collection[Address]], System]
 _MOST_ROUNDS = 8  # in each of which a number that seemed settled becomes a question
-
-
-class UnusableExportError(ExplainedError):
-    def __init__(self, name: str, difference: str, step: str) -> None:
-        super().__init__([f"Cannot use {name}: {difference}.", step])
 
 
 @contextmanager
@@ -34,16 +30,23 @@ def using(name: str) -> Iterator[None]:
     try:
         yield
     except DifferenceError as error:
-        step = (
-            "--like takes an export of the same source, by the same exporter, that differs only "
-            "in the sizes to be freed."
-        )
-        raise UnusableExportError(name, str(error), error.step or step) from None
+        raise UnusableExportError(name, str(error), is_fuller=error.is_optional) from None
 
 
 def _alone(export: Export, plan: Plan, propagate: Propagate) -> Resolution:
     own = plan._replace(traced={size: export.sizes[size.name] for size in plan.traced})
     return resolve(propagate(export.model, own, ()), {})
+
+
+def _strided_pads(model: DescribedModel) -> set[Address]:
+    return {
+        Address(node.name, side, at)
+        for node in model.operations
+        if isinstance(node.kind, kinds.Window) and node.kind.padding
+        for at, stride in zip(node.kind.axes, node.kind.strides, strict=True)
+        if stride != 1
+        for side in SIDES
+    }
 
 
 class LikeSolver:
@@ -62,6 +65,8 @@ class LikeSolver:
                 if difference := next(other_weights(other), None):
                     raise DifferenceError(difference)
         self._loose = {address for other in self._others for address in other.changed()}
+        if self._loose & (pads := _strided_pads(model)):
+            self._loose |= pads  # the same rule may have come to 0 in both files
         self._system = self._propagated()
 
     def _propagated(self) -> System:

@@ -35,6 +35,7 @@ from shapewright.edits.plan import spelled
 
 # What it costs to compute a number from a size other than that of the axis on which it acts.
 _INPUT, _OTHER = 0.25, 0.75
+_LAST = 1.375  # for the last position of any size, or the number of its distances
 _FEW = 8  # integers in a constant that get a formula each
 _MOST_TIED = 6
 
@@ -48,7 +49,7 @@ class Witness:
         self._siblings: dict[Operation, list[Parameter]] = defaultdict(list)
         for parameter in system.parameters:
             self._siblings[parameter.node].append(parameter)
-        self._rules: set[Hashable] = set()  # such as SAME, which some pad has shown
+        self._rules: dict[Hashable, None] = {}  # such as SAME, which some pad has shown
         self._numbers = {own.address: own for own in system.numbers}
         self._tables = {own.address: own for own in system.tables}
 
@@ -104,9 +105,9 @@ class Witness:
             if isinstance(reading.value, int | float | Expr | Real)
             if fits(reading.value, observed, dtype)
         }
-        rule = next((reading for reading in own.values() if reading.name), None)
-        if rule and (not is_equal or rule.key in self._rules or self._has_moved_pad(question)):
-            self._rules.add(rule.key)
+        rule = self._rule(question, solution, node, [*own.values()], is_equal=is_equal)
+        if rule:
+            self._rules |= {rule.key: None} if rule.value is not None else {}
             return Verdict(question._replace(readings=(rule,)), rule)
         best = (self._rivals_of_staying if is_equal else self._simplest)(
             question, solution, node, observed, dtype, own
@@ -134,6 +135,30 @@ class Witness:
         )
         return Verdict(question, reason=f"No formula gives {values}, for")
 
+    def _rule(
+        self,
+        question: Question,
+        solution: Solution,
+        node: Operation,
+        fitting: Sequence[Reading],
+        *,
+        is_equal: bool,
+    ) -> Reading | None:
+        """The named rule for pads that gives a number, if the files show it at work."""
+        rules = [reading for reading in fitting if reading.name]
+        shown = [reading for key in self._rules for reading in rules if reading.key == key]
+        if shown or not rules:
+            return next(iter(shown), None)
+        if is_equal and not self._is_computed(node):
+            return None
+        # Until SAME puts something in front, it looks like a pad of the end alone.
+        is_front = is_equal and question.address.parameter == "before" and question.traced == 0
+        if is_front and not self._has_moved(node, ("before",)):
+            return stays() if self._rules else None
+        formulas = [own.value for own in rules if isinstance(own.value, int | Expr)]
+        is_one = not rules[1:] or not distinct(formulas, probes(solution, self._known))[1:]
+        return rules[0] if is_one else None
+
     def _crosses_axes(
         self, question: Question, node: Operation, chosen: Formula, solution: Solution
     ) -> bool:
@@ -147,11 +172,17 @@ class Witness:
         own, used = sides[question.address.element], symbols_of(chosen)
         return bool(own and used) and used.isdisjoint(own) and used in sides
 
-    def _has_moved_pad(self, question: Question) -> bool:
-        """One rule gives all the amounts of a node, so any that differs shows it at work."""
-        node = question.address.node
+    def _is_computed(self, node: Operation) -> bool:
+        """One rule gives all the amounts of a pad, so any that differs shows it at work.
+
+        So does a pad of nothing, which no source would have written with numbers.
+        """
+        is_idle = isinstance(node.kind, kinds.Pad) and {*node.kind.padding} == {(0, 0)}
+        return is_idle or self._has_moved(node, SIDES)
+
+    def _has_moved(self, node: Operation, sides: Sequence[str]) -> bool:
         return any(
-            ours != theirs and address.node == node and address.parameter in SIDES
+            ours != theirs and address.node == node.name and address.parameter in sides
             for other in self._others
             for address, (ours, theirs) in other.numbers.items()
         )
@@ -171,6 +202,8 @@ class Witness:
         for parameter in self._siblings[node]:  # as the end of a crop follows its start
             if parameter.address.element == question.address.element:
                 add(parameter.variable, 0)
+                if is_anchored and parameter.address.parameter == "start":
+                    add(question.along - parameter.variable, 0)  # as in x[k : n - k]
         keys = [*map(node.key, node.data), node.output_key(0)]
         for value in filter(None, map(system.values.get, keys)):
             for axis in (*(value.axes or ()), *((size,) for size in value.summed)):
@@ -197,7 +230,7 @@ class Witness:
     ) -> list[Formula]:
         """All that fit and that are equally simple."""
         if usual := [value for value, reading in own.items() if reading.convention]:
-            return usual[:1]
+            return usual if all(own[value].name for value in usual) else usual[:1]
         found = [Fit(ROUNDED + _INPUT, value) for value in own]
         found += [Fit(ONE_CONSTANT, size) for size in self._margins(question, solution, observed)]
         for base, cost in self._bases(question, solution, node).items():
@@ -206,6 +239,7 @@ class Witness:
                 extra = ONE_CONSTANT if cost == _OTHER else cost
                 made = candidates.formulas(base, observed, dtype)
                 found += [Fit(c + extra if c else cost, f) for c, f in made]
+                found += [Fit(_LAST, f) for _, f in made if f in (base - 1, 2 * base - 1)]
         least = min((fit.cost for fit in found), default=0)
         return [*dict.fromkeys(fit.formula for fit in found if fit.cost == least)]
 
