@@ -30,15 +30,17 @@ class Entry(NamedTuple):
 
 def input_entries(models: Counterpart, inputs: Pairing, *, is_converted: bool) -> Iterator[Entry]:
     old, new = models.old, models.new
-    extra = [name for name in inputs.new_only if name in new.model.inputs]
-    missing = [name for name in inputs.old_only if not old.bound.tensors[name].is_constant]
+    idle = new.model.idle_inputs
+    extra = [name for name in inputs.new_only if name in new.model.inputs and name not in idle]
+    lost = [name for name in inputs.old_only if name not in idle]
+    missing = [name for name in lost if not old.bound.tensors[name].is_constant]
     is_unsure = is_converted and len(missing) == len(extra)
     verdict = UNDECIDED if is_unsure else DIFFERS
     for name in missing:
         yield Entry(verdict, "input", name, f"NEW has no input {name}.{_hint(name, extra)}")
     for name in () if is_unsure else extra:
         yield Entry(DIFFERS, "input", name, f"NEW needs the input {name}, which OLD does not.")
-    for name in sorted({*inputs.old_only}.difference(missing)):
+    for name in sorted({*lost}.difference(missing)):
         yield Entry(NOTE, "input", name, f"NEW has no input {name}, whose value was given.")
     yield from _guesses("input", inputs)
     for name, other in inputs.pairs.items():
@@ -71,9 +73,9 @@ def input_entries(models: Counterpart, inputs: Pairing, *, is_converted: bool) -
             yield Entry(UNDECIDED, "sizes", name, text)
     yield from _rescaled(models, inputs)
     kept = {*old.bound.tensors, *models.declared}
-    lost = [name for name in old.model.defaults if name not in kept]
-    if lost and not is_converted:
-        yield Entry(NOTE, "input", None, f"NEW lacks inputs that have a default: {listed(lost)}.")
+    gone = [name for name in old.model.defaults if name not in kept]
+    if gone and not is_converted:
+        yield Entry(NOTE, "input", None, f"NEW lacks inputs that have a default: {listed(gone)}.")
 
 
 def output_entries(models: Counterpart, outputs: Pairing, *, is_converted: bool) -> Iterator[Entry]:

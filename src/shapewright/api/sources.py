@@ -63,7 +63,8 @@ class Opened:
         tags: Names | None = None,
     ) -> None:
         request = make_request(dims, inputs, values)
-        self.selection = make_selection(signature, tags, outputs)
+        named = [*request.inputs, *request.values]
+        self.selection = make_selection(signature, tags, outputs)._replace(inputs=named)
         self.document = load(model)
         self.format = format_of(self.document)
         self.model = _checked(self.format.read(self.document, self.selection), self.document)
@@ -84,7 +85,8 @@ class Opened:
         return serving
 
     def editor(self) -> ModelEditor:
-        return self.format.editor(self.document, self.selection)
+        selection = self.selection._replace(inputs=[*self.model.inputs])
+        return self.format.editor(self.document, selection)
 
 
 def _checked(model: Model, document: ModelFile) -> Model:

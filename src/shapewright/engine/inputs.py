@@ -40,6 +40,7 @@ class Selection(NamedTuple):
     signature: str | None = None
     tags: Sequence[str] | None = None
     outputs: Sequence[str] | None = None
+    inputs: Sequence[str] = ()  # that count as such even if nothing reads them
 
 
 class Bound(NamedTuple):

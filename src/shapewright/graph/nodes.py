@@ -129,3 +129,5 @@ class Model(NamedTuple):
     is_plumbing: Callable[[Graph, Node | None, Tensor], bool] | None = None
     ports: Mapping[str, Port] = {}  # by tensor
     resizes_inputs: bool = False  # the runtime takes other sizes than the declared ones
+    # The names of placeholders that the outputs do not need. A caller may feed them or not.
+    idle_inputs: frozenset[str] = frozenset()

@@ -88,6 +88,9 @@ class Gate:
         model, declared = self._inference.model, self._inference.bound.declared
         named: dict[str, Feed] = {}
         for feed in feeds:
+            if feed.key in model.idle_inputs and feed.key not in model.aliases:
+                named[feed.key] = feed
+                continue
             try:
                 name = feed.key if feed.key in declared else resolve_input(model, feed.key or " ")
             except ReadError as error:
@@ -95,7 +98,7 @@ class Gate:
             if named.setdefault(name, feed) is not feed:
                 raise RefusedError(f"The input {name} is fed twice.")
         required = (name for name, d in declared.items() if "optional" not in d.kind)
-        if missing := [name for name in required if name not in named]:
+        if missing := [n for n in required if n not in named and n not in model.idle_inputs]:
             raise RefusedError(f"The request lacks {listed(missing)}.")
         return named
 
@@ -106,6 +109,8 @@ class Gate:
         ranks: list[tuple[str, tuple[int | None, ...]]] = []
         empty: set[str] = set()
         for name, feed in feeds.items():
+            if name in inference.model.idle_inputs and name not in tensors:
+                continue
             if name not in tensors:  # it has a default
                 own = inference.model.defaults[name].dims
                 own = (None,) * len(feed.shape) if own is None else own

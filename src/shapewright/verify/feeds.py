@@ -58,7 +58,9 @@ def read_feeds(data: Data, inference: Inference, *, is_strict: bool = True) -> F
     Unless it `is_strict`, arrays for other inputs are left aside.
     """
     known = {*inference.model.inputs, *inference.model.defaults, *inference.model.aliases}
-    arrays = {n: x for n, x in read_arrays(data).items() if is_strict or n in known}
+    idle = inference.model.idle_inputs
+    given = read_arrays(data).items()
+    arrays = {n: x for n, x in given if n in known or (is_strict and n not in idle)}
     feeds = {resolve_input(inference.model, name): np.asarray(x) for name, x in arrays.items()}
     for name, x in inference.bound.tensors.items():
         if x.is_constant:

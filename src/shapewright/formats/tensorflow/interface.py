@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from shapewright.engine.inputs import Selection
 from shapewright.errors import ReadError, listed, no_such
@@ -88,6 +88,12 @@ def find_tensor(body: Body, name: str) -> str:
     if op is not None and op.outputs and (name == op.name or name in op.outputs):
         return op.outputs[0] if name == op.name else name
     raise no_such("tensor", name, [tensor for op in body.values() for tensor in op.outputs])
+
+
+def unread(placeholders: set[Op], body: Body, named: Collection[str]) -> set[Op]:
+    """Those that no node reads and the user has not named. Freezing a loop leaves dozens."""
+    unnamed = {op for op in placeholders if op.name not in named and op.outputs[0] not in named}
+    return unnamed and unnamed.difference(*(op.needs for op in body.values()))
 
 
 def guess_outputs(ops: Sequence[Op]) -> list[str]:

@@ -64,8 +64,11 @@ def read_model(document: Document, selection: Selection) -> Model:
     elif signature is None:
         outputs = {tensor: tensor for tensor in interface.guess_outputs(tree.placement.ops)}
     needed = needed_by((body[tensor.partition(":")[0]] for tensor in outputs.values()), fed)
-    for op in body.values():
-        if op.kind.op in PLACEHOLDERS and (op in needed or signature is None):
+    placeholders = [op for op in body.values() if op.kind.op in PLACEHOLDERS]
+    idle = {op for op in placeholders if op not in needed and signature is None}
+    unread = interface.unread(idle, body, selection.inputs)
+    for op in placeholders:
+        if op in needed or (op in idle and op not in unread):
             fed.setdefault(op.outputs[0], op.outputs[0])
     inputs = {key: _declared(body[node_of(t)], t, infos.get(t), is_old) for t, key in fed.items()}
     optional = (op for op in body.values() if op.kind.op == "PlaceholderWithDefault")
@@ -107,6 +110,7 @@ def read_model(document: Document, selection: Selection) -> Model:
         dict(operators),
         aliases,
         plumbing.is_plumbing if is_saved else None,
+        idle_inputs=frozenset(name for op in idle for name in (op.name, op.outputs[0])),
     )
 
 

@@ -66,7 +66,7 @@ class TensorFlowEditor(ProtobufEditor):
 
     def read(self) -> Model:
         return read_model(
-            self.document, Selection(self._signature, self.selection.tags, self._outputs)
+            self.document, self.selection._replace(signature=self._signature, outputs=self._outputs)
         )
 
     def _inferred(self) -> tuple[Inference, Source]:
