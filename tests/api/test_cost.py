@@ -292,6 +292,11 @@ def test_the_peak_counts_a_size_that_is_written_with_negative_terms():
     assert peak.evaluate(n=3, m=1001) == 4 * (3 + 1001 + 3 + 1000) + 8
 
 
+def test_the_sample_leaves_no_output_empty():
+    model = single("AveragePool", fed(1, 1, "n"), kernel_shape=[400]).model
+    assert shapewright.cost(model).sample == {"n": 400}
+
+
 def test_the_sample_runs_where_only_conditions_together_pin_a_size():
     model = parse("""g (float[batch,height,width] x) => (y) {
         cells = Constant<value_ints = [-1, 12, 16]>()  folded = Reshape(x, cells)

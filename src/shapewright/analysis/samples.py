@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TypeAlias
 
-from shapewright.algebra import Condition, Symbol, substitute_in
+from shapewright.algebra import Condition, Expr, Symbol, substitute_in
 from shapewright.algebra.evaluation import weaken
 from shapewright.algebra.search import Predicate
 from shapewright.algebra.ties import Ties
@@ -116,7 +116,13 @@ def sample_within(inference: Inference, ranges: Ranges) -> dict[str, int] | None
         *inference.bound.limits,
         *(end for size, (low, high) in ranges.items() for end in (size >= low, size <= high)),
     ]
-    sample = _search(aims, conditions, inference)
+    # The nearest size that runs may be one at which a window gives nothing.
+    outputs = (inference.frame[name] for name in inference.outputs.values())
+    dims = dict.fromkeys(n for x in outputs for n in x.dims or () if isinstance(n, Expr))
+    free, facts = usual.keys() - ranges.keys(), inference.scope.facts
+    filled = [n >= 1 for n in dims if n.symbols <= free and not facts.proves(n >= 1)]
+    sample = _search(aims, [*conditions, *filled], inference) if filled else None
+    sample = sample or _search(aims, conditions, inference)
     return sample and {size.name: sample[size.name] for size in usual}
 
 
