@@ -18,6 +18,29 @@ def test_no_node_computes_a_shape():
     assert compute(result, {"x:0": np.ones((3, 4))}, "y:0").shape == (6, 2)
 
 
+@pytest.fixture(params=["If", "Switch"])
+def control_flow(request):
+    if request.param == "Switch":
+        tf.compat.v1.disable_control_flow_v2()
+    yield
+    tf.compat.v1.enable_control_flow_v2()
+
+
+@pytest.mark.parametrize("edit", [{"inputs": {"x": [3]}}, {}], ids=["fix", "cut"])
+@pytest.mark.usefixtures("control_flow")
+def test_an_assertion_on_the_data_stays(edit):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [None], "x")
+        guard = tf.compat.v1.Assert(tf.reduce_sum(x) > 0, [x])
+        with tf.control_dependencies([guard]):
+            tf.identity(x, "y")
+    model = graph.as_graph_def()
+    result = rewritten(shapewright.set_shapes, model, outputs="y", run=True, **edit)
+    assert compute(result, {"x:0": np.ones(3)}, "y:0").shape == (3,)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="assertion failed"):
+        compute(result, {"x:0": -np.ones(3)}, "y:0")
+
+
 class Recurrent(tf.Module):
     """Its lists are as a Keras LSTM's: their items have a free batch."""
 

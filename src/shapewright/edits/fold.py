@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapewright.algebra import symbols_of
 from shapewright.analysis.node_context import final
 from shapewright.analysis.tensors import qualified
 from shapewright.edits import kinds
@@ -17,6 +18,7 @@ from shapewright.edits.editor import ModelEditor
 from shapewright.edits.patch import Patch, Replace, Rewrite
 from shapewright.engine.frame import Frame
 from shapewright.graph.constants import STRUCT_CODES
+from shapewright.graph.scope import is_computable
 from shapewright.graph.tensor import Collection, Tensor
 
 
@@ -53,6 +55,10 @@ def fold_sizes(model: DescribedModel) -> Patch:
 def _is_known(node: Operation) -> bool:
     outputs = [y for y, name in zip(node.outputs, node.node.outputs, strict=True) if name]
     if isinstance(node.kind, kinds.Constant) or (node.region and node.region.kind != "call"):
+        return False
+    # A later node may require one value of the data, as an assertion does. It must still see it.
+    own = (x.values or () for name in node.node.outputs if (x := node.frame[name]))
+    if not all(is_computable(value) for values in own for value in symbols_of(*values)):
         return False
     return bool(outputs) and all(y.is_constant and y.dtype in STRUCT_CODES for y in outputs)
 

@@ -9,7 +9,7 @@ from shapewright.analysis.dataflow import Dataflow
 from shapewright.analysis.verdict import live_frames
 from shapewright.engine.inference import Inference
 from shapewright.errors import ExplainedError
-from shapewright.graph.records import Requirement, Site
+from shapewright.graph.records import AssertionTemplate, Requirement, Site
 
 
 def require_sides_load(base: Inference, inference: Inference) -> None:
@@ -30,12 +30,17 @@ def require_sides_load(base: Inference, inference: Inference) -> None:
             raise ExplainedError([*lines, advice] if flags else lines)
 
 
+def _stops_a_loader(requirement: Requirement) -> bool:
+    is_assertion = isinstance(requirement.template, AssertionTemplate)
+    return requirement.condition is False and not is_assertion
+
+
 def _broken_sides(inference: Inference) -> Iterator[tuple[Site, Requirement]]:
     """Those of branches that the data decides, and that so stay in the graph."""
     for frame in live_frames(inference):
         for node, region in frame.regions.items():
             stays = not all(found.is_input for found in symbols_of(*region.conditions))
             for inner in region.frames if region.kind == "branch" and stays else ():
-                failed = (r for r in inner.scope.requirements if r.condition is False)
+                failed = filter(_stops_a_loader, inner.scope.requirements)
                 if not inner.is_dead and (failure := next(failed, None)):
                     yield Site(frame.scope.prefix, node), failure

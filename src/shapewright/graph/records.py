@@ -33,6 +33,12 @@ class BroadcastTemplate(str):
     __slots__ = ()
 
 
+class AssertionTemplate(str):
+    """Marks a requirement that the model's author wrote. Only a run tests it, and no loader."""
+
+    __slots__ = ()
+
+
 class Requirement(NamedTuple):
     condition: Condition
     site: Site

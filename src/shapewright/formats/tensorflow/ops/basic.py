@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapewright.formats.tensorflow.ops import op
+from shapewright.graph.records import AssertionTemplate
 from shapewright.graph.scope import current, fail, require, unknown
 from shapewright.graph.tensor import Pattern, Tensor
 from shapewright.rules.arithmetic import truth
@@ -57,5 +58,5 @@ def identity_n(*inputs: Tensor) -> tuple[Tensor, ...]:
 @op("Assert")
 def assertion(condition: Tensor, *shown: Tensor) -> list[Tensor]:
     if condition.uniform is not None:
-        require(truth(condition.uniform), "asserts something that is false")
+        require(truth(condition.uniform), AssertionTemplate("asserts something that is false"))
     return []
