@@ -147,6 +147,7 @@ def _counting(base: Size, points: list[int], counts: list[int]) -> Iterator[Fit]
                 if all((n + shift) // divisor == c for n, c in zip(points, counts, strict=True)):
                     yield Fit(TWO_CONSTANTS, (base + shift) // divisor)
     for divisor in (2, 3, 4, 5, 8, 10, 20):
+        yield Fit(TWO_CONSTANTS, base - base // divisor)
         for times in range(2, 3 * divisor):
             if math.gcd(times, divisor) == 1 and times * point // divisor == count:
                 yield Fit(TWO_CONSTANTS, times * base // divisor)

@@ -239,7 +239,8 @@ class Witness:
                 extra = ONE_CONSTANT if cost == _OTHER else cost
                 made = candidates.formulas(base, observed, dtype)
                 found += [Fit(c + extra if c else cost, f) for c, f in made]
-                found += [Fit(_LAST, f) for _, f in made if f in (base - 1, 2 * base - 1)]
+                lasts = () if symbols_of(question.along) else (base - 1, 2 * base - 1)
+                found += [Fit(_LAST, f) for _, f in made if f in lasts]
         least = min((fit.cost for fit in found), default=0)
         return [*dict.fromkeys(fit.formula for fit in found if fit.cost == least)]
 
