@@ -21,9 +21,9 @@ from support.tflite_models import (
 TANH = {"fused_activation_function": 4}
 
 
-def lstm(batch=1):
+def lstm(batch=1, rows=1):
     graph, options = main_graph(), made("UnidirectionalSequenceLSTMOptions", **TANH)
-    operands = floats(batch, 6, 3), *GATES, State((1, 5)), State((1, 4))
+    operands = floats(batch, 6, 3), *GATES, State((rows, 5)), State((rows, 4))
     return graph.gives(graph.add("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, options=options))
 
 
@@ -56,6 +56,26 @@ def test_a_fixed_batch_goes_with_a_free_length_and_is_run(edit):
     result, x = edit(lstm(), inputs={"x0": [2, "length", 3]}, run=True), weights(2, 9, 3)
     wanted = [run(lstm().packed(), own[None], strict=False)[0] for own in x]
     assert_gives(result, [x], [np.concatenate(wanted)])
+
+
+@pytest.mark.parametrize("batch", [1, 2, 7])
+def test_a_batch_above_one_gets_another_number(edit, batch):
+    result, x = edit(lstm(3, 3), inputs={"x0": [batch, 6, 3]}), weights(batch, 6, 3)
+    assert_gives(result, [x], [np.concatenate([run(lstm().packed(), own[None])[0] for own in x])])
+
+
+def test_a_quantised_state_is_run_at_another_batch(edit):
+    graph, codes = main_graph(), {"dtype": "int8", "scale": 1 / 64}
+    feature, time, bias = (
+        graph.constant((weights(*dims) * 50).astype(dtype), scale=1 / 64)
+        for dims, dtype in (((4, 3), "int8"), ((4, 2), "int16"), ((4,), "int32"))
+    )
+    state = graph.tensor((1, 8), "int16", scale=1 / 64, is_variable=True)
+    operands = graph.input("x", (1, 3), **codes), feature, time, bias, state
+    options = made("SVDFOptions", rank=1, fused_activation_function=1)
+    graph.gives(graph.add("SVDF", *operands, options=options, **codes))
+    result, x = edit(graph, inputs={"x": [2, 3]}, run=True), (weights(2, 3) * 50).astype("int8")
+    assert_gives(result, [x], [np.concatenate([run(graph.packed(), own[None])[0] for own in x])])
 
 
 def test_a_free_batch_is_refused(edit):

@@ -71,12 +71,15 @@ class Runner:
         file, inference = self._document.copy(), self._inference
         source: Source = inference.model.graph.source
         subgraphs = [*file.model.subgraphs]
-        if any(cells.stand_ins(inference)):  # an edit is compared at sizes that it does not write
+        stand_ins = [*cells.stand_ins(inference)]
+        if stand_ins:  # an edit is compared at sizes that it does not write
             shapes = {name: np.shape(x) for name, x in feeds.items()}
             sized = infer_model(inference.model, Request(inputs=shapes))
             subgraphs = [*cells.with_stored_states(file.model, sized).subgraphs]
         own = subgraphs[source.number]
         idle = {node.source for node in inference.model.graph.nodes if node.call.is_idle}
+        # Their states are stored now, and no kernel makes zeros of a quantised type.
+        idle |= {node.source for frame, node in stand_ins if frame.outer is None}
         subgraphs[0] = own.replace(
             outputs=tuple(source.indices[name] for name in self._fetched),
             operators=tuple(op for at, op in enumerate(own.operators) if at not in idle),

@@ -108,10 +108,15 @@ def compute(node: NodeContext, operands: Mapping[int, Array]) -> Array | None:
 def _other(node: NodeContext) -> Description:
     operands = every(node)
     is_time_major = node.op in _SEQUENCES and node.attribute("time_major")
-    weights = operands[1:] if node.op in _LEARNED else ()
+    learned = operands[1:] if node.op in _LEARNED else ()
+    weights = tuple(at for at in learned if not _is_state(node, at))
     return Description(
         kinds.Opaque(), operands, weights, batch_axes={0: 1} if is_time_major else {}
     )
+
+
+def _is_state(node: NodeContext, at: int) -> bool:
+    return node.has(at) and node.frame.graph.source.tensor(node.node.inputs[at]).is_variable
 
 
 def has_codes(node: NodeContext) -> bool:

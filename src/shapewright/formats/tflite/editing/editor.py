@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import prod
 
 import numpy as np
 
 from shapewright.analysis.independence.rules import Operators
 from shapewright.analysis.node_context import NodeContext, final
 from shapewright.analysis.verdict import live_frames, taken_frames
-from shapewright.edits.editor import ASSUMED_KEY, ModelEditor
+from shapewright.edits.editor import ASSUMED_KEY, MOST_ELEMENTS, ModelEditor
 from shapewright.edits.functions import Array
 from shapewright.edits.kinds import Description
 from shapewright.edits.patch import Patch
@@ -211,6 +212,10 @@ class LiteEditor(ModelEditor):
 
     def array(self, frame: Frame, name: str) -> Array | None:
         tensor = _stored(frame, name)
+        if tensor is not None and tensor.is_variable:  # a cell's state starts as zeros
+            return (
+                np.zeros(tensor.shape, "float32") if prod(tensor.shape) <= MOST_ELEMENTS else None
+            )
         array = None if tensor is None else read_reals(self.document, tensor)
         return array if array is None or name in frame.graph.constants else array.astype("float32")
 
