@@ -177,3 +177,12 @@ def test_ir_version_3_lists_new_weights_as_inputs():
     model.graph.input.append(onnx.helper.make_tensor_value_info("x1", 7, [2]))
     result, _ = edited(model, batch=True, run=True)
     assert [x.name for x in result.graph.input[1:]] == [w.name for w in result.graph.initializer]
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_random_length_is_found_out_although_it_repeats(seed):
+    model = parse(f"""g (float[n] x) => (y) {{ noise = RandomUniformLike<seed = {seed}.0>(x)
+        half = Constant<value_float = 0.5>()  keeps = Greater(noise, half)
+        y = Compress(x, keeps) }}""")
+    edit = shapewright.set_shapes(model.model, dims={"n": 1}, run=True)
+    assert edit.comparisons[0].random == ("y",)

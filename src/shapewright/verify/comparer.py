@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapewright.algebra import Symbol, evaluate
+from shapewright.algebra import Symbol, evaluate, symbols_of
 from shapewright.analysis.samples import accepted_samples
 from shapewright.edits.batch.dims import FRONT, BatchDim
 from shapewright.edits.editor import ModelEditor
@@ -24,6 +24,7 @@ from shapewright.verify.reference import as_found, outputs_in
 from shapewright.verify.runnable import Outputs, Runnable, Runtime
 from shapewright.verify.trials import first_that_runs, wrong_shapes
 
+_MOST_RERUNS = 8
 _SAMPLES = 3
 _AFTER_DIFFERENCE = (
     "If the data is from the same weights, give other answers (--answer), or an export at "
@@ -182,10 +183,16 @@ class Comparer:
         return sample, feeds, results
 
     def _find_random(self, model: Runnable, feeds: Feeds, first: Mapping[str, Any]) -> None:
-        """An output that differs from itself on a second run cannot be compared."""
-        second = self._rerun(model, feeds)
-        self._random |= {n for n in first if difference(second[n], first[n])[0] > self._atol}
-        self._shapeless |= {n for n in first if form_of(second[n]) != form_of(first[n])}
+        """An output that differs from itself on another run cannot be compared."""
+        for _ in range(_MOST_RERUNS):
+            again = self._rerun(model, feeds)
+            self._random |= {n for n in first if difference(again[n], first[n])[0] > self._atol}
+            self._shapeless |= {n for n in first if form_of(again[n]) != form_of(first[n])}
+            # A random length, as of speech, often comes out the same twice.
+            if not any(
+                _has_unknown_size(model.inference, n) for n in first.keys() - self._shapeless
+            ):
+                break
 
     def _feeds(self, inference: Inference) -> Feeds:
         assert self._data is not None
@@ -293,3 +300,8 @@ def _joined(name: str, samples: Sequence[Any], dim: BatchDim, sizes: Mapping[str
     rows = [sample.reshape(lead, sample.size // max(lead, 1)) for sample in samples]
     whole = [n * len(samples) if at == dim.axis else n for at, n in enumerate(shape)]
     return np.concatenate(rows, axis=1).reshape(whole)
+
+
+def _has_unknown_size(inference: Inference, output: str) -> bool:
+    dims = inference.frame[inference.outputs[output]].dims
+    return not all(size.is_input for size in symbols_of(*dims or ()))

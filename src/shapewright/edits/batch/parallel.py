@@ -53,7 +53,7 @@ def _obstacle(node: Operation, at: int) -> str:
     if sizes - symbols_of(*(size for x in node.inputs if x for size in x.dims or ())):
         return (
             f"gives a size that the data in {node.described(at)} decides, which would differ "
-            "from sample to sample. --outputs can cut the model before it"
+            "from sample to sample"
         )
     return f"has no axis on which it would keep the samples of {node.described(at)} apart"
 
