@@ -117,6 +117,7 @@ REFUSED = {
         o.reshape(x, [1, n * C]), weights(n * C, 2)
     ),
     "was unrolled": lambda o, x, n: o.concat([o.gather(x, at) for at in range(n)], 1),
+    "starts a loop that was unrolled": lambda o, x, n: o.concat([*o.split(x, n)][::-1], 1),
 }
 
 

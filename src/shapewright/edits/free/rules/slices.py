@@ -232,6 +232,8 @@ def split(walk: Propagation, node: Operation, kind: kinds.Split) -> Outputs:
     if is_kept(axis) and present == kind:
         return [x.with_axis(at, kept(size)) for size in olds]
     starts = [0, *accumulate(olds)]
+    if count > 2 and {*olds} == {1} and not _boundaries(axis):
+        walk.limit(node, new_of(axis), "starts a loop that was unrolled for the traced size")
     if count > 1 and not all(_is_block(axis, a, b - a) for a, b in pairwise(starts)):
         walk.mixes(node, axis)
     if kind.lengths is None or present.lengths is None:
