@@ -114,9 +114,7 @@ def test_in_a_square_export_height_stays_height(shape):
 def test_the_positions_of_7_by_9_cells_are_not_those_of_9_by_7():
     built = graph(lambda g, x: g.Add(g.Reshape(x, [1, 2, 63]), weights(1, 2, 63)), fed(1, 2, 7, 9))
     with pytest.raises(shapewright.OpenQuestionsError, match=r"the constant \[1, 2, 63\]"):
-        edited(built, inputs={"x0": [1, 2, 9, 7]})
-    _, edit = edited(built, inputs={"x0": [1, 2, 9, 7]}, assume=True)
-    assert [question.convention for question in edit.questions] == ["interpolated"]
+        edited(built, inputs={"x0": [1, 2, 9, 7]}, assume=True)
 
 
 def test_a_repair_finds_the_sizes_that_a_minus_1_hides_or_says_that_it_did_nothing():

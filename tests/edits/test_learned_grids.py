@@ -51,6 +51,12 @@ def test_an_enlarged_grid_shows_its_size_and_its_method(mode, old):
     assert check(folded(mode), old, like=(4, 3)) == [answer]
 
 
+@pytest.mark.parametrize("old", [(4, 8), (3, 4)])
+def test_an_oblong_grid_that_has_lost_values_is_not_guessed(old):
+    with pytest.raises(shapewright.OpenQuestionsError):
+        check(folded("cubic"), old, assume=True)
+
+
 def test_the_other_export_may_have_the_whole_grid():
     check(folded("linear", 8), (4, 6), like=(8, 8))
 

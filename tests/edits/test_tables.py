@@ -280,8 +280,8 @@ def test_a_learned_grid_is_not_cut_by_convention(form):
     def source(o, x, size):
         return o.add(flattened(o, x, *size), weights(1, 63, WIDTH))
 
-    _, edit = freed(form, form.export(source, (7, 9), image((7, 9))), image("hw"), assume=True)
-    assert [q.answer for q in edit.questions] == ["a learned grid with bicubic interpolation"]
+    with pytest.raises(shapewright.OpenQuestionsError):
+        freed(form, form.export(source, (7, 9), image((7, 9))), image("hw"), assume=True)
 
 
 @pytest.mark.parametrize("mode", ["cubic", "linear"])

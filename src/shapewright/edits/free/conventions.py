@@ -22,7 +22,7 @@ CONVENTIONS = {
     "coordinates": "Coordinates that are scaled or clipped by a size, or one less, go on being so",
     "x-first": "In a square export, x comes before y, and a flat index counts along the width",
     "table": "A table is made anew by the simplest formula that gives its values",
-    "interpolated": "A learned grid was exported at its own size, and is resized as is usual",
+    "interpolated": "A square learned grid was exported at its own size, and is resized",
     "shorter": "A learned table that no formula gives is cut, so the size can only shrink",
     "nothing-folded": "A size of 1, or a side that did not run, hid nothing from the export",
 }

@@ -34,7 +34,9 @@ def interpolations(grid: Grid) -> Iterator[Fit]:
     """Every method gives the stored values at the stored size. Nearly all sources are bicubic."""
     if _is_image(grid):
         sizes = {at: grid.sizes[at].new for at in grid.moving}
-        convention = "interpolated" * (looks_learned(grid) and not has_partners(grid))
+        # Grids are learned as squares, so the export has most likely resized any other.
+        is_square = len({grid.array.shape[at] for at in sizes}) == 1
+        convention = "interpolated" * (is_square and looks_learned(grid) and not has_partners(grid))
         for method in _KERNELS:
             program = partial(_build, grid.array, grid.dtype, sizes, method)
             yield Fit(f"a learned grid with {method} interpolation", program, 0.0, convention)
@@ -59,7 +61,7 @@ def enlargements(grid: Grid) -> Iterator[Fit]:
             )
             name = f"a learned grid of {rows} x {columns} with {method} interpolation"
             program = partial(_build, array, grid.dtype, sizes, method)
-            yield Fit(name, program, 4 * error, "table" if is_whole else "interpolated")
+            yield Fit(name, program, 4 * error, "table" * is_whole)
 
 
 def _is_image(grid: Grid) -> bool:
