@@ -18,7 +18,9 @@ def test_a_dry_run_prints_the_same_and_writes_nothing(cli, save, tmp_path):
 
 def test_a_refusal_leaves_the_target_as_it_was(cli, save, tmp_path):
     (target := tmp_path / "out.onnx").write_text("before")
-    refused = cli("set", save(STATIC), "--input", "1,n,3", "-o", "out.onnx", status=1)
+    learned = np.random.default_rng(0).normal(size=(6, 6)).astype("f")
+    dense = graph(lambda g, x: g.Gemm(g.Reshape(x, [1, 6]), learned), fed(1, 2, 3))
+    refused = cli("set", save(dense), "--input", "1,n,3", "-o", "out.onnx", status=1)
     assert refused.stderr.startswith("error: Cannot free n: Gemm1 (Gemm) needs 3*n to be 6")
     assert (refused.stdout, target.read_text()) == ("", "before")
 
