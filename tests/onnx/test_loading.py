@@ -7,6 +7,7 @@ import pytest
 import shapewright
 from support.onnx_graphs import graph
 from support.onnx_models import Built, check, fed, feeds_at, grid, ints, parse, session, single
+from support.random_sides import outcome
 
 X, IMAGE = fed("n", 4), fed(1, 1, "n")
 ZERO, ONE = np.int64(0), np.int64(1)
@@ -123,6 +124,64 @@ def test_a_side_that_is_not_taken_must_load_too():
     }""")
     assert not runs(built, {"n": 2})
     assert shapewright.check(built.model, dims={"n": 2}).failure.op == "Add"
+
+
+def squeezing(width, source="r = Relu(x)"):
+    """As PyTorch exports `squeeze(1)` of a free axis."""
+    return parse(f"""g (float[n, {width}] x) => (y) <int64[1] one = {{1}}> {{
+        {source}
+        size = Shape <start = 1> (r)
+        c = Equal(size, one)
+        y = If <then_branch = a () => (p) {{p = Squeeze(r, one)}},
+                else_branch = b () => (q) {{q = Identity(r)}}> (c)
+    }}""")
+
+
+def test_a_size_fixed_by_hand_breaks_a_side_that_never_runs(tmp_path):
+    built = squeezing(5)
+    assert not runs(built, {"n": 2})
+    failure = shapewright.check(built.model, dims={"n": 2}).failure
+    assert failure.op == "Squeeze"
+    assert "does not load (`shapewright set MODEL -o OUT` removes that side" in failure.message
+    shapewright.set_shapes(built.model, tmp_path / "out.onnx")
+    assert runs(Built(onnx.load(tmp_path / "out.onnx"), built.inputs), {"n": 2})
+
+
+@pytest.mark.parametrize(
+    "built", [squeezing("m"), squeezing(5, "s = Shape(x) t = Abs(s) r = Reshape(x, t)")]
+)
+def test_a_side_loads_if_the_loader_does_not_know_the_size_that_breaks_it(built):
+    sizes = {dim: 5 for dim in built.inputs["x"].shape if isinstance(dim, str)}
+    assert runs(built, sizes)
+    assert shapewright.check(built.model, dims=sizes).status == "runs"
+
+
+@pytest.mark.parametrize(
+    ("node", "status", "loads"),
+    [
+        ("Add(x, w)", "fails", False),
+        ("MatMul(x, w)", "fails", False),
+        ("Softmax <axis = 4> (x)", "fails", False),
+        ("Reshape(x, odd)", "not proven", False),
+        ("Gather(x, seven)", "runs", True),
+    ],
+)
+def test_a_side_that_the_data_avoids_is_checked_at_load(node, status, loads):
+    built = parse(f"""g (float[2, 5] x, bool c) => (y)
+        <float[3] w = {{1, 2, 3}}, int64[1] seven = {{7}}, int64[2] odd = {{7, -1}}> {{
+        y = If <then_branch = a () => (p) {{p = {node}}},
+                else_branch = b () => (q) {{q = Neg(x)}}> (c)
+    }}""")
+    assert runs(built, {}) == loads
+    verdict = shapewright.check(built.model, values={"c": 0})
+    assert verdict.status == status
+    assert "removes that side" not in str(verdict.to_dict())
+
+
+def test_random_sides_load_where_they_are_said_to():
+    outcomes = {(said, error is None) for said, error in map(outcome, range(150))}
+    assert {("runs", True), ("does not load", False)} <= outcomes
+    assert not {("runs", False), ("does not load", True)} & outcomes
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int16", "uint32", "bool"])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from shapewright.algebra import equal, symbols_of
 from shapewright.engine.frame import Frame
@@ -22,7 +23,11 @@ from shapewright.graph.records import SKIPPED, Remark, Requirement, Site
 from shapewright.graph.tensor import Shape
 from shapewright.schemas import Proto
 
+if TYPE_CHECKING:
+    from shapewright.formats.onnx.load_inference import LoadFault
+
 _FIX = "(`shapewright set MODEL -o OUT` writes true declarations)"
+_FOLD = " (`shapewright set MODEL -o OUT` removes that side, which never runs)"
 
 
 class Enforcement:
@@ -34,6 +39,8 @@ class Enforcement:
         self._claims: dict[bytes, Declared] = {}
         self._enforced: set[tuple[Graph, str]] = set()
         self._knows_enforced = False
+        self._has_failed_body = False
+        self._load_faults: dict[str, LoadFault | None] = {}  # by the main graph's prefix
 
     def add(self, graph: Graph, holder: str = "") -> None:
         graph.check = partial(self._check, holder)
@@ -52,6 +59,34 @@ class Enforcement:
                 record_unloadable(frame, site, problem)
             elif allocates and (declared := self._claim(value.type).dims) is not None:
                 self._check_shape(holder, frame, name, declared, y.dims, name in graph.outputs)
+        if holder:
+            self._has_failed_body |= frame.scope.failed
+        elif self._has_failed_body:
+            self._check_bodies_load(frame)
+
+    def _check_bodies_load(self, frame: Frame) -> None:
+        if any(requirement.condition is False for requirement in frame.scope.requirements):
+            return
+        if (prefix := frame.scope.prefix) not in self._load_faults:
+            self._load_faults[prefix] = None  # for an inference on the way
+            self._load_faults[prefix] = self._load_fault(frame)
+        fault = self._load_faults[prefix]
+        if fault and fault.is_sure:
+            record_unloadable(frame, fault.site, fault.problem)
+        elif fault:
+            doubt = f"it holds {fault.site.name}, which {fault.problem}, so the model may not load"
+            frame.scope.remarks.append(Remark(SKIPPED, fault.holder, doubt))
+
+    def _load_fault(self, frame: Frame) -> LoadFault | None:
+        from shapewright.formats.onnx.load_inference import load_fault
+
+        fault = load_fault(self.model, frame)
+        if fault is None or not fault.is_sure:
+            return fault
+        frames = infer_model(self.model, Request()).frame.walk()
+        is_dead = all(f.is_dead for f in frames if fault.site.node in f.graph.nodes)
+        advice = _FOLD if is_dead and fault.holder.node.op == "If" else ""
+        return fault._replace(problem=f"{fault.problem}, so the model does not load{advice}")
 
     def _claim(self, declared: Proto) -> Declared:
         key = declared.SerializeToString()
