@@ -68,6 +68,17 @@ def test_payloads_are_dropped_and_read_back_wherever_they_sit():
     assert len(restored) == 10
 
 
+def test_long_lists_in_an_attribute_stay_and_hide_no_payload():
+    model = onnx.ModelProto(ir_version=10)
+    attribute = model.graph.node.add().attribute.add(ints=NUMBERS, floats=range(9000), i=3)
+    attribute.tensors.add(raw_data=PAYLOAD)
+    document = load(model)
+    read = document.message.graph.node[0].attribute[0]
+    assert (read.ints, read.floats, read.i) == (NUMBERS, list(range(9000)), 3)
+    assert not read.tensors[0].raw_data
+    assert document.whole(read.tensors[0]).raw_data == PAYLOAD
+
+
 def serialized(**fields):
     return onnx.TensorProto(**fields).SerializeToString()
 

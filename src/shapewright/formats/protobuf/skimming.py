@@ -48,7 +48,9 @@ class _Skimmer:
             tag, value, after = self._field(position, end)
             if tag & 7 == wire.GROUP:
                 break  # The tags inside a group are not this message's, so leave the rest whole.
-            if after - value >= LARGE and tag in holders:
+            if tag & 7 != wire.LENGTH:  # an attribute of a forest lists millions of numbers
+                after = self._after_unpacked(tag, after, end)
+            elif after - value >= LARGE and tag in holders:
                 pieces.append(self._copy(copied, position))
                 inner = self.message(holders[tag], value, after, depth + 1)
                 pieces += wire.encode_varint(tag), wire.encode_varint(len(inner)), inner
@@ -105,6 +107,8 @@ class _Skimmer:
         index = self._index(position)
         run = self._block[index : end - self._block_start]
         prefix = wire.encode_varint(tag)
+        if not run.startswith(prefix):
+            return position
         if tag & 7 == wire.VARINT:
             match = re.match(rb"(?:%s[\x80-\xff]{0,9}[\x00-\x7f])+" % re.escape(prefix), run)
             return position + (match.end() if match else 0)
