@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from support.onnx_models import check, fed, grid, ints, single
+import shapewright
+from support.onnx_models import check, fed, feeds_at, grid, ints, session, single
 
 ml = partial(single, domain="ai.onnx.ml")
 
@@ -18,6 +19,19 @@ STUMP = {
     "nodes_values": [0.0] * 3,
     "nodes_truenodeids": [1, 0, 0],
     "nodes_falsenodeids": [2, 0, 0],
+}
+NEW_STUMP = {
+    "n_targets": 2,
+    "tree_roots": [0],
+    "nodes_featureids": [1],
+    "nodes_modes": numpy_helper.from_array(np.zeros(1, np.uint8)),
+    "nodes_splits": numpy_helper.from_array(np.zeros(1)),
+    "nodes_truenodeids": [0],
+    "nodes_trueleafs": [1],
+    "nodes_falsenodeids": [1],
+    "nodes_falseleafs": [1],
+    "leaf_targetids": [0, 1],
+    "leaf_weights": numpy_helper.from_array(np.ones(2)),
 }
 
 
@@ -93,22 +107,7 @@ def test_trees_need_the_features_that_their_branches_read(op, options):
 
 
 def test_the_new_tree_ensemble_keeps_the_dtype():
-    built = ml(
-        "TreeEnsemble",
-        fed("n", "c", dtype="float64"),
-        version=5,
-        n_targets=2,
-        tree_roots=[0],
-        nodes_featureids=[1],
-        nodes_modes=numpy_helper.from_array(np.zeros(1, np.uint8)),
-        nodes_splits=numpy_helper.from_array(np.zeros(1)),
-        nodes_truenodeids=[0],
-        nodes_trueleafs=[1],
-        nodes_falsenodeids=[1],
-        nodes_falseleafs=[1],
-        leaf_targetids=[0, 1],
-        leaf_weights=numpy_helper.from_array(np.ones(2)),
-    )
+    built = ml("TreeEnsemble", fed("n", "c", dtype="float64"), version=5, **NEW_STUMP)
     assert check(built, SIZES).ran == 6
 
 
@@ -156,3 +155,72 @@ def test_a_map_becomes_one_row(op, options, shape):
     value = helper.make_tensor_type_proto(TensorProto.FLOAT, [])
     built.model.graph.input[0].type.CopyFrom(helper.make_map_type_proto(TensorProto.INT64, value))
     assert built.infer().outputs["y0"].shape == shape
+
+
+TABLE, IDS = fed(2, 3), fed(2, 3, dtype="int64")
+TREES = {**STUMP, "base_values": [0.0, 0.0], "post_transform": "NONE"}
+GRAMS = {
+    "mode": "TFIDF",
+    "ngram_indexes": [4, 0, 1],
+    "ngram_counts": [0, 2],
+    "pool_int64s": [1, 2, 3, 4],
+    "max_skip_count": 0,
+    "min_gram_length": 1,
+    "max_gram_length": 2,
+    "weights": [1.0] * 3,
+}
+SUPPORTS = {"coefficients": [1.0] * 2, "n_supports": 2, "support_vectors": [1.0] * 6, "rho": [0.0]}
+FITTED = [
+    *((partial(ml, op, TABLE, outputs=2), options) for op, options in CLASSIFIERS),
+    *((partial(ml, op, TABLE), options) for op, options in TRANSFORMS),
+    (
+        partial(ml, "TreeEnsembleRegressor", fed(2, 4)),
+        {"n_targets": 2, **TREES, **leaves("target")},
+    ),
+    (
+        partial(ml, "TreeEnsembleClassifier", fed(2, 4), outputs=2),
+        {"classlabels_int64s": [0, 1], **TREES, **leaves("class")},
+    ),
+    (
+        partial(ml, "TreeEnsemble", fed(2, 3, dtype="float64"), version=5),
+        {**NEW_STUMP, "aggregate_function": 1, "post_transform": 0},
+    ),
+    (partial(ml, "Normalizer", TABLE), {"norm": "L1"}),
+    (partial(ml, "SVMRegressor", TABLE), {**SUPPORTS, **KERNEL, "kernel_type": "RBF"}),
+    (partial(ml, "CategoryMapper", IDS), {"cats_int64s": [0, 1], "cats_strings": ["a", "b"]}),
+    (partial(ml, "LabelEncoder", IDS), {"classes_strings": ["a", "b"]}),
+    (partial(ml, "LabelEncoder", IDS, version=4), {"keys_int64s": [0], "values_strings": ["a"]}),
+    (partial(single, "TfIdfVectorizer", IDS), GRAMS),
+]
+
+
+def spoiled(value):
+    yield None
+    if isinstance(value, list | range):
+        first, *rest = value
+        yield from (rest or None, [first, first, *rest])
+        yield from ([other, *rest] for other in spoiled(first) if other is not None)
+    elif isinstance(value, int):
+        yield from (-1, 0, 1, 9)
+    elif isinstance(value, str):
+        yield "ODD"
+    elif isinstance(value, TensorProto):
+        yield numpy_helper.from_array(np.tile(numpy_helper.to_array(value), 2))
+
+
+@pytest.mark.parametrize(("make", "options"), FITTED, ids=[make.args[0] for make, _ in FITTED])
+def test_spoiled_attributes_run_exactly_where_they_are_said_to(make, options):
+    changes = [{name: other} for name, value in options.items() for other in spoiled(value)]
+    for change in ({}, *changes):
+        built = make(**{**options, **change})
+        try:
+            runs = bool(session(built.model).run(None, feeds_at(built, {})))
+        except Exception:  # noqa: BLE001 - onnxruntime's errors share no narrower base
+            runs = False
+        assert shapewright.check(built.model).status == ("runs" if runs else "fails"), change
+
+
+@pytest.mark.parametrize("widths", [[3], [3, 3, 3], [3, -1]])
+def test_joined_features_need_a_width_each(widths):
+    built = ml("FeatureVectorizer", TABLE, TABLE, inputdimensions=widths)
+    assert "inputdimensions" in shapewright.check(built.model).failure.message

@@ -36,7 +36,11 @@ _CHOICES: dict[str, dict[str, tuple[int | str, ...]]] = {
 }
 
 
-def wrong_choice(op: str, attributes: Mapping[str, Any]) -> str | None:
+def attribute_problem(op: str, attributes: Mapping[str, Any], input_count: int) -> str | None:
+    if op.startswith("ai.onnx.ml.") or op == "TfIdfVectorizer":
+        from shapewright.formats.onnx.fitted_attributes import fitted_problem
+
+        return fitted_problem(op, attributes, input_count)
     for name, choices in _CHOICES.get(op, {}).items():
         if name in attributes and attributes[name] not in choices:
             return f"has an unknown {name} {attributes[name]!r}"

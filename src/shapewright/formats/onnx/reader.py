@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from shapewright.engine.inputs import Selection
 from shapewright.engine.walker import reject
 from shapewright.errors import ReadError, no_such
-from shapewright.formats.onnx.attributes import wrong_choice
+from shapewright.formats.onnx.attributes import attribute_problem
 from shapewright.formats.onnx.bodies import body_problem
 from shapewright.formats.onnx.definitions import definition_of
 from shapewright.formats.onnx.enforcement import Enforcement
@@ -231,7 +231,7 @@ class _Reader:
         if version > LATEST_OPSETS.get(domain, 1):  # a later version may allow more
             return found
         problem = definition.problem(proto.input[:], len(proto.output), codes)
-        problem = problem or wrong_choice(op, attributes)
+        problem = problem or attribute_problem(op, attributes, len(proto.input))
         if problem := problem or body_problem(op, attributes, len(proto.input)):
             return _rejected(op, attributes, problem)
         found.before = definition.check
