@@ -73,19 +73,16 @@ class Graph:
     def fingerprint(self) -> int:
         """A hash of the nodes, their attributes and the constants that were read."""
         if self._fingerprint is None:
-            calls = {node.call: 0 for node in self.nodes}
-            for call in calls:
-                calls[call] = hash((call.op, *map(_hashed, call.attributes.values())))
-            nodes = [(calls[node.call], *node.inputs, *node.outputs) for node in self.nodes]
-            self._fingerprint = hash((*nodes, *map(_hashed, self.constants.values())))
+            nodes = [(node.call.fingerprint, *node.inputs, *node.outputs) for node in self.nodes]
+            self._fingerprint = hash((*nodes, *map(fingerprint_of, self.constants.values())))
         return self._fingerprint
 
 
-def _hashed(value: object) -> int:
+def fingerprint_of(value: object) -> int:
     if isinstance(value, Graph):
         return value.fingerprint
     if isinstance(value, tuple):
-        return hash(tuple(map(_hashed, value)))
+        return hash(tuple(map(fingerprint_of, value)))
     # Other objects hash by their address, which differs from one reading of a file to the next.
     return hash(repr(value)) if isinstance(value, int | float | str | bytes) else 0
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from shapewright.graph.nodes import Graph
+from shapewright.graph.nodes import Graph, fingerprint_of
 from shapewright.graph.scope import UnknowableError, fail
 from shapewright.graph.tensor import Tensor, scalar, vector
 
@@ -27,7 +27,7 @@ class Call:
 
     __slots__ = (
         *("op", "rule", "attributes", "graphs", "dtypes", "is_idle", "before", "diagnose"),
-        *("_inserted", "_keywords", "_most", "_needed"),
+        *("_fingerprint", "_inserted", "_keywords", "_most", "_needed"),
     )
 
     def __init__(
@@ -51,6 +51,7 @@ class Call:
             for graph in (value if type(value) is tuple else (value,))[:_MAX_BRANCHES]
             if isinstance(graph, Graph)
         ]
+        self._fingerprint: int | None = None
         if rule is None:
             return
         code = rule.__code__
@@ -65,6 +66,12 @@ class Call:
         ]
         self._needed = positional[: len(positional) - len(rule.__defaults__ or ())]
         self._most = None if code.co_flags & _VARIADIC else len(positional)
+
+    @property
+    def fingerprint(self) -> int:
+        if self._fingerprint is None:
+            self._fingerprint = hash((self.op, *map(fingerprint_of, self.attributes.values())))
+        return self._fingerprint
 
     def run(self, arguments: Sequence[Tensor | None]) -> Sequence[Tensor]:
         assert self.rule is not None
@@ -123,10 +130,13 @@ class Registry:
         if self is not CUSTOM and (custom := CUSTOM.find(domain, name, version)):
             return custom
         for family in self.families.get(domain, ()):
-            if (domain, name) not in self._entries:
-                import_module(f"{self._package}.{family}")
-        entries = self._entries.get((domain, name), ())
-        return next((entry.rule for entry in entries if entry.since <= version), None)
+            if (domain, name) in self._entries:
+                break
+            import_module(f"{self._package}.{family}")
+        for since, rule in self._entries.get((domain, name), ()):
+            if since <= version:
+                return rule
+        return None
 
 
 CUSTOM = Registry()  # the user's rules, for any format; they go before the built-in ones

@@ -16,7 +16,6 @@ from shapewright.engine.frame import Frame
 from shapewright.engine.inference import infer_model
 from shapewright.engine.inputs import Request
 from shapewright.engine.walker import record_unloadable
-from shapewright.formats.onnx.dtypes import DTYPES
 from shapewright.formats.onnx.tensors import read_declared
 from shapewright.graph.nodes import Declared, Graph, Model, Node
 from shapewright.graph.records import SKIPPED, Remark, Requirement, Site
@@ -51,13 +50,19 @@ class Enforcement:
         inputs = source.input[:] if holder else ()
         for value in (*inputs, *source.value_info[:], *source.output[:]):
             y = frame.get(name := value.name)
-            if y is None or y.dims is None or not value.HasField("type"):
+            if y is None or y.dims is None:
                 continue
-            dtype = DTYPES.get(value.type.tensor_type.elem_type)
-            if dtype and y.dtype and dtype != y.dtype and (site := _site(frame, name)):
+            dtype, declared, kind = self._claim(value.type)
+            if (
+                kind == "tensor"
+                and dtype
+                and y.dtype
+                and dtype != y.dtype
+                and (site := _site(frame, name))
+            ):
                 problem = f"has {name} as {y.dtype}, but it is declared {dtype} {_FIX}"
                 record_unloadable(frame, site, problem)
-            elif allocates and (declared := self._claim(value.type).dims) is not None:
+            elif allocates and declared is not None:
                 self._check_shape(holder, frame, name, declared, y.dims, name in graph.outputs)
         if holder:
             self._has_failed_body |= frame.scope.failed
