@@ -231,6 +231,25 @@ def test_control_flow(kind, flag):
     check_batch(parse(FLOW[kind]), feeds={"c": np.array(flag)}, batch=True)
 
 
+@pytest.mark.parametrize("trips", [0, 1, 4])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "next = Concat<axis = 1>(s, x)",
+        """row = Unsqueeze(i, zero) count = Add(row, one) repeats = Concat<axis = 0>(count, one)
+        rows = Tile(x, repeats) total = ReduceSum(rows, zero) next = Add(s, total)""",
+    ],
+    ids=["a state that grows", "a tensor that grows"],
+)
+def test_a_size_that_follows_the_trip_of_a_loop(step, trips):
+    built = parse(f"""g (float[1, 4] x, int64 n) => (y)
+        <int64[1] zero = {{0}}, int64[1] one = {{1}}> {{
+        y = Loop<body = b (int64 i, bool go, s) => (bool on, next) {{
+            on = Identity(go) {step}
+        }}>(n, "", x) }}""")
+    check_batch(built, feeds={"n": np.array(trips)}, batch=True)
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

@@ -82,6 +82,14 @@ def indexed_by_trip(x):
     return tf.while_loop(lambda i, _: i < 2, body, [0, tf.zeros([dims(x)[0], 3])])[1]
 
 
+def growing(x):
+    def body(i, y):
+        return i + 2, tf.concat([y, tf.tanh(y[:, -1:])], 1)
+
+    shapes = [tf.TensorShape([]), tf.TensorShape([dims(x)[0], None, 3])]
+    return tf.while_loop(lambda i, _: i < 6, body, [1, x], shape_invariants=shapes)[1]
+
+
 def called_twice(x):
     function = tf2.function(flat, autograph=False)
     return function(x)[:, :3] + function(tf.ones([1, 3])) * function(-x[:, 0])
@@ -159,6 +167,12 @@ def test_an_output_that_gains_an_axis_keeps_its_name():
 @pytest.mark.parametrize("write", [*FLOWS, called_twice])
 def test_the_batch_passes_control_flow(write, flow, old):
     check_batch(write, (4, 3), old, flow)
+
+
+def test_the_batch_passes_a_state_that_grows():
+    check_batch(growing, (4, 3))
+    with pytest.raises(ModelError, match="needs the size trip_1 of while"):
+        check_batch(growing, (4, 3), flow=dataflow)
 
 
 @pytest.mark.parametrize("flow", [nullcontext, dataflow])

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import groupby
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from shapewright.algebra.conditions import Compare, Junction
 from shapewright.algebra.division import Floor
 from shapewright.algebra.factoring import factorize
 from shapewright.algebra.piecewise import Choice, Extreme
-from shapewright.algebra.polynomial import Atom
+from shapewright.algebra.polynomial import Atom, split_affine
 from shapewright.analysis.node_context import NodeContext
 from shapewright.analysis.tensors import owner
 from shapewright.edits.functions import COMPARISONS, Array
 from shapewright.edits.patch import Patch, Primitive, Value
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
+from shapewright.graph.tensor import Element
 
 
 class Builder:
@@ -38,6 +39,7 @@ class Builder:
         self.patch, self.frame, self.facts, self.outer = patch, frame, facts, outer
         self.index_type = patch.index_type
         self._holders: dict[Size, tuple[Value, int]] = {}
+        self._unknowns: dict[Size, Value] = {}
         self._sizes: dict[Size, Value] = {}
         patch.builders[id(frame)] = self
 
@@ -129,6 +131,27 @@ class Builder:
             arises = isinstance(size, Symbol) and self._holder(size) is None
             if isinstance(size, Expr) and (is_input or arises):
                 self._holders.setdefault(size, (x, axis))
+            if is_input:
+                self._solve(size, partial(self._dim, x, axis))
+
+    def offer_element(self, x: Value, element: Element) -> None:
+        """An unknown is also read off the one element of an input, as a trip's off a counter."""
+        self._solve(element, lambda: self.cast(self.reshape(x, [1]), self.index_type))
+
+    def _solve(self, size: Element, read: Callable[[], Value]) -> None:
+        """Notes how to get at the unknown in a size that grows evenly with it."""
+        if isinstance(size, Expr):
+            step, unknown, start = split_affine(size)
+            if isinstance(unknown, Symbol) and not unknown.is_input:
+                value = self.apply("subtract", read(), start) if start else read()
+                value = self.apply("divide", value, step) if step != 1 else value
+                self._unknowns.setdefault(unknown, value)
+
+    def _unknown(self, size: Size) -> Value | None:
+        return self._unknowns.get(size) or (self.outer._unknown(size) if self.outer else None)
+
+    def _dim(self, x: Value, axis: int) -> Value:
+        return self.gather(self.shape(x), self.indices([axis]))
 
     def _holder(self, size: Size) -> Builder | None:
         return self if size in self._holders else self.outer and self.outer._holder(size)
@@ -152,8 +175,7 @@ class Builder:
             return self.indices([size])
         if size not in self._sizes:
             if home := self._holder(size):
-                x, axis = home._holders[size]
-                self._sizes[size] = home.gather(home.shape(x), home.indices([axis]))
+                self._sizes[size] = home._dim(*home._holders[size])
             else:
                 self._sizes[size] = self._computed(size)
         return self._sizes[size]
@@ -168,13 +190,18 @@ class Builder:
             change = self._combined("multiply", [_flag(size.condition), then - otherwise])
             return self.apply("add", self.size(otherwise), change)
         if isinstance(size, Atom):
-            raise ModelError(f"the edit needs the size {size}, which no earlier tensor has")
+            return self._unknown(size) or self._refuse(size)
         number, factors = factorize(size)
         if number != 1 or factors[1:]:
             return self._combined("multiply", [*factors] if number == 1 else [*factors, number])
         offset = size.terms.get((), 0)
         terms = [factor * product(monomial) for monomial, factor in size.terms.items()]
         return self._combined("add", [size - offset, offset] if offset else terms)
+
+    def _refuse(self, size: Size) -> NoReturn:
+        origin = self.frame.scope.environment.origins.get(str(size))
+        where = f" of {origin.site.name}" if origin and origin.site else ""
+        raise ModelError(f"the edit needs the size {size}{where}, which no earlier tensor has")
 
     def _combined(self, function: str, sizes: Sequence[Size]) -> Value:
         return reduce(partial(self.apply, function), map(self.size, sizes))

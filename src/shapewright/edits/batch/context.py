@@ -15,6 +15,7 @@ from shapewright.edits.described import DescribedModel, Operation
 from shapewright.edits.patch import Deliver, Feed, Patch, Replace, Rewrite, Value
 from shapewright.engine.frame import Frame
 from shapewright.errors import ModelError
+from shapewright.graph.dtypes import INTEGER_RANGES
 from shapewright.graph.nodes import reads_of
 from shapewright.graph.tensor import Shape
 
@@ -41,6 +42,10 @@ class Batching:
         build = Builder(self.patch, frame, self.facts, outer or None)
         for name, dim in inputs.items():
             self._store(build, name, dim, is_input=True)
+        for name in frame.graph.inputs:
+            x, is_shared = frame[name], not inputs.get(name)
+            if x and is_shared and x.dtype in INTEGER_RANGES and len(x.values or ()) == 1:
+                build.offer_element(build.tensor(name), x.uniform)
         for node in self.model.operations_of(frame):
             reads = (qualified(frame, name) for name in reads_of(node.node) if name)
             is_passing = isinstance(node.kind, kinds.List | kinds.Identity) or node.frames
