@@ -7,15 +7,16 @@ start-up.
 import ast
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from typing import Any
+
+from shapewright.packaged import packaged as _packaged
 
 __version__ = "0.1.0"
 
 
 @cache
 def _modules() -> dict[str, str]:
-    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
+    stub = ast.parse(_packaged(__file__, "__init__.pyi"))
     imports = (node for node in stub.body if isinstance(node, ast.ImportFrom))
     return {alias.name: str(node.module) for node in imports for alias in node.names}
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
 import click
 
@@ -55,10 +55,11 @@ class _Commands(click.Group):
             print_message([ctx.get_help()])
             ctx.exit(2)
         word = args[0]
-        if word == "help" and not Path(word).exists():
+        is_file = os.path.exists(word)
+        if word == "help" and not is_file:
             args = [*args[1:2], "--help"]
         elif word not in COMMANDS and word not in _OWN_OPTIONS:
-            if word.isalpha() and not Path(word).exists():
+            if word.isalpha() and not is_file:
                 ctx.fail(f"{word!r} is neither a file nor a command ({', '.join(COMMANDS)}).")
             if late := [w for w in args[1:2] if w in COMMANDS and not word.startswith("-")]:
                 ctx.fail(f"The command comes first: shapewright {late[0]} MODEL.")

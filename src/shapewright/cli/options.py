@@ -17,7 +17,7 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 def note_model(model: str) -> str:
     """The names that are printed from now on are this model's."""
-    HIDES_WRAPPERS.set(os.path.isdir(model) or "saved_model.pb" in os.path.basename(model))  # noqa: PTH112, PTH119
+    HIDES_WRAPPERS.set(os.path.isdir(model) or "saved_model.pb" in os.path.basename(model))
     return model
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapewright.errors import ReadError
@@ -24,7 +23,7 @@ def load(model: str | os.PathLike[str] | bytes | bytearray | memoryview | Messag
             if not name or "\0" in name:
                 raise ReadError(f"{name!r} is not a file name. Give the path of a model.")
             with naming(name):
-                return _read(sources.from_path(Path(name)), name)
+                return _read(sources.from_path(name), name)
         case bytes() | bytearray() | memoryview():
             with naming("<bytes>"):
                 return _read(sources.from_bytes(bytes(model)), "<bytes>")

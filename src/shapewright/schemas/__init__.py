@@ -7,10 +7,11 @@ the `<package>.binpb` that is loaded here.
 
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pool, message_factory
+
+from shapewright.packaged import packaged
 
 __all__ = ["POOL", "Proto", "documentation", "file_descriptor", "message_class"]
 
@@ -36,7 +37,7 @@ def file_descriptor(package: str) -> Any:
         POOL.AddSerializedFile(
             import_module(f"google.protobuf.{name}_pb2").DESCRIPTOR.serialized_pb
         )
-    return POOL.AddSerializedFile(Path(__file__).with_name(f"{package}.binpb").read_bytes())
+    return POOL.AddSerializedFile(packaged(__file__, f"{package}.binpb"))
 
 
 def documentation(full_name: str) -> str:
@@ -48,5 +49,5 @@ def documentation(full_name: str) -> str:
 def _comments() -> dict[str, str]:
     import json
 
-    comments: dict[str, str] = json.loads(Path(__file__).with_name("comments.json").read_bytes())
+    comments: dict[str, str] = json.loads(packaged(__file__, "comments.json"))
     return comments

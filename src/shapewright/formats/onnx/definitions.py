@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain, cycle
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from shapewright.engine.walker import reject
@@ -14,6 +13,7 @@ from shapewright.formats.onnx.attributes import lacks_kernel
 from shapewright.formats.onnx.operands import require_forms
 from shapewright.graph.scope import current
 from shapewright.graph.tensor import Collection, Maybe, Tensor
+from shapewright.packaged import packaged
 
 _ATTRIBUTE_TYPES = {
     1: "a float", 2: "an integer", 3: "a string", 4: "a tensor", 5: "a graph",
@@ -133,7 +133,7 @@ def _kind(x: Tensor) -> str:
 @cache
 def _rows() -> dict[str, str]:
     """`make schemas` writes the file. A row is parsed only when a model uses its operator."""
-    lines = Path(__file__).with_name("definitions.txt").read_text().splitlines()
+    lines = packaged(__file__, "definitions.txt").decode().splitlines()
     return dict(line.split(" ", 1) for line in lines)
 
 

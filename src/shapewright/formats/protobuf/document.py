@@ -1,9 +1,10 @@
 """A model that has been read, and the way back to the bytes that were left behind."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from google.protobuf.message import DecodeError, EncodeError
 
@@ -14,6 +15,9 @@ from shapewright.formats.protobuf.markers import Markers, Span
 from shapewright.formats.protobuf.splicing import size_of, splice
 from shapewright.schemas import Proto
 from shapewright.schemas.wire import read_at
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 Encoding: TypeAlias = Literal["binary", "text", "json"]
 
@@ -55,7 +59,7 @@ class Document:
         """The file's absolute path. Bytes, messages and pipes have none."""
         return self._source.path
 
-    def copy(self) -> "Document":
+    def copy(self) -> Document:
         """One whose message may be changed. Its payloads stay where they are."""
         message = type(self.message)()
         message.CopyFrom(self.message)

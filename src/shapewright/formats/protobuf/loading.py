@@ -14,7 +14,6 @@ from shapewright.formats.protobuf.document import Document
 from shapewright.formats.protobuf.markers import Markers
 from shapewright.formats.protobuf.recognition import root_of
 from shapewright.formats.protobuf.roots import GRAPH_DEF, ROOTS, Root
-from shapewright.formats.protobuf.skimming import skim
 from shapewright.schemas import wire
 
 SKIM_FROM = 2**20
@@ -85,4 +84,6 @@ def _parse_binary(
     message_class = schemas.message_class(root.kind)
     if markers is None:
         return message_class.FromString(wire.read_at(stream, 0, size))
+    from shapewright.formats.protobuf.skimming import skim
+
     return message_class.FromString(skim(stream, size, message_class.DESCRIPTOR, markers))

@@ -6,11 +6,11 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from shapewright.formats.tensorflow.dtypes import DTYPES
+from shapewright.packaged import packaged
 
 MAX_OUTPUTS = 1 << 16  # of all the wide nodes of a graph together
 WIDE = 64  # a node with more outputs is wide
@@ -77,7 +77,7 @@ def _count(times: object) -> int:
 @cache
 def _rows() -> dict[str, str]:
     """`make schemas` writes the file. A row is parsed only when a model uses its operator."""
-    lines = Path(__file__).with_name("signatures.txt").read_text().splitlines()
+    lines = packaged(__file__, "signatures.txt").decode().splitlines()
     return dict(line.split(" ", 1) for line in lines)
 
 

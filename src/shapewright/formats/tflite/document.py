@@ -5,8 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable, Iterator
 from copy import copy
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shapewright.errors import ReadError
 from shapewright.files.refusals import CHANGED, naming
@@ -14,6 +13,9 @@ from shapewright.files.sources import Source
 from shapewright.formats.tflite.decoding import Decoder
 from shapewright.formats.tflite.integrity import check_indices
 from shapewright.formats.tflite.schema import Span, Table
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 KIND = "tflite.Model"
 _BLOCK = 1 << 20

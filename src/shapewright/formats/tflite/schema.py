@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from shapewright.errors import ModelError
+from shapewright.packaged import packaged
 
 IDENTIFIER = b"TFL3"
 # Tables that point at bytes after the flatbuffer, by the fields with their offset and size.
@@ -67,7 +67,7 @@ class Table:
 
 @cache
 def _rows() -> dict[str, str]:
-    lines = Path(__file__).with_name("schema.txt").read_text().splitlines()
+    lines = packaged(__file__, "schema.txt").decode().splitlines()
     return dict(line.split(" ", 1) for line in lines)
 
 

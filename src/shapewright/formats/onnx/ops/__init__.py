@@ -13,7 +13,7 @@ LATEST_OPSETS = {"": 29, "ai.onnx.ml": 5}
 RULES.families = {
     "": (
         *("math", "shapes", "indexing", "generators", "reductions", "normalization", "convolution"),
-        *("pooling", "images", "control_flow", "quantization", "attention", "recurrent"),
+        *("pooling", "images", "branches", "quantization", "loops", "attention", "recurrent"),
         *("sequences", "einsum", "signal", "text", "training", "microsoft"),
     ),
     "ai.onnx.ml": ("ml",),

@@ -1,13 +1,12 @@
-"""If, Loop and Scan."""
+"""Loop and Scan."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
 
-from shapewright.algebra import Condition, Size, all_of, negate
+from shapewright.algebra import Condition, Size, all_of
 from shapewright.engine.loops import loop
-from shapewright.engine.regions import branch
 from shapewright.engine.unrolled_loops import Trip
 from shapewright.formats.onnx.ops import op
 from shapewright.formats.onnx.tensors import read_declared
@@ -16,12 +15,6 @@ from shapewright.graph.scope import FailsError, choose, current, proves, require
 from shapewright.graph.tensor import Either, Shape, Tensor, scalar
 from shapewright.rules.arithmetic import truth
 from shapewright.rules.reshaping import replaced
-
-
-@op("If")
-def if_else(condition: Tensor, *, then_branch: Graph, else_branch: Graph) -> Sequence[Tensor]:
-    holds = truth(condition.scalar())
-    return branch([("then", holds, then_branch), ("else", negate(holds), else_branch)])
 
 
 @op("Loop")
