@@ -8,6 +8,7 @@ import tensorflow.compat.v2 as tf2
 
 import shapewright
 from support.onnx_models import fed, grid
+from support.random_tf import dataflow
 from support.tf_graphs import check, graph, veiled
 
 INT64, BOOL = tf.int64.as_datatype_enum, tf.bool.as_datatype_enum
@@ -96,3 +97,27 @@ def test_old_graphs_may_list_axes_in_a_matrix(version, status):
     ):
         tf.import_graph_def(old)
     assert shapewright.check(old, inputs={"x0": [3, 2]}).status == status
+
+
+SIDES = {
+    "AddV2": lambda x: x + tf.constant([1.0, 2.0, 3.0]),
+    "MatMul": lambda x: tf.nn.relu(x) @ tf.constant([[1.0]] * 3),
+    "Reshape": lambda x: tf.reshape(x, [8]),
+    "Squeeze": lambda x: tf.squeeze(x, [1]),
+}
+
+
+@pytest.mark.parametrize("flow", [nullcontext, dataflow])
+@pytest.mark.parametrize("op", SIDES)
+def test_a_size_fixed_by_hand_breaks_a_side_that_is_not_taken(op, flow):
+    with flow(), tf.Graph().as_default() as built:
+        x, flag = tf.placeholder("float32", [2, None], "x"), tf.placeholder("bool", [], "flag")
+        tf.identity(tf.cond(flag, lambda: SIDES[op](x), lambda: -x), "y")
+    proto = built.as_graph_def()
+    assert shapewright.check(proto, inputs={"x": [2, 5]}, values={"flag": 0}).status == "runs"
+    proto.node[0].attr["shape"].shape.dim[1].size = 5
+    verdict = shapewright.check(proto, values={"flag": 0})
+    refusal = pytest.raises(ValueError, match=op) if flow is dataflow else nullcontext()
+    with tf.Graph().as_default(), refusal:
+        tf.import_graph_def(proto)
+    assert (verdict.failure and verdict.failure.op) == (op if flow is dataflow else None)

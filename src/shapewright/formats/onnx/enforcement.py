@@ -23,7 +23,7 @@ from shapewright.graph.tensor import Shape
 from shapewright.schemas import Proto
 
 if TYPE_CHECKING:
-    from shapewright.formats.onnx.load_inference import LoadFault
+    from shapewright.engine.at_load import LoadFault
 
 _FIX = "(`shapewright set MODEL -o OUT` writes true declarations)"
 _FOLD = " (`shapewright set MODEL -o OUT` removes that side, which never runs)"
@@ -39,7 +39,7 @@ class Enforcement:
         self._enforced: set[tuple[Graph, str]] = set()
         self._knows_enforced = False
         self._has_failed_body = False
-        self._load_faults: dict[str, LoadFault | None] = {}  # by the main graph's prefix
+        self._load_faults: dict[str, tuple[LoadFault, str] | None] = {}  # by prefix
 
     def add(self, graph: Graph, holder: str = "") -> None:
         graph.check = partial(self._check, holder)
@@ -75,23 +75,19 @@ class Enforcement:
         if (prefix := frame.scope.prefix) not in self._load_faults:
             self._load_faults[prefix] = None  # for an inference on the way
             self._load_faults[prefix] = self._load_fault(frame)
-        fault = self._load_faults[prefix]
-        if fault and fault.is_sure:
-            record_unloadable(frame, fault.site, fault.problem)
-        elif fault:
-            doubt = f"it holds {fault.site.name}, which {fault.problem}, so the model may not load"
-            frame.scope.remarks.append(Remark(SKIPPED, fault.holder, doubt))
+        if found := self._load_faults[prefix]:
+            found[0].record(frame, found[1])
 
-    def _load_fault(self, frame: Frame) -> LoadFault | None:
+    def _load_fault(self, frame: Frame) -> tuple[LoadFault, str] | None:
+        """With the advice for it."""
         from shapewright.formats.onnx.load_inference import load_fault
 
-        fault = load_fault(self.model, frame)
-        if fault is None or not fault.is_sure:
-            return fault
+        if (fault := load_fault(self.model, frame)) is None:
+            return None
+        if not fault.is_sure or fault.holder.node.op != "If":
+            return fault, ""
         frames = infer_model(self.model, Request()).frame.walk()
-        is_dead = all(f.is_dead for f in frames if fault.site.node in f.graph.nodes)
-        advice = _FOLD if is_dead and fault.holder.node.op == "If" else ""
-        return fault._replace(problem=f"{fault.problem}, so the model does not load{advice}")
+        return fault, _FOLD * all(f.is_dead for f in frames if fault.site.node in f.graph.nodes)
 
     def _claim(self, declared: Proto) -> Declared:
         key = declared.SerializeToString()

@@ -9,17 +9,15 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, count, repeat
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import Any
 
-from shapewright.algebra import Facts, TooLargeError, symbol
+from shapewright.engine.at_load import LoadFault, Seen, outputs_at_load, surest
 from shapewright.engine.frame import Frame
-from shapewright.errors import show_traceback
 from shapewright.formats.onnx.tensors import read_declared
 from shapewright.graph.nodes import Model, Node
-from shapewright.graph.records import ShapeEnvironment, Site
-from shapewright.graph.scope import FailsError, Scope, UnknowableError, Within
-from shapewright.graph.tensor import Element, Pattern, Tensor
+from shapewright.graph.records import Site
+from shapewright.graph.tensor import Tensor
 
 # The loader refuses whatever their rules do.
 _CHECKED_NAMES = """
@@ -38,26 +36,9 @@ _INFERRED = {*_CHECKED, *_INFERRED_NAMES.split()}
 _FIRST_CHECKED_OPSET = 13
 
 
-class LoadFault(NamedTuple):
-    site: Site
-    holder: Site  # the node of the main graph that it lies in
-    problem: str
-    is_sure: bool  # otherwise the loader may know less than we take it to
-
-
-class _Seen(NamedTuple):
-    """What the loader knows of a tensor."""
-
-    dtype: str | None = None
-    pattern: Pattern = None
-    values: tuple[Element, ...] | None = None
-    is_sure: bool = False
-
-
 def load_fault(model: Model, frame: Frame) -> LoadFault | None:
-    """The first one, or the first sure one. `frame` lends only its tree of graphs."""
-    faults = [f for folds in (False, True) for f in _Loader(model, folds).faults(frame)]
-    return max(faults, key=lambda fault: fault.is_sure, default=None)
+    """`frame` lends only its tree of graphs."""
+    return surest(f for folds in (False, True) for f in _Loader(model, folds).faults(frame))
 
 
 class _Loader:
@@ -73,36 +54,36 @@ class _Loader:
     def _graph(
         self,
         frame: Frame,
-        outer: ChainMap[str, _Seen],
+        outer: ChainMap[str, Seen],
         holder: Site | None,
-        arguments: Sequence[_Seen],
-    ) -> list[_Seen]:
+        arguments: Sequence[Seen],
+    ) -> list[Seen]:
         graph, seen = frame.graph, outer.new_child()
         declared = dict(_declared(frame))
         for name, x in graph.constants.items():
             is_fed = holder is None and name in self._model.defaults
-            seen[name] = _Seen() if is_fed else _Seen(x.dtype, x.pattern, x.values, True)
+            seen[name] = Seen() if is_fed else Seen(x.dtype, x.pattern, x.values, True)
         for name, given in zip(graph.inputs, chain(arguments, repeat(None)), strict=False):
             claim = declared.get(name)
-            seen[name] = _merged(given, claim) if given else claim or _Seen()
+            seen[name] = _merged(given, claim) if given else claim or Seen()
         for node in graph.nodes:
             site, inputs = Site(frame.scope.prefix, node), [seen.get(n) for n in node.inputs]
             if node.call.graphs:
                 outputs = self._region(frame, node, seen, holder or site)
             else:
                 outputs = self._node(site, inputs, holder)
-            for name, y in zip(node.outputs, chain(outputs, repeat(_Seen())), strict=False):
+            for name, y in zip(node.outputs, chain(outputs, repeat(Seen())), strict=False):
                 if name:
                     seen[name] = _merged(y, declared.get(name))
-        return [seen.get(name, _Seen()) for name in graph.outputs]
+        return [seen.get(name, Seen()) for name in graph.outputs]
 
     def _region(
-        self, frame: Frame, node: Node, seen: ChainMap[str, _Seen], holder: Site
-    ) -> list[_Seen]:
+        self, frame: Frame, node: Node, seen: ChainMap[str, Seen], holder: Site
+    ) -> list[Seen]:
         if (region := frame.regions.get(node)) is None:
             return []
         frames = region.frames
-        inputs = [seen.get(name, _Seen())._replace(is_sure=False) for name in node.inputs]
+        inputs = [seen.get(name, Seen())._replace(is_sure=False) for name in node.inputs]
         if region.kind == "call":
             return self._graph(frames[0], ChainMap(), holder, inputs)
         if node.op == "Scan" and node.call.attributes["opset"] >= 9:
@@ -117,14 +98,14 @@ class _Loader:
         sides = zip(*results, strict=False) if node.op == "If" else ()
         return [_joined(side[0], side[-1]) for side in sides]
 
-    def _node(self, site: Site, inputs: list[_Seen | None], holder: Site | None) -> list[_Seen]:
+    def _node(self, site: Site, inputs: list[Seen | None], holder: Site | None) -> list[Seen]:
         node = site.node
         is_sure = not self._folds and all(x.is_sure for x in inputs if x)
         is_sure &= node.call.attributes.get("opset", 0) >= _FIRST_CHECKED_OPSET
         if node.op == "Gather" and not (self._folds and inputs[0] and inputs[0].values):
             inputs = [x and x._replace(values=None) for x in inputs]  # no index is checked
         if (key := (node.call, *inputs)) not in self._results:
-            self._results[key] = _run(node, inputs)
+            self._results[key] = outputs_at_load(node, inputs)
         if isinstance(outputs := self._results[key], str):
             if holder:
                 fault = LoadFault(site, holder, outputs, is_sure and node.op in _CHECKED)
@@ -133,31 +114,9 @@ class _Loader:
         keeps_values = self._folds or node.op == "Constant"
         is_sure &= node.op in _INFERRED
         return [
-            _Seen(y.dtype, y.pattern, y.values if keeps_values and y.is_constant else None, is_sure)
+            Seen(y.dtype, y.pattern, y.values if keeps_values and y.is_constant else None, is_sure)
             for y in outputs
         ]
-
-
-def _run(node: Node, inputs: Sequence[_Seen | None]) -> Sequence[Tensor] | str:
-    """The node's outputs, or its problem. Each size that is not known gets a symbol."""
-    sizes = (symbol(f"size_{order}", order=order, low=1) for order in count())
-
-    def tensor(x: _Seen) -> Tensor:
-        dims = tuple(next(sizes) if n is None else n for n in x.pattern or ())
-        return Tensor(x.dtype, None if x.pattern is None else dims, x.values)
-
-    scope = Scope(ShapeEnvironment(set()), Facts())
-    scope.node, scope.learns = node, False
-    with Within(scope):
-        try:
-            return node.call.run([x and tensor(x) for x in inputs]) if node.call.rule else ()
-        except (UnknowableError, TooLargeError):
-            return ()
-        except FailsError as error:
-            return str(error)
-        except Exception as error:  # noqa: BLE001 - inference has judged the node on its real inputs
-            show_traceback(error)
-            return ()
 
 
 def _has_folds(frame: Frame) -> bool:
@@ -166,21 +125,21 @@ def _has_folds(frame: Frame) -> bool:
 
 
 def _scanned(
-    node: Node, inputs: Sequence[_Seen], body: Callable[[Sequence[_Seen]], list[_Seen]]
-) -> list[_Seen]:
+    node: Node, inputs: Sequence[Seen], body: Callable[[Sequence[Seen]], list[Seen]]
+) -> list[Seen]:
     attributes, length = node.call.attributes, None
-    state = [_Seen(x.dtype, x.pattern) for x in inputs[: -attributes["num_scan_inputs"]]]
+    state = [Seen(x.dtype, x.pattern) for x in inputs[: -attributes["num_scan_inputs"]]]
     slices = []
     for x, axis in zip(inputs[len(state) :], _axes(attributes, "input"), strict=False):
         dims = list(x.pattern or ())
         size = dims.pop(axis % len(dims)) if dims else None
         length = length if size is None else size
-        slices.append(_Seen(x.dtype, tuple(dims) if x.pattern else None))
+        slices.append(Seen(x.dtype, tuple(dims) if x.pattern else None))
     results, stacks = body([*state, *slices]), []
     for y, axis in zip(results[len(state) :], _axes(attributes, "output"), strict=False):
         dims = list(y.pattern or ())
         dims.insert(axis % (len(dims) + 1), length)
-        stacks.append(_Seen(y.dtype, None if y.pattern is None else tuple(dims)))
+        stacks.append(Seen(y.dtype, None if y.pattern is None else tuple(dims)))
     return [*state, *stacks]
 
 
@@ -188,17 +147,17 @@ def _axes(attributes: Mapping[str, Any], side: str) -> Iterable[int]:
     return attributes.get(f"scan_{side}_axes") or repeat(0)
 
 
-def _declared(frame: Frame) -> Iterator[tuple[str, _Seen]]:
+def _declared(frame: Frame) -> Iterator[tuple[str, Seen]]:
     source = frame.graph.source
     if hasattr(source, "initializer"):  # a function declares nothing
         for value in (*source.value_info, *source.output, *source.input):
             claim = read_declared(value.type)
             if claim.kind == "tensor" and claim.dims is not None:
                 pattern = tuple(n if isinstance(n, int) else None for n in claim.dims)
-                yield value.name, _Seen(claim.dtype, pattern, is_sure=True)
+                yield value.name, Seen(claim.dtype, pattern, is_sure=True)
 
 
-def _merged(y: _Seen, declared: _Seen | None) -> _Seen:
+def _merged(y: Seen, declared: Seen | None) -> Seen:
     """A declaration adds its numbers. One that contradicts costs the tensor its shape."""
     if declared is None or declared.pattern is None:
         return y
@@ -210,12 +169,12 @@ def _merged(y: _Seen, declared: _Seen | None) -> _Seen:
     if len(y.pattern) != len(declared.pattern) or any(
         None not in p and p[0] != p[1] for p in pairs
     ):
-        return _Seen(y.dtype)
+        return Seen(y.dtype)
     return y._replace(pattern=tuple(b if a is None else a for a, b in pairs))
 
 
-def _joined(a: _Seen, b: _Seen) -> _Seen:
+def _joined(a: Seen, b: Seen) -> Seen:
     if a.pattern is None or b.pattern is None or len(a.pattern) != len(b.pattern):
-        return _Seen(a.dtype)
+        return Seen(a.dtype)
     pairs = zip(a.pattern, b.pattern, strict=True)
-    return _Seen(a.dtype, tuple(n if n == other else None for n, other in pairs))
+    return Seen(a.dtype, tuple(n if n == other else None for n, other in pairs))

@@ -25,9 +25,12 @@ if TYPE_CHECKING:
 
 class TensorFlow(Format):
     def read(self, file: ModelFile, selection: Selection) -> Model:
+        from shapewright.formats.tensorflow.import_inference import require_sides_import
         from shapewright.formats.tensorflow.reader import read_model
 
-        return read_model(cast(Document, file), selection)
+        model = read_model(cast(Document, file), selection)
+        model.graph.check = require_sides_import  # not for an edit, which may remove the side
+        return model
 
     def write(self, file: ModelFile, target: str | PathLike[str]) -> None:
         from shapewright.formats.tensorflow.writing import write_model

@@ -1,0 +1,76 @@
+"""Nodes that keep a graph from being imported, although the side that holds them is not taken.
+
+TensorFlow infers shapes as it imports, past each Switch. It does not look into functions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shapewright.engine.at_load import LoadFault, Seen, outputs_at_load, surest
+from shapewright.engine.frame import Frame
+from shapewright.formats.tensorflow.attributes import read_pattern
+from shapewright.formats.tensorflow.operations import node_of
+from shapewright.formats.tensorflow.ops.control_flow import passed_on
+from shapewright.graph.records import AssertionTemplate, Site
+
+# The import refuses whatever their rules do.
+_CHECKED_NAMES = """
+    Add AddV2 BatchMatMulV2 BiasAdd ConcatV2 MatMul Maximum Mean Minimum Mul Pack RealDiv Reshape
+    SquaredDifference Squeeze Sub Sum
+"""
+# It finds every number that their rules do.
+_INFERRED_NAMES = """
+    Abs AvgPool Cast Const Conv2D Exp ExpandDims Identity MaxPool Neg Relu Relu6 Rsqrt Sigmoid
+    Softmax Sqrt Tanh Transpose
+"""
+_CHECKED = {*_CHECKED_NAMES.split()}
+_INFERRED = {*_CHECKED, *_INFERRED_NAMES.split()}
+
+
+def require_sides_import(frame: Frame) -> None:
+    failed = (r for side in _sides(frame) for r in side.scope.requirements if r.condition is False)
+    if frame.scope.failed or all(isinstance(r.template, AssertionTemplate) for r in failed):
+        return
+    if fault := surest(_faults(frame, dict(_placeholders(frame)), None)):
+        fault.record(frame)
+
+
+def _sides(frame: Frame) -> Iterator[Frame]:
+    for node, region in frame.regions.items():
+        for side in region.frames if region.kind == "branch" and not node.call.is_idle else ():
+            if side.graph.keeps_names:
+                yield side
+                yield from _sides(side)
+
+
+def _placeholders(frame: Frame) -> Iterator[tuple[str, Seen]]:
+    source = frame.graph.source
+    for tensor, name in source.fed.items():
+        op = source.tree.body[node_of(tensor)]
+        if op.kind.op == "Placeholder" and "shape" in op.proto.attr:
+            shape = op.proto.attr["shape"].shape
+            if shape.dim:
+                yield name, Seen(frame[name].dtype, read_pattern(shape), is_sure=True)
+
+
+def _faults(frame: Frame, seen: dict[str, Seen], holder: Site | None) -> Iterator[LoadFault]:
+    for node in frame.graph.nodes:
+        site, region = Site(frame.scope.prefix, node), frame.regions.get(node)
+        for side in region.frames if region and region.kind == "branch" else ():
+            if side.graph.keeps_names and not node.call.is_idle:
+                yield from _faults(side, seen, holder or site)
+        if node.call.graphs:
+            continue
+        inputs = [seen.get(name, Seen()) for name in node.inputs]
+        is_sure, outputs = all(x.is_sure for x in inputs), outputs_at_load(node, inputs)
+        if isinstance(outputs, str):
+            if holder and node.op != "Assert":
+                yield LoadFault(site, holder, outputs, is_sure and node.op in _CHECKED)
+            continue
+        is_sure &= node.op in _INFERRED or node.call.rule is passed_on
+        for name, y in zip(node.outputs, outputs, strict=False):
+            values = y.values if y.is_constant else None
+            # Whether the import computes a constant depends on what reads it.
+            is_computed = values is not None and node.op != "Const"
+            seen.setdefault(name, Seen(y.dtype, y.pattern, values, is_sure and not is_computed))
