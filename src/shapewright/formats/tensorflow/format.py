@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 
 class TensorFlow(Format):
     def read(self, file: ModelFile, selection: Selection) -> Model:
-        from shapewright.formats.tensorflow.import_inference import require_sides_import
+        from shapewright.formats.tensorflow.import_inference import ImportCheck
         from shapewright.formats.tensorflow.reader import read_model
 
         model = read_model(cast(Document, file), selection)
-        model.graph.check = require_sides_import  # not for an edit, which may remove the side
+        model.graph.check = ImportCheck()  # not for an edit, which may remove the side
         return model
 
     def write(self, file: ModelFile, target: str | PathLike[str]) -> None:

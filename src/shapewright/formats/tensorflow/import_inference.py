@@ -28,12 +28,21 @@ _CHECKED = {*_CHECKED_NAMES.split()}
 _INFERRED = {*_CHECKED, *_INFERRED_NAMES.split()}
 
 
-def require_sides_import(frame: Frame) -> None:
-    failed = (r for side in _sides(frame) for r in side.scope.requirements if r.condition is False)
-    if frame.scope.failed or all(isinstance(r.template, AssertionTemplate) for r in failed):
-        return
-    if fault := surest(_faults(frame, dict(_placeholders(frame)), None)):
-        fault.record(frame)
+class ImportCheck:
+    """For one model's main graph. The given sizes have no bearing on a fault, so it is kept."""
+
+    def __init__(self) -> None:
+        self._faults: dict[str, LoadFault | None] = {}  # by prefix
+
+    def __call__(self, frame: Frame) -> None:
+        required = (r for side in _sides(frame) for r in side.scope.requirements)
+        failed = (r.template for r in required if r.condition is False)
+        if frame.scope.failed or all(isinstance(own, AssertionTemplate) for own in failed):
+            return
+        if (prefix := frame.scope.prefix) not in self._faults:
+            self._faults[prefix] = surest(_faults(frame, dict(_placeholders(frame)), None))
+        if fault := self._faults[prefix]:
+            fault.record(frame)
 
 
 def _sides(frame: Frame) -> Iterator[Frame]:
