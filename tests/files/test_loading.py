@@ -9,7 +9,6 @@ import struct
 import tarfile
 import threading
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -212,7 +211,8 @@ def test_no_permission(tmp_path, monkeypatch):
         raise PermissionError
 
     (tmp_path / "model.onnx").write_bytes(BINARY)
-    monkeypatch.setattr(Path, "open", deny)  # A file's mode does not stop root.
+    # A file's mode does not stop root.
+    monkeypatch.setattr("shapewright.files.sources.open", deny, raising=False)
     assert "permission denied" in refusal(tmp_path / "model.onnx")
 
 
