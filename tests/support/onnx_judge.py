@@ -12,6 +12,7 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 import shapewright
 from support.onnx_generator import generate
 from support.onnx_models import feeds_at, grid, session
+from support.random_sides import load_error
 
 SIZINGS, HIGHEST, HIGHEST_TOGETHER = 6, 13, 5
 _FORK = multiprocessing.get_context("fork")
@@ -57,7 +58,8 @@ class Judge:
     def may_doubt(self, sizes):
         """After no trip, the shape of a scan output depends on the loader's own inference."""
         self.tally["sizes not proven"] += 1
-        if self.sample.reads_data:
+        # This judge's session folds no constants. With folding, a side may stop the loader.
+        if self.sample.reads_data or load_error(self.sample.built.model):
             return True
         outputs = shapewright.infer(self.model, dims=sizes).outputs
         return any(

@@ -33,23 +33,27 @@ _INFERRED_NAMES = """
 """
 _CHECKED = {*_CHECKED_NAMES.split()}
 _INFERRED = {*_CHECKED, *_INFERRED_NAMES.split()}
+# Unless it knows all the numbers that steer them, it finds no more than a rank.
+_STEERED = ("Pad", "Slice", "Tile", "TopK")
 _FIRST_CHECKED_OPSET = 13
 
 
 def load_fault(model: Model, frame: Frame) -> LoadFault | None:
     """`frame` lends only its tree of graphs."""
-    return surest(f for folds in (False, True) for f in _Loader(model, folds).faults(frame))
+    first = _Loader(model, frame, None)
+    return surest((*first.faults, *_Loader(model, frame, first.main).faults))
 
 
 class _Loader:
-    def __init__(self, model: Model, folds: bool) -> None:
-        self._model, self._folds = model, folds
-        self._faults: list[LoadFault] = []
-        self._results: dict[Hashable, Sequence[Tensor] | str] = {}
+    """One round of inference. A second one folds constants, and gets what the first has seen."""
 
-    def faults(self, frame: Frame) -> list[LoadFault]:
+    main: ChainMap[str, Seen]
+
+    def __init__(self, model: Model, frame: Frame, unfolded: Mapping[str, Seen] | None) -> None:
+        self._model, self._unfolded, self._folds = model, unfolded or {}, unfolded is not None
+        self.faults: list[LoadFault] = []
+        self._results: dict[Hashable, Sequence[Tensor] | str] = {}
         self._graph(frame, ChainMap(), None, ())
-        return self._faults
 
     def _graph(
         self,
@@ -60,6 +64,8 @@ class _Loader:
     ) -> list[Seen]:
         graph, seen = frame.graph, outer.new_child()
         declared = dict(_declared(frame))
+        if holder is None:
+            self.main = seen
         for name, x in graph.constants.items():
             is_fed = holder is None and name in self._model.defaults
             seen[name] = Seen() if is_fed else Seen(x.dtype, x.pattern, x.values, True)
@@ -90,9 +96,16 @@ class _Loader:
             return _scanned(node, inputs, partial(self._graph, frames[0], seen, holder))
         if node.op == "If" and self._folds and inputs[0].values:
             taken, other = frames if inputs[0].values[0] else frames[::-1]
-            # The main graph's If goes at once. Its other side is seen only as that is folded.
-            if holder.node is not node or _has_folds(other):
+            if holder.node is not node:
                 self._graph(other, seen, holder, ())
+            elif _has_folds(other):
+                # The main graph's If goes at once, so this side is seen only as it is folded.
+                outer = {
+                    name: seen[name] if seen[name].values else self._unfolded.get(name, Seen())
+                    for name in other.graph.captures
+                    if name in seen
+                }
+                self._graph(other, ChainMap(outer), holder, ())
             return self._graph(taken, seen, holder, ())
         results = [self._graph(inner, seen, holder, ()) for inner in frames]
         sides = zip(*results, strict=False) if node.op == "If" else ()
@@ -107,16 +120,22 @@ class _Loader:
         if (key := (node.call, *inputs)) not in self._results:
             self._results[key] = outputs_at_load(node, inputs)
         if isinstance(outputs := self._results[key], str):
-            if holder:
+            if holder and node.op != "Pad":  # only its kernel looks at the amounts
                 fault = LoadFault(site, holder, outputs, is_sure and node.op in _CHECKED)
-                self._faults.append(fault)
+                self.faults.append(fault)
             return []
         keeps_values = self._folds or node.op == "Constant"
         is_sure &= node.op in _INFERRED
+        if node.op in _STEERED and any(x and _lacks_numbers(x) for x in inputs[1:]):
+            return [Seen(y.dtype, y.pattern and (None,) * len(y.pattern)) for y in outputs]
         return [
             Seen(y.dtype, y.pattern, y.values if keeps_values and y.is_constant else None, is_sure)
             for y in outputs
         ]
+
+
+def _lacks_numbers(x: Seen) -> bool:
+    return x.values is None and x.dtype in ("int32", "int64")
 
 
 def _has_folds(frame: Frame) -> bool:
