@@ -121,3 +121,33 @@ def test_a_size_fixed_by_hand_breaks_a_side_that_is_not_taken(op, flow):
     with tf.Graph().as_default(), refusal:
         tf.import_graph_def(proto)
     assert (verdict.failure and verdict.failure.op) == (op if flow is dataflow else None)
+
+
+WINDOWS = {
+    "AvgPool": lambda x: tf.nn.avg_pool2d(x, 3, 1, "VALID"),
+    "Conv2D": lambda x: tf.nn.conv2d(x, tf.constant(1.0, shape=[3, 3, 1, 1]), 2, "VALID"),
+    "Conv3D": lambda x: tf.nn.conv3d(
+        tf.expand_dims(x, 1), tf.constant(1.0, shape=[1, 3, 3, 1, 1]), [1] * 5, "VALID"
+    ),
+    "DepthwiseConv2dNative": lambda x: tf.nn.depthwise_conv2d(
+        x, tf.constant(1.0, shape=[3, 3, 1, 1]), [1] * 4, "VALID"
+    ),
+    "MaxPool": lambda x: tf.nn.max_pool2d(x, 3, 2, "VALID"),
+}
+
+
+@pytest.mark.parametrize("is_sidelined", [False, True])
+@pytest.mark.parametrize("op", WINDOWS)
+def test_a_size_fixed_by_hand_below_a_window_is_not_imported(op, is_sidelined):
+    with dataflow(), tf.Graph().as_default() as built:
+        x = tf.placeholder("float32", [1, None, 5, 1], "x")
+        flag, window = tf.placeholder("bool", [], "flag"), lambda: WINDOWS[op](x)
+        tf.identity(tf.cond(flag, window, lambda: -x) if is_sidelined else window(), "y")
+    proto, given = built.as_graph_def(), {"values": {"flag": 0}} if is_sidelined else {}
+    assert shapewright.check(proto, inputs={"x": [1, 2, 5, 1]}, **given).status == "runs"
+    proto.node[0].attr["shape"].shape.dim[1].size = 2
+    with tf.Graph().as_default(), pytest.raises(ValueError, match="Negative dimension"):
+        tf.import_graph_def(proto)
+    failure = shapewright.check(proto, **given).failure
+    assert failure.op == op
+    assert failure.message.endswith("so the model does not load")

@@ -26,10 +26,10 @@ class Seen(NamedTuple):
 
 
 class LoadFault(NamedTuple):
-    """A node that fails on what the loader knows, in a side or a loop that need not run."""
+    """A node that fails on what the loader knows, whether or not it runs."""
 
     site: Site
-    holder: Site  # the node of the main graph that it lies in
+    holder: Site  # the node of the main graph that it is, or lies in
     problem: str
     is_sure: bool
 
@@ -38,7 +38,8 @@ class LoadFault(NamedTuple):
             problem = f"{self.problem}, so the model does not load{advice}"
             record_unloadable(frame, self.site, problem)
         else:
-            doubt = f"it holds {self.site.name}, which {self.problem}, so the model may not load"
+            subject = "it" if self.site == self.holder else f"it holds {self.site.name}, which"
+            doubt = f"{subject} {self.problem}, so the model may not load"
             frame.scope.remarks.append(Remark(SKIPPED, self.holder, doubt))
 
 
@@ -55,7 +56,7 @@ def outputs_at_load(node: Node, inputs: Sequence[Seen | None]) -> Sequence[Tenso
         return Tensor(x.dtype, None if x.pattern is None else dims, x.values)
 
     scope = Scope(ShapeEnvironment(set()), Facts())
-    scope.node, scope.learns = node, False
+    scope.node, scope.learns, scope.environment.is_loading = node, False, True
     with Within(scope):
         try:
             return node.call.run([x and tensor(x) for x in inputs]) if node.call.rule else ()

@@ -1,6 +1,7 @@
-"""Nodes that keep a graph from being imported, although the side that holds them is not taken.
+"""Nodes that keep a graph from being imported, although their kernels would not fail.
 
-TensorFlow infers shapes as it imports, past each Switch. It does not look into functions.
+TensorFlow infers shapes as it imports, past each Switch, so also on a side that is not taken.
+It is stricter with windows than its kernels are. It does not look into functions.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from shapewright.engine.frame import Frame
 from shapewright.formats.tensorflow.attributes import read_pattern
 from shapewright.formats.tensorflow.operations import node_of
 from shapewright.formats.tensorflow.ops.control_flow import passed_on
+from shapewright.graph.nodes import Node
 from shapewright.graph.records import AssertionTemplate, Site
 
 # The import refuses whatever their rules do.
@@ -21,10 +23,10 @@ _CHECKED_NAMES = """
 """
 # It finds every number that their rules do.
 _INFERRED_NAMES = """
-    Abs AvgPool Cast Const Conv2D Exp ExpandDims Identity MaxPool Neg Relu Relu6 Rsqrt Sigmoid
-    Softmax Sqrt Tanh Transpose
+    Abs Cast Const Exp ExpandDims Identity Neg Relu Relu6 Rsqrt Sigmoid Softmax Sqrt Tanh Transpose
 """
-_CHECKED = {*_CHECKED_NAMES.split()}
+_WINDOWS = "AvgPool AvgPool3D Conv2D Conv3D DepthwiseConv2dNative MaxPool MaxPool3D"
+_CHECKED = {*_CHECKED_NAMES.split(), *_WINDOWS.split()}
 _INFERRED = {*_CHECKED, *_INFERRED_NAMES.split()}
 
 
@@ -35,14 +37,25 @@ class ImportCheck:
         self._faults: dict[str, LoadFault | None] = {}  # by prefix
 
     def __call__(self, frame: Frame) -> None:
-        required = (r for side in _sides(frame) for r in side.scope.requirements)
-        failed = (r.template for r in required if r.condition is False)
-        if frame.scope.failed or all(isinstance(own, AssertionTemplate) for own in failed):
+        if frame.scope.failed or not _is_suspect(frame):
             return
         if (prefix := frame.scope.prefix) not in self._faults:
             self._faults[prefix] = surest(_faults(frame, dict(_placeholders(frame)), None))
         if fault := self._faults[prefix]:
             fault.record(frame)
+
+
+def is_empty_window(frame: Frame, node: Node) -> bool:
+    y = frame.get(node.outputs[0]) if "padding" in node.call.attributes and node.outputs else None
+    return y is not None and 0 in (y.dims or ())
+
+
+def _is_suspect(frame: Frame) -> bool:
+    sides = [*_sides(frame)]
+    failed = (r.template for side in sides for r in side.scope.requirements if r.condition is False)
+    return any(not isinstance(own, AssertionTemplate) for own in failed) or any(
+        is_empty_window(own, node) for own in (frame, *sides) for node in own.graph.nodes
+    )
 
 
 def _sides(frame: Frame) -> Iterator[Frame]:
@@ -74,8 +87,8 @@ def _faults(frame: Frame, seen: dict[str, Seen], holder: Site | None) -> Iterato
         inputs = [seen.get(name, Seen()) for name in node.inputs]
         is_sure, outputs = all(x.is_sure for x in inputs), outputs_at_load(node, inputs)
         if isinstance(outputs, str):
-            if holder and node.op != "Assert":
-                yield LoadFault(site, holder, outputs, is_sure and node.op in _CHECKED)
+            if (holder and node.op != "Assert") or is_empty_window(frame, node):
+                yield LoadFault(site, holder or site, outputs, is_sure and node.op in _CHECKED)
             continue
         is_sure &= node.op in _INFERRED or node.call.rule is passed_on
         for name, y in zip(node.outputs, outputs, strict=False):

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from shapewright.algebra import Condition, Size, any_of, equal
 from shapewright.formats.tensorflow.ops.arrays import per_axis
-from shapewright.graph.scope import require
+from shapewright.graph.scope import current, require
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.rules import windows
 from shapewright.rules.windows import Window
@@ -57,7 +57,9 @@ class Sliding(NamedTuple):
             self._spatial("paddings", pads[::2], rank, 0),
             self._spatial("paddings", pads[1::2], rank, 0),
         )
-        window_count = windows.covering if self.padding == "SAME" else windows.truncating
+        # A kernel gives an empty result for a window that is a little too large. An import fails.
+        unpadded = windows.fitting if current().environment.is_loading else windows.truncating
+        window_count = windows.covering if self.padding == "SAME" else unpadded
         return tuple(
             map(window_count, space, map(Window._make, zip(kernel, *columns, strict=True)))
         )
