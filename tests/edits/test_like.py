@@ -134,6 +134,24 @@ def test_an_export_with_more_nodes_is_edited_in_the_models_place():
         like(ONNX, source, 32, 21, 51)  # its output has another name
 
 
+def test_an_export_with_weights_that_cannot_be_compared_does_not_replace_the_model(tmp_path):
+    def saved(n, scale):
+        module = tf.Module()
+        module.w = tf.Variable(scale * weights(C, C))
+
+        @tf.function(input_signature=[tf.TensorSpec([1, n, C], name="x")])
+        def serve(x):
+            padded = tf.pad(x, [[0, 0], [0, -n % 8], [0, 0]]) if n % 8 else x
+            return {"y": tf.tanh(padded @ module.w)}
+
+        tf.saved_model.save(module, str(tmp_path / str(n)), serve)
+        return tmp_path / str(n)
+
+    model, others = saved(32, 1), [saved(21, 2), saved(51, 2)]
+    with pytest.raises(shapewright.ModelError, match="swap the two files"):
+        shapewright.set_shapes(model, tmp_path / "out", inputs={"x": [1, "n", C]}, like=others)
+
+
 def test_names_order_and_merged_nodes_do_not_matter():
     def source(o, x, n):
         if n == 36:  # as if the exporter had merged equal nodes

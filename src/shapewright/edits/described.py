@@ -69,6 +69,16 @@ class DescribedModel:
         self._estimates: dict[str, Array | None] = {}
         self._add(inference.frame)
 
+    def has_unread_weights(self) -> bool:
+        """Such as variables, whose values cannot be held against another file's."""
+        return bool(self.variables) or any(
+            node.input(at).dtype not in ("object", "string") and self.array(node, at) is None
+            for key, readers in self.readers.items()
+            if key in self.constants
+            if key not in self.makers or isinstance(self.makers[key].kind, kinds.Constant)
+            for node, at in readers[:1]
+        )
+
     def operations_of(self, frame: Frame) -> list[Operation]:
         return self._by_frame[id(frame)]
 

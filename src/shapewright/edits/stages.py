@@ -90,6 +90,9 @@ class Stages:
             self.editor = others.pop([name for name, _ in others].index(error.export))[1].copy()
             if _interface(self.editor) != _interface(model):
                 raise
+            # The result would have the other's weights, which must be known to be the model's.
+            if DescribedModel(model, model.infer()).has_unread_weights():
+                raise
             self.changes.append(f"Edited {error.export}, which has nodes that the model left out")
             try:
                 self._set(
