@@ -7,10 +7,14 @@ import json
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import onnx
+import onnxruntime
+from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 from shapewright.formats.onnx.dtypes import dtype_of
@@ -18,6 +22,7 @@ from shapewright.formats.onnx.ops import RULES
 
 OPTIONS = {"Single": "", "Optional": "?", "Variadic": "*"}
 UNLIMITED = 2**31 - 1
+INT = onnx.AttributeProto.INT
 
 
 class Table:
@@ -45,9 +50,36 @@ class Table:
             if kernel.version_range[0] <= schema.since_version <= kernel.version_range[1]
         ]
         row = [kinds, self.position(types)]
-        if kernels and all(kernels) and not is_expanded(schema):
-            row.append(self.position([text for kernel in kernels for text in kernel]))
+        if all(kernels):
+            own = [text for kernel in kernels for text in kernel]
+            if is_expanded(schema) or not kernels:
+                own += [t for t in types if t not in own and not self.lacks_kernel(schema, name, t)]
+            if self.position(own) != row[1]:
+                row.append(self.position(own))
         return row
+
+    def lacks_kernel(self, schema: Any, name: str, text: str) -> bool:
+        """Asks the runtime to load one node, with this type for the type variable."""
+        is_standard = isinstance(schema, onnx.defs.OpSchema)
+        allowed = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
+        kernels, inputs = self.kernels[schema.domain, schema.name], []
+        for at, given in enumerate(schema.inputs):
+            variable = given.type_str if is_standard else given.typeStr
+            if at >= schema.min_input and variable != name:
+                inputs.append(None)
+                continue
+            usual = kernels[-1].type_constraints.get(variable) if kernels else None
+            choices = [text] if variable == name else usual or allowed.get(variable, [variable])
+            chosen = "tensor(float)" if "tensor(float)" in choices else min(choices)
+            if not chosen.startswith("tensor"):
+                return False
+            inputs.append(value(f"x{at}", onnx.TensorProto.DataType.Value(chosen[7:-1].upper())))
+        outputs = [f"y{at}" for at in range(max(schema.min_output, 1))]
+        required = {n: 1 for n, a in schema.attributes.items() if a.required and int(a.type) == INT}
+        names = [x.name if x else "" for x in inputs]
+        node = helper.make_node(schema.name, names, outputs, domain=schema.domain, **required)
+        opsets = {"": 21, schema.domain: schema.since_version}
+        return isinstance(load_error(node, [*filter(None, inputs)], opsets), runtime.NotImplemented)
 
     def version(self, schema: Any) -> list[Any]:
         if schema.deprecated:
@@ -71,6 +103,41 @@ class Table:
         return [schema.since_version, inputs, variables, *counts, *rest]
 
 
+def value(name: str, dtype: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, dtype, None)
+
+
+def load_error(node: Any, inputs: list[Any], opsets: dict[str, int], ir_version: int = 10) -> Any:
+    outputs = [*map(helper.make_empty_tensor_value_info, node.output)]
+    model = helper.make_model(
+        helper.make_graph([node], "probe", inputs, outputs),
+        opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
+        ir_version=ir_version,
+    )
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    try:
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # noqa: BLE001 - onnxruntime's errors share no narrower base
+        return error
+    return None
+
+
+def newest_versions() -> list[Any]:
+    """The last IR version that the runtime loads, and the last opset of each domain."""
+    probe = helper.make_node("Identity", ["x"], ["y"]), [value("x", onnx.TensorProto.FLOAT)]
+
+    def last(error_at: Callable[[int], Any], first: int) -> int:
+        return next(version for version in count(first) if error_at(version)) - 1
+
+    domains = "", "ai.onnx.ml", "com.microsoft"
+    opsets = {
+        domain: last(lambda n, domain=domain: load_error(*probe, {"": 13, domain: n}), 1)
+        for domain in domains
+    }
+    return [last(lambda n: load_error(*probe, {"": 13}, n), 7), opsets]
+
+
 def is_expanded(schema: Any) -> bool:
     """For want of a kernel, the runtime runs the function that defines the operator."""
     if not isinstance(schema, onnx.defs.OpSchema):
@@ -83,7 +150,7 @@ def takes_any_attribute(schema: Any) -> bool:
     if not isinstance(schema, onnx.defs.OpSchema):
         return True
     names = ["x"] * schema.min_input, ["y"] * schema.min_output
-    node = onnx.helper.make_node(schema.name, *names, domain=schema.domain, made_up=1)
+    node = helper.make_node(schema.name, *names, domain=schema.domain, made_up=1)
     context = onnx.checker.C.CheckerContext()
     context.ir_version = onnx.IR_VERSION
     context.opset_imports = {schema.domain: schema.since_version}
@@ -102,7 +169,7 @@ def table() -> str:
     shared, operators = Table(), defaultdict(list)
     for (domain, name, _), schema in sorted(found.items()):
         operators[f"{domain}.{name}".lstrip(".")].append(shared.version(schema))
-    rows = {"dtypes": shared.sets, **operators}
+    rows = {"dtypes": shared.sets, "newest": newest_versions(), **operators}
     return "".join(f"{op} {json.dumps(row, separators=(',', ':'))}\n" for op, row in rows.items())
 
 

@@ -193,6 +193,36 @@ def test_a_type_runs_exactly_where_it_is_said_to(op, count, dtype):
     assert (shapewright.check(built.model).status == "runs") == runs(built, {})
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int16", "int64"])
+@pytest.mark.parametrize(
+    ("op", "domain"), [("Relu", ""), ("Clip", ""), ("Softplus", ""), ("Gelu", "com.microsoft")]
+)
+def test_so_does_one_of_an_operator_that_is_a_function_of_others(op, domain, dtype):
+    built = single(op, *[fed(dtype=dtype)] * (3 if op == "Clip" else 1))
+    built.model.graph.node[0].domain = domain
+    built.model.opset_import.add(domain="com.microsoft", version=1)
+    assert (shapewright.check(built.model).status == "runs") == runs(built, {})
+
+
+@pytest.mark.parametrize(
+    ("ir_version", "opsets", "loads"),
+    [
+        (14, {"": 28, "ai.onnx.ml": 5, "com.microsoft": 1, "custom": 9}, True),
+        (99, {"": 21}, False),
+        (10, {"": 99}, False),
+        (10, {"": 21, "ai.onnx.ml": 99}, False),
+    ],
+)
+def test_a_version_past_the_runtime_is_not_proven(ir_version, opsets, loads):
+    built = single("Relu", fed(2))
+    built.model.ir_version = ir_version
+    del built.model.opset_import[:]
+    for domain, version in opsets.items():
+        built.model.opset_import.add(domain=domain, version=version)
+    assert runs(built, {}) == loads
+    assert shapewright.check(built.model).status == ("runs" if loads else "not proven")
+
+
 def test_a_missing_kernel_is_a_warning():
     verdict = shapewright.check(single("Max", fed(2, dtype="int16")).model)
     assert (verdict.ok, verdict.status) == (True, "not proven")

@@ -147,10 +147,24 @@ def _dtypes(position: int) -> dict[str, None]:
     return dict.fromkeys(_row("dtypes")[position].split())
 
 
+def too_new(ir_version: int, opsets: Mapping[str, int]) -> str | None:
+    """A version of the model that onnxruntime does not load, though a later release may."""
+    last_ir, last_opsets = _row("newest")
+    versions = [("IR version", ir_version, last_ir)]
+    versions += [
+        (f"{domain or 'ai.onnx'} opset", opsets.get(domain, 0), last)
+        for domain, last in last_opsets.items()
+    ]
+    for name, own, last in versions:
+        if own > last:
+            return f"the model has {name} {own}, and onnxruntime is known to load only up to {last}"
+    return None
+
+
 @cache
 def definition_of(op: str, opset: int) -> Definition | str | None:
     """Its version at this opset, or else why it has none. None for an operator not listed."""
-    versions = [Definition(*row) for row in _row(op)] if op != "dtypes" else []
+    versions = [Definition(*row) for row in _row(op)] if op not in ("dtypes", "newest") else []
     if not versions:
         return None
     earlier = [version for version in versions if version.since <= opset]

@@ -33,6 +33,7 @@ class Enforcement:
     """Gives each graph of one model a check, which runs after its nodes."""
 
     model: Model  # set once it is read
+    doubt: str | None = None  # of the whole model
 
     def __init__(self) -> None:
         self._claims: dict[bytes, Declared] = {}
@@ -66,8 +67,11 @@ class Enforcement:
                 self._check_shape(holder, frame, name, declared, y.dims, name in graph.outputs)
         if holder:
             self._has_failed_body |= frame.scope.failed
-        elif self._has_failed_body:
+            return
+        if self._has_failed_body:
             self._check_bodies_load(frame)
+        if self.doubt and (first := next((n for n in graph.nodes if not n.call.is_idle), None)):
+            frame.scope.remarks.append(Remark(SKIPPED, Site(frame.scope.prefix, first), self.doubt))
 
     def _check_bodies_load(self, frame: Frame) -> None:
         if any(requirement.condition is False for requirement in frame.scope.requirements):

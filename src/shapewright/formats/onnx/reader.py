@@ -13,7 +13,7 @@ from shapewright.engine.walker import reject
 from shapewright.errors import ReadError, no_such
 from shapewright.formats.onnx.attributes import attribute_problem
 from shapewright.formats.onnx.bodies import body_problem
-from shapewright.formats.onnx.definitions import definition_of
+from shapewright.formats.onnx.definitions import definition_of, too_new
 from shapewright.formats.onnx.enforcement import Enforcement
 from shapewright.formats.onnx.ops import LATEST_OPSETS, find_rule
 from shapewright.formats.onnx.tensors import read_constant, read_declared, read_sparse
@@ -113,6 +113,7 @@ class _Reader:
         )
         if self._enforcement:
             self._enforcement.model = model
+            self._enforcement.doubt = too_new(proto.ir_version, opsets)
             self._enforcement.add(graph)
         return model
 
