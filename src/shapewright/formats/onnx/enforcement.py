@@ -70,7 +70,8 @@ class Enforcement:
             return
         if self._has_failed_body:
             self._check_bodies_load(frame)
-        if self.doubt and (first := next((n for n in graph.nodes if not n.call.is_idle), None)):
+        first = next((node for node in graph.nodes if not node.call.is_idle), None)
+        if self.doubt and first and not frame.scope.failed:
             frame.scope.remarks.append(Remark(SKIPPED, Site(frame.scope.prefix, first), self.doubt))
 
     def _check_bodies_load(self, frame: Frame) -> None:
