@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 from tensorflow.core.framework.op_def_pb2 import OpList
 from tensorflow.python.client import pywrap_tf_session as api
-from tensorflow.python.framework import op_def_registry, ops
+from tensorflow.python.framework import kernels, op_def_registry, ops
 
 from shapewright.formats.tensorflow.attributes import plain_attribute
 
@@ -111,6 +111,23 @@ def constraint(attribute: Any) -> list[Any]:
     ]
 
 
+def kernel_types(op: Any) -> dict[str, list[int]]:
+    """The dtypes with a CPU kernel, for each attribute that allows others too."""
+    registered = kernels.get_registered_kernels_for_op(op.name).kernel
+    on_cpu = [
+        {c.name: c.allowed_values.list.type for c in kernel.constraint}
+        for kernel in registered
+        if kernel.device_type in ("CPU", "DEFAULT") and not kernel.label
+    ]
+    found = {}
+    for a in op.attr:
+        if a.type == "type" and on_cpu and all(a.name in kernel for kernel in on_cpu):
+            types = {code for kernel in on_cpu for code in kernel[a.name]}
+            if not (a.allowed_values.list.type and types.issuperset(a.allowed_values.list.type)):
+                found[a.name] = sorted(types)
+    return found
+
+
 def signature(op: Any, probe: RankProbe) -> list[Any]:
     """The fields of `Signature`."""
 
@@ -128,6 +145,7 @@ def signature(op: Any, probe: RankProbe) -> list[Any]:
         probe.ranks(op),
         {a.name: constraint(a) for a in op.attr},
         op.deprecation.version if op.HasField("deprecation") else None,
+        kernel_types(op),
     ]
 
 

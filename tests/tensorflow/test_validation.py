@@ -151,3 +151,38 @@ def test_a_size_fixed_by_hand_below_a_window_is_not_imported(op, is_sidelined):
     failure = shapewright.check(proto, **given).failure
     assert failure.op == op
     assert failure.message.endswith("so the model does not load")
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "runs"),
+    [
+        ("BatchMatMulV2", "uint8", False),
+        ("BatchMatMulV2", "int32", True),
+        ("Round", "int8", False),
+        ("Round", "float16", True),
+    ],
+)
+def test_a_type_without_a_kernel_is_not_proven(op, dtype, runs):
+    with tf.Graph().as_default() as built, tf.Session() as session:
+        x = tf.placeholder(dtype, [1, 1], "x")
+        y = tf.raw_ops.Round(x=x) if op == "Round" else tf.raw_ops.BatchMatMulV2(x=x, y=x)
+        with nullcontext() if runs else pytest.raises(tf.errors.OpError, match="OpKernel"):
+            session.run(y, {x: [[1]]})
+    assert shapewright.check(built.as_graph_def()).status == ("runs" if runs else "not proven")
+
+
+@pytest.mark.parametrize(
+    ("write", "runs"),
+    [
+        (lambda x: tf.nn.conv2d(x, tf.ones([1, 1, 4, 4]), 1, "SAME", data_format="NCHW"), False),
+        (lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME", "NCHW"), False),
+        (lambda x: tf.nn.depth_to_space(x, 2, data_format="NCHW"), False),
+        (lambda x: tf.nn.bias_add(x, tf.ones([4]), "NCHW"), True),
+    ],
+)
+def test_channels_first_is_not_proven_where_the_cpu_refuses_it(write, runs):
+    with tf.Graph().as_default() as built, tf.Session() as session:
+        y = write(tf.placeholder_with_default(tf.ones([1, 4, 2, 2]), [1, 4, 2, 2]))
+        with nullcontext() if runs else pytest.raises(tf.errors.OpError, match="NHWC"):
+            session.run(y)
+    assert shapewright.check(built.as_graph_def()).status == ("runs" if runs else "not proven")

@@ -10,7 +10,7 @@ from shapewright.formats.tensorflow.operations import Body, Kind, Library, Op, p
 from shapewright.formats.tensorflow.ops import RULES, control_flow
 from shapewright.formats.tensorflow.placement import is_loop_switch
 from shapewright.formats.tensorflow.regions import Branch, Item, Loop, Tree
-from shapewright.formats.tensorflow.validation import BODIES, problem_of, rank_check
+from shapewright.formats.tensorflow.validation import BODIES, operand_check, problem_of
 from shapewright.graph.nodes import HIDDEN, MAX_NESTING, Graph, Node
 from shapewright.graph.registry import Call, Rule
 
@@ -66,7 +66,7 @@ class Functions:
                     rule = None
                 attributes[name] = tuple(found) if isinstance(value, tuple) else found[0]
             call = self._calls[key] = Call(kind.op, rule, attributes, kind.dtypes, is_idle)
-            call.before, call.diagnose = rank_check(kind), partial(problem_of, kind)
+            call.before, call.diagnose = operand_check(kind), partial(problem_of, kind)
         return self._calls[key]
 
     def _graph(self, name: str, ports: frozenset[int] | None) -> Graph | None:

@@ -37,6 +37,8 @@ class Signature(NamedTuple):
     ranks: Sequence[Sequence[int]] = ()  # that each input may have; empty where its rule decides
     constraints: Mapping[str, Constraint] = MappingProxyType({})
     removed_in: int | None = None  # the first graph version without the operator
+    # The codes of the dtypes with a CPU kernel, for each attribute that allows others too.
+    kernel_types: Mapping[str, Sequence[int]] = MappingProxyType({})
 
     def expand(self, attributes: Mapping[str, Any]) -> tuple[list[str | None], dict[str, int]]:
         """The dtype of each output, and the port at which each output argument starts."""
@@ -89,10 +91,10 @@ def operator_names() -> list[str]:
 def signature_of(op: str) -> Signature | None:
     if op not in _rows():
         return None
-    outputs, defaults, is_stateful, inputs, ranks, constraints, removed_in = json.loads(_rows()[op])
+    outputs, defaults, is_stateful, inputs, ranks, constraints, *rest = json.loads(_rows()[op])
     defaults = {name: _tuples(value) for name, value in defaults.items()}
     constraints = {name: Constraint(*fields) for name, fields in constraints.items()}
-    return Signature(outputs, defaults, bool(is_stateful), inputs, ranks, constraints, removed_in)
+    return Signature(outputs, defaults, bool(is_stateful), inputs, ranks, constraints, *rest)
 
 
 def _tuples(value: Any) -> Any:

@@ -8,9 +8,10 @@ from typing import Any
 
 from shapewright.formats.tensorflow.dtypes import DTYPES
 from shapewright.formats.tensorflow.operations import Body, Kind, Library, Op, port_of
+from shapewright.formats.tensorflow.ops.layouts import has_channels_first
 from shapewright.formats.tensorflow.signatures import Constraint
 from shapewright.graph.nodes import Node
-from shapewright.graph.records import Requirement
+from shapewright.graph.records import NO_KERNEL, Requirement
 from shapewright.graph.registry import Call
 from shapewright.graph.scope import current, fail
 from shapewright.graph.tensor import Tensor
@@ -41,8 +42,9 @@ _AXES = "reduction_indices"  # likewise of any rank, which an import refuses fro
 _FIRST_WITH_FLAT_AXES = 21
 
 
-def rank_check(kind: Kind) -> Callable[[Sequence[Tensor | None]], None] | None:
-    """Holds the operands to the ranks that TensorFlow takes, which spares every rule that."""
+def operand_check(kind: Kind) -> Callable[[Sequence[Tensor | None]], None] | None:
+    """Holds the operands to the ranks and types that TensorFlow takes, so that no rule has to."""
+    lacking = next(_without_kernel(kind), None)
     ranks = [
         (at, name, (0, 1) if kind.op in _LENIENT else allowed)
         for at, name, allowed in (
@@ -55,8 +57,20 @@ def rank_check(kind: Kind) -> Callable[[Sequence[Tensor | None]], None] | None:
         for at, name, allowed in ranks:
             if at < len(arguments) and (problem := _rank_problem(arguments[at], name, allowed)):
                 fail("{}", problem)
+        if lacking:
+            current().remark(NO_KERNEL, f"TensorFlow has no CPU kernel for {kind.op} {lacking}")
 
-    return check if ranks else None
+    return check if ranks or lacking else None
+
+
+def _without_kernel(kind: Kind) -> Iterator[str]:
+    attributes = kind.attributes
+    for name, codes in kind.signature.kernel_types.items() if kind.signature else ():
+        if isinstance(dtype := attributes.get(name), str) and dtype not in map(DTYPES.get, codes):
+            yield f"of {dtype}"
+    is_spatial = "padding" in attributes or "block_size" in attributes
+    if is_spatial and has_channels_first(layout := str(attributes.get("data_format"))):
+        yield f"in {layout}"
 
 
 def _rank_problem(x: object, name: str, allowed: Sequence[int]) -> str | None:

@@ -11,7 +11,7 @@ from shapewright.formats.tensorflow.attributes import plain_attribute
 from shapewright.formats.tensorflow.operations import Kind
 from shapewright.formats.tensorflow.ops import RULES
 from shapewright.formats.tensorflow.signatures import signature_of
-from shapewright.formats.tensorflow.validation import BODIES, problem_of, rank_check
+from shapewright.formats.tensorflow.validation import BODIES, operand_check, problem_of
 from shapewright.graph.registry import Call
 from shapewright.schemas import Proto, message_class
 
@@ -22,7 +22,7 @@ def flex_call(op: str, options: object, dtypes: Sequence[str | None], is_idle: b
         return Call(op, None, {}, dtypes, is_idle)
     attributes = {**kind.attributes, "output_count": len(dtypes)}
     call = Call(op, RULES.find("", kind.op), attributes, dtypes, is_idle)
-    call.before, call.diagnose = rank_check(kind), partial(problem_of, kind)
+    call.before, call.diagnose = operand_check(kind), partial(problem_of, kind)
     return call
 
 
