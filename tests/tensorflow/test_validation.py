@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import tensorflow.compat.v2 as tf2
@@ -9,7 +10,7 @@ import tensorflow.compat.v2 as tf2
 import shapewright
 from support.onnx_models import fed, grid
 from support.random_tf import dataflow
-from support.tf_graphs import check, graph, veiled
+from support.tf_graphs import check, graph, session, veiled
 
 INT64, BOOL = tf.int64.as_datatype_enum, tf.bool.as_datatype_enum
 
@@ -186,3 +187,38 @@ def test_channels_first_is_not_proven_where_the_cpu_refuses_it(write, runs):
         with nullcontext() if runs else pytest.raises(tf.errors.OpError, match="NHWC"):
             session.run(y)
     assert shapewright.check(built.as_graph_def()).status == ("runs" if runs else "not proven")
+
+
+def _dilated(x):
+    return tf.nn.dilation2d(x, tf.constant(1.0, shape=[3, 3, 1]), [1] * 4, [1] * 4, "VALID")
+
+
+def _transposed(x):
+    kernel = tf.constant(1.0, shape=[1, 1, 1, 1])
+    return tf.nn.conv2d_transpose(x[:, :0], kernel, [1, 0, 5, 1], 1, "VALID")
+
+
+OVERHANGS = {
+    "dilation": (5, _dilated),
+    "patches": (5, lambda x: tf.extract_image_patches(x, [1, 3, 3, 1], [1] * 4, [1] * 4, "VALID")),
+    "volume patches": (
+        5,
+        lambda x: tf.extract_volume_patches(x[:, None], [1, 1, 3, 3, 1], [1] * 5, "VALID"),
+    ),
+    "gradient": (5, _transposed),
+    "pool whose height the import has lost": (
+        None,
+        lambda x: tf.nn.max_pool2d(_dilated(x), 1, 1, "VALID"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", OVERHANGS)
+def test_a_window_that_the_import_lets_overhang_runs(case):
+    width, window = OVERHANGS[case]
+    with tf.Graph().as_default() as built:
+        tf.identity(window(tf.placeholder("float32", [1, 2, width, 1], "x")), "y")
+    with session(built) as runner:
+        y = runner.run("y:0", {"x:0": np.ones([1, 2, 5, 1])})
+    verdict = shapewright.check(built.as_graph_def(), inputs={"x": [1, 2, 5, 1]})
+    assert (verdict.status, verdict.outputs["y:0"].shape, y.size) == ("runs", y.shape, 0)

@@ -47,7 +47,9 @@ def surest(faults: Iterable[LoadFault]) -> LoadFault | None:
     return max(faults, key=lambda fault: fault.is_sure, default=None)
 
 
-def outputs_at_load(node: Node, inputs: Sequence[Seen | None]) -> Sequence[Tensor] | str:
+def outputs_at_load(
+    node: Node, inputs: Sequence[Seen | None], *, is_strict: bool = False
+) -> Sequence[Tensor] | str:
     """The node's outputs, or its problem. Each size that is not known gets a symbol."""
     sizes = (symbol(f"size_{order}", order=order, low=1) for order in count())
 
@@ -56,7 +58,7 @@ def outputs_at_load(node: Node, inputs: Sequence[Seen | None]) -> Sequence[Tenso
         return Tensor(x.dtype, None if x.pattern is None else dims, x.values)
 
     scope = Scope(ShapeEnvironment(set()), Facts())
-    scope.node, scope.learns, scope.environment.is_loading = node, False, True
+    scope.node, scope.learns, scope.environment.is_strict = node, False, is_strict
     with Within(scope):
         try:
             return node.call.run([x and tensor(x) for x in inputs]) if node.call.rule else ()

@@ -154,7 +154,7 @@ class ShapeEnvironment:
         self.has_lookups = False  # by indices that the data may decide
         self.lookups: list[Lookup] | None = None  # collects them, if someone asks for it
         self.budget = MAX_NESTED_NODES
-        self.is_loading = False  # whether rules stand for a runtime's loader, not for its kernels
+        self.is_strict = False  # whether rules stand for a loader that refuses more than a kernel
         self.expanded: dict[Graph, int] = {}  # what each nested graph takes of the budget
         self._taken = taken
         self._named: dict[Hashable, tuple[str, int]] = {}

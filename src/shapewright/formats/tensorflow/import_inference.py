@@ -1,7 +1,7 @@
 """Nodes that keep a graph from being imported, although their kernels would not fail.
 
 TensorFlow infers shapes as it imports, past each Switch, so also on a side that is not taken.
-It is stricter with windows than its kernels are. It does not look into functions.
+It is stricter with most windows than its kernels are. It does not look into functions.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ _INFERRED_NAMES = """
     Abs Cast Const Exp ExpandDims Identity Neg Relu Relu6 Rsqrt Sigmoid Softmax Sqrt Tanh Transpose
 """
 _WINDOWS = "AvgPool AvgPool3D Conv2D Conv3D DepthwiseConv2dNative MaxPool MaxPool3D"
+# It counts their windows as their kernels do, and only if it knows all of the image's sides.
+_LENIENT = {"Dilation2D", "ExtractImagePatches", "ExtractVolumePatches"}
 _CHECKED = {*_CHECKED_NAMES.split(), *_WINDOWS.split()}
 _INFERRED = {*_CHECKED, *_INFERRED_NAMES.split()}
 
@@ -45,8 +47,15 @@ class ImportCheck:
             fault.record(frame)
 
 
+def _must_fit(node: Node) -> bool:
+    """Whether the import refuses a window that overhangs. For a gradient it counts none."""
+    if "padding" not in node.call.attributes or node.op in _LENIENT:
+        return False
+    return "Backprop" not in node.op and "Grad" not in node.op
+
+
 def is_empty_window(frame: Frame, node: Node) -> bool:
-    y = frame.get(node.outputs[0]) if "padding" in node.call.attributes and node.outputs else None
+    y = frame.get(node.outputs[0]) if _must_fit(node) and node.outputs else None
     return y is not None and 0 in (y.dims or ())
 
 
@@ -85,7 +94,8 @@ def _faults(frame: Frame, seen: dict[str, Seen], holder: Site | None) -> Iterato
         if node.call.graphs:
             continue
         inputs = [seen.get(name, Seen()) for name in node.inputs]
-        is_sure, outputs = all(x.is_sure for x in inputs), outputs_at_load(node, inputs)
+        is_sure = all(x.is_sure for x in inputs)
+        outputs = outputs_at_load(node, inputs, is_strict=_must_fit(node))
         if isinstance(outputs, str):
             if (holder and node.op != "Assert") or is_empty_window(frame, node):
                 yield LoadFault(site, holder or site, outputs, is_sure and node.op in _CHECKED)
@@ -95,4 +105,7 @@ def _faults(frame: Frame, seen: dict[str, Seen], holder: Site | None) -> Iterato
             values = y.values if y.is_constant else None
             # Whether the import computes a constant depends on what reads it.
             is_computed = values is not None and node.op != "Const"
-            seen.setdefault(name, Seen(y.dtype, y.pattern, values, is_sure and not is_computed))
+            pattern = y.pattern
+            if node.op in _LENIENT and pattern and None in pattern[1:-1]:
+                pattern = (pattern[0], *[None] * (len(pattern) - 2), pattern[-1])
+            seen.setdefault(name, Seen(y.dtype, pattern, values, is_sure and not is_computed))

@@ -18,7 +18,7 @@ def require_importable(inference: Inference) -> None:
             context = NodeContext(inference, frame, node)
             inputs = map(context.input, range(len(node.inputs)))
             seen = [Seen(x.dtype, x.pattern, x.values if x.is_constant else None) for x in inputs]
-            if isinstance(outputs_at_load(node, seen), str):
+            if isinstance(outputs_at_load(node, seen, is_strict=True), str):
                 raise ModelError(
                     f"The window of {context} is larger than {context.described(0)}. "
                     "With these sizes in the file, TensorFlow would not load it."

@@ -58,7 +58,7 @@ class Sliding(NamedTuple):
             self._spatial("paddings", pads[1::2], rank, 0),
         )
         # A kernel gives an empty result for a window that is a little too large. An import fails.
-        unpadded = windows.fitting if current().environment.is_loading else windows.truncating
+        unpadded = windows.fitting if current().environment.is_strict else windows.truncating
         window_count = windows.covering if self.padding == "SAME" else unpadded
         return tuple(
             map(window_count, space, map(Window._make, zip(kernel, *columns, strict=True)))
