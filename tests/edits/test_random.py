@@ -21,7 +21,7 @@ OUTCOMES = {
         r.r r.. r-- rrr r-- r.r r.- r.. rr- r.. rrr r.. rrr rrr rrr r.- rrr r.. r.. r..
     """,
     "tensorflow": """
-        r.. ... ... r-- ... rrr ... r.. r-- r-- r.r r.. ... rrr rr- rrr -.. ... ... rrr
+        r.. ... ... r-- ... rrr ... r.. r-- r-- r.r r.. ... rrr rr- rrr r.. ... ... rrr
         r.. --. r.. r.. rrr r.. ... rrr ... rrr rrr ... r.. ... ... rrr -.. rrr ... rr-
     """,
 }
