@@ -3,6 +3,7 @@
 import pytest
 import tensorflow.compat.v1 as tf
 
+import shapewright
 from support.onnx_models import fed, grid
 from support.tf_graphs import check, graph
 
@@ -40,6 +41,49 @@ def test_gradients(name):
         return [first] if name == "argmax" else [first, *tf.gradients(first, seed)]
 
     check(graph(write, x), grid(n=[2], h=[6, 7, 8], c=[3]))
+
+
+VALID = {"ksize": [1, 3, 1, 1], "strides": [1] * 4, "padding": "VALID"}
+VALID_3D = {"ksize": [1, 1, 3, 1, 1], "strides": [1] * 5, "padding": "VALID"}
+EDGES = {"row_pooling_sequence": [0, 1, 3, 5], "col_pooling_sequence": [0, 1, 2]}
+FED = fed("n", "h", 2, 1), fed("n", "k", 2, 1)
+MAX_GRADIENTS = {
+    "first": lambda x, y: raw.MaxPoolGrad(orig_input=x, orig_output=y, grad=y, **VALID),
+    "second": lambda x, y: raw.MaxPoolGradGrad(orig_input=x, orig_output=y, grad=x, **VALID),
+    "second_3d": lambda x, y: raw.MaxPool3DGradGrad(
+        orig_input=x[:, None], orig_output=y[:, None], grad=x[:, None], **VALID_3D
+    ),
+    "argmax": lambda x, y: raw.MaxPoolGradWithArgmax(
+        input=x, grad=y, argmax=tf.zeros_like(y, tf.int64), **VALID
+    ),
+}
+SPREAD_GRADIENTS = {
+    "average": lambda x, y: raw.AvgPoolGrad(orig_input_shape=tf.shape(x), grad=y, **VALID),
+    "fractional_mean": lambda x, y: raw.FractionalAvgPoolGrad(
+        orig_input_tensor_shape=tf.shape(x, out_type=tf.int64), out_backprop=y, **EDGES
+    ),
+    "fractional_max": lambda x, y: raw.FractionalMaxPoolGrad(
+        orig_input=x, orig_output=y, out_backprop=y, **EDGES
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MAX_GRADIENTS)
+def test_a_max_gradient_needs_the_shape_that_its_pool_gives(name):
+    tally = check(graph(MAX_GRADIENTS[name], *FED), grid(n=[2], h=[1, 4, 5], k=[1, 2, 3]))
+    assert (tally.ran, tally.caught) == (2, 7)
+
+
+@pytest.mark.parametrize("name", SPREAD_GRADIENTS)
+def test_a_gradient_of_another_shape_than_its_pool_gives_is_not_proven(name):
+    built = graph(SPREAD_GRADIENTS[name], *FED)
+    tally = check(built, grid(n=[2], h=[5], k=[3, 9]), catches=False)
+    assert (tally.ran, tally.refused) == (1, 1)
+    verdicts = [
+        shapewright.check(built.model, inputs={"x0": [2, 5, 2, 1], "x1": [2, k, 2, 1]}).status
+        for k in (3, 9)
+    ]
+    assert verdicts == ["runs", "not proven"]
 
 
 def _with_gradient(x, outputs):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import ceil, inf
 
-from shapewright.algebra import Size, equal
+from shapewright.algebra import Size, equal, negate, product
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.arrays import per_axis
 from shapewright.formats.tensorflow.ops.layouts import (
@@ -18,7 +19,7 @@ from shapewright.formats.tensorflow.ops.layouts import (
     with_range,
 )
 from shapewright.graph.axes import independent
-from shapewright.graph.scope import choose, divide_exactly, require, unknown
+from shapewright.graph.scope import choose, divide_exactly, proves, require, unchecked, unknown
 from shapewright.graph.tensor import Shape, Tensor
 from shapewright.rules import floats
 from shapewright.rules.indexing import is_empty
@@ -78,9 +79,20 @@ def pool_codes(
     return with_range(pool(x, ksize, strides, padding=padding))
 
 
+def _expect_pooled(gradient: Tensor, pooled: Shape) -> None:
+    """With any other shape, the kernel may run, fail or write past its result."""
+    for size, wanted in zip(gradient.unpack(len(pooled)), pooled, strict=True):
+        unchecked(equal(size, wanted), "has a size of {} where its pool gives {}", size, wanted)
+
+
 @op("AvgPoolGrad", "AvgPool3DGrad")
-def average_gradient(sizes: Tensor, gradient: Tensor, *, data_format: str) -> Tensor:
-    return gradient.reshaped(*listed_shape(sizes, len(data_format)))
+def average_gradient(
+    sizes: Tensor, grad: Tensor, ksize: Tensor, strides: Tensor, *, padding: str, data_format: str
+) -> Tensor:
+    x = grad.reshaped(*listed_shape(sizes, len(data_format)))
+    if len(data_format) == 5 or not proves(is_empty(x.shape)):
+        _expect_pooled(grad, _pooled(x, ksize, strides, Sliding((), padding, data_format)))
+    return x
 
 
 @op("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad")
@@ -97,19 +109,34 @@ def max_gradient(
 ) -> Tensor:
     x = x.reshaped(*x.unpack(len(data_format)))
     pooled = _pooled(x, ksize, strides, Sliding((), padding, data_format, pads=explicit_paddings))
-    require_shape(y, pooled, "pooled input", is_empty(x.shape))
-    require_shape(gradient, pooled, "gradient", is_empty(x.shape))
+    require_shape(y, pooled, "pooled input")
+    require_shape(gradient, pooled, "gradient")
     return x
 
 
 @op("MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad")
-def max_second_gradient(x: Tensor, y: Tensor, *others: Tensor, data_format: str) -> Tensor:
+def max_second_gradient(
+    x: Tensor,
+    y: Tensor,
+    gradient: Tensor,
+    ksize: Tensor,
+    strides: Tensor,
+    *,
+    padding: str,
+    data_format: str,
+) -> Tensor:
+    x = max_gradient(x, y, y, ksize, strides, padding=padding, data_format=data_format)
+    require_shape(gradient, x.shape, "gradient")
+    if len(data_format) == 5:
+        _require_filled(x.shape, y.unpack(5))
     return y.reshaped(*y.unpack(len(data_format)))
 
 
 @op("MaxPoolGradWithArgmax")
-def indexed_gradient(x: Tensor, gradient: Tensor, indices: Tensor) -> Tensor:
-    return x.reshaped(*x.unpack(4))
+def indexed_gradient(
+    x: Tensor, gradient: Tensor, indices: Tensor, ksize: Tensor, strides: Tensor, *, padding: str
+) -> Tensor:
+    return max_gradient(x, indices, gradient, ksize, strides, padding=padding, data_format="NHWC")
 
 
 @op("MaxPoolGradGradWithArgmax")
@@ -135,11 +162,28 @@ def fractional_pool(x: Tensor, *, pooling_ratio: tuple[float, ...]) -> list[Tens
     return [x.reshaped(*shape), *(Tensor("int64", (count + 1,)) for count in shape[1:3])]
 
 
+def _require_filled(*shapes: Shape) -> None:
+    for shape in shapes:
+        require(negate(is_empty(shape)), "cannot take an empty input")
+
+
+def _fractional_gradient(x: Tensor, pooled: Sequence[Tensor], edges: Sequence[Tensor]) -> Tensor:
+    image, cells = image_of(x.shape), tuple(sequence.unpack(1)[0] - 1 for sequence in edges)
+    _require_filled(x.shape, pooled[0].unpack(4))
+    for y in pooled:
+        _expect_pooled(y, image._replace(space=cells).laid_out())
+    for count, size in zip(cells, image.space, strict=True):
+        unchecked(count <= size, "has {} cells for a size of {}", count, size)
+    return x
+
+
 @op("FractionalAvgPoolGrad")
 def fractional_average_gradient(sizes: Tensor, gradient: Tensor, *edges: Tensor) -> Tensor:
-    return gradient.reshaped(*listed_shape(sizes, 4))
+    return _fractional_gradient(gradient.reshaped(*listed_shape(sizes, 4)), [gradient], edges)
 
 
 @op("FractionalMaxPoolGrad")
-def fractional_max_gradient(x: Tensor, *others: Tensor) -> Tensor:
-    return x.reshaped(*x.unpack(4))
+def fractional_max_gradient(x: Tensor, y: Tensor, gradient: Tensor, *edges: Tensor) -> Tensor:
+    corners, size = product(sequence.unpack(1)[0] for sequence in edges), product(x.unpack(4))
+    require(corners <= size, "has {} corners of cells, and only {} elements", corners, size)
+    return _fractional_gradient(x.reshaped(*x.unpack(4)), [y, gradient], edges)
