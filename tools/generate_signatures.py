@@ -111,14 +111,16 @@ def constraint(attribute: Any) -> list[Any]:
     ]
 
 
-def kernel_types(op: Any) -> dict[str, list[int]]:
-    """The dtypes with a CPU kernel, for each attribute that allows others too."""
+def kernel_types(op: Any) -> dict[str, list[int]] | None:
+    """The dtypes with a CPU kernel, for each attribute that allows others too. None without any."""
     registered = kernels.get_registered_kernels_for_op(op.name).kernel
     on_cpu = [
         {c.name: c.allowed_values.list.type for c in kernel.constraint}
         for kernel in registered
         if kernel.device_type in ("CPU", "DEFAULT") and not kernel.label
     ]
+    if not on_cpu and op.name != "AccumulateNV2":  # a session replaces that with other nodes
+        return None
     found = {}
     for a in op.attr:
         if a.type == "type" and on_cpu and all(a.name in kernel for kernel in on_cpu):

@@ -222,3 +222,43 @@ def test_a_window_that_the_import_lets_overhang_runs(case):
         y = runner.run("y:0", {"x:0": np.ones([1, 2, 5, 1])})
     verdict = shapewright.check(built.as_graph_def(), inputs={"x": [1, 2, 5, 1]})
     assert (verdict.status, verdict.outputs["y:0"].shape, y.size) == ("runs", y.shape, 0)
+
+
+def _conv(op, rank):
+    gaps = {"strides": [1] * rank, "padding": "VALID", "dilations": [1, *[2] * (rank - 2), 1]}
+    x, w = tf.ones([1, *[9] * (rank - 2), 1]), tf.ones([*[3] * (rank - 2), 1, 1])
+    return getattr(tf.raw_ops, op)(input=x, filter=w, **gaps)
+
+
+def _dilated_transpose():
+    y, w = tf.ones([1, 5, 5, 1]), tf.ones([3, 3, 1, 1])
+    return tf.nn.conv2d_transpose(y, w, [1, 9, 9, 1], 1, "VALID", dilations=2)
+
+
+def _cudnn():
+    x = tf.ones([1, 1, 1])
+    return tf.raw_ops.CudnnRNN(input=x, input_h=x, input_c=x, params=tf.ones([16]))[0]
+
+
+@pytest.mark.parametrize(
+    ("write", "runs"),
+    [
+        (lambda: _conv("Conv2D", 4), True),
+        (lambda: _conv("Conv", 4), True),
+        (lambda: _conv("Conv", 5), False),
+        (lambda: _conv("Conv3D", 5), False),
+        (lambda: _conv("DepthwiseConv2dNative", 4), False),
+        (_dilated_transpose, False),
+        (_cudnn, False),
+        (lambda: tf.raw_ops.AccumulateNV2(inputs=[tf.ones([2])] * 2, shape=[2]), True),
+    ],
+)
+def test_an_operator_or_a_dilation_without_a_kernel_is_not_proven(write, runs):
+    built = graph(write)
+    with (
+        session(built.graph) as runner,
+        nullcontext() if runs else pytest.raises(tf.errors.OpError),
+    ):
+        runner.run(built.outputs)
+    verdict = shapewright.check(built.model, outputs=built.outputs)
+    assert verdict.status == ("runs" if runs else "not proven")

@@ -38,7 +38,8 @@ class Signature(NamedTuple):
     constraints: Mapping[str, Constraint] = MappingProxyType({})
     removed_in: int | None = None  # the first graph version without the operator
     # The codes of the dtypes with a CPU kernel, for each attribute that allows others too.
-    kernel_types: Mapping[str, Sequence[int]] = MappingProxyType({})
+    # None if the operator has no CPU kernel at all.
+    kernel_types: Mapping[str, Sequence[int]] | None = MappingProxyType({})
 
     def expand(self, attributes: Mapping[str, Any]) -> tuple[list[str | None], dict[str, int]]:
         """The dtype of each output, and the port at which each output argument starts."""

@@ -40,6 +40,7 @@ _RANK_NAMES = ("a scalar", "a vector", "a matrix")
 _LENIENT = ("Concat", "ConcatV2", "Fill", "Range", "Reshape")
 _AXES = "reduction_indices"  # likewise of any rank, which an import refuses from this version on
 _FIRST_WITH_FLAT_AXES = 21
+_DILATED = {"Conv", "Conv2D", "_FusedConv2D"}  # of the others, only oneDNN dilates some on a CPU
 
 
 def operand_check(kind: Kind) -> Callable[[Sequence[Tensor | None]], None] | None:
@@ -64,13 +65,19 @@ def operand_check(kind: Kind) -> Callable[[Sequence[Tensor | None]], None] | Non
 
 
 def _without_kernel(kind: Kind) -> Iterator[str]:
-    attributes = kind.attributes
-    for name, codes in kind.signature.kernel_types.items() if kind.signature else ():
+    attributes, types = kind.attributes, kind.signature.kernel_types if kind.signature else {}
+    if types is None:
+        yield "of any type"
+        return
+    for name, codes in types.items():
         if isinstance(dtype := attributes.get(name), str) and dtype not in map(DTYPES.get, codes):
             yield f"of {dtype}"
     is_spatial = "padding" in attributes or "block_size" in attributes
     if is_spatial and has_channels_first(layout := str(attributes.get("data_format"))):
         yield f"in {layout}"
+    gaps = attributes.get("dilations")
+    if isinstance(gaps, tuple) and set(gaps) - {1} and not (kind.op in _DILATED and len(gaps) == 4):
+        yield "with dilations"
 
 
 def _rank_problem(x: object, name: str, allowed: Sequence[int]) -> str | None:
