@@ -123,3 +123,20 @@ def test_random_strided_slice_keeps_the_elements(seed):
         ]
 
     check(graph(write, CUBE), grid(n=[4], m=[5]), must_run=False)
+
+
+CUT = {"begin": [1], "end": [0], "strides": [1], "end_mask": 1}
+WRITES = {
+    "slice": lambda x, y: tf.raw_ops.TensorStridedSliceUpdate(input=x, value=y, **CUT),
+    "row": lambda x, y: tf.raw_ops.TensorStridedSliceUpdate(
+        input=x, value=veiled(y), **CUT, shrink_axis_mask=1
+    ),
+    "gradient": lambda x, y: tf.raw_ops.StridedSliceGrad(shape=tf.shape(x), dy=y, **CUT),
+    "rows": lambda x, y: tf.raw_ops.InplaceUpdate(x=x, i=[0, 0], v=y),
+}
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_what_is_written_into_a_part_must_fit_it(name):
+    built = graph(WRITES[name], fed("n", 3), fed("k", "m"))
+    assert check(built, grid(n=[1, 2, 3], k=[1, 2, 3], m=[1, 2, 3])).caught

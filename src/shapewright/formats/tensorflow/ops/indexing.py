@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 from shapewright.algebra import Expr, Size, all_of, any_of, equal, negate, total
 from shapewright.formats.tensorflow.ops import op
 from shapewright.formats.tensorflow.ops.arrays import one_axis, per_axis
+from shapewright.formats.tensorflow.ops.layouts import require_shape
 from shapewright.graph.axes import along, independent
 from shapewright.graph.scope import (
     choose,
@@ -132,12 +134,50 @@ def strided_slice(
 
 
 @op("StridedSliceGrad")
-def strided_slice_gradient(sizes: Tensor, *others: Tensor) -> Tensor:
-    return Tensor(None, generating.as_shape(sizes))
+def strided_slice_gradient(
+    sizes: Tensor,
+    begin: Tensor,
+    end: Tensor,
+    strides: Tensor,
+    gradient: Tensor,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Tensor:
+    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    x = Tensor(None, generating.as_shape(sizes))
+    require_shape(gradient, strided(x, begin, end, strides, masks).shape, "gradient")
+    return x
 
 
-@op("StridedSliceAssign", "TensorStridedSliceUpdate", "InplaceAdd", "InplaceSub", "InplaceUpdate")
-def overwritten(x: Tensor, *others: Tensor) -> Tensor:
+@op("StridedSliceAssign", "TensorStridedSliceUpdate")
+def overwrite_slice(
+    x: Tensor,
+    begin: Tensor,
+    end: Tensor,
+    strides: Tensor,
+    new: Tensor,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Tensor:
+    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    part = strided(x.alike(), begin, end, strides, masks).shape
+    for size, wanted in zip_longest(reversed(new.shape), reversed(part), fillvalue=1):
+        fits = any_of(equal(size, wanted), equal(size, 1), is_empty(part))
+        require(fits, "writes a size of {} into a slice of {}", size, wanted)
+    return x.alike()
+
+
+@op("InplaceAdd", "InplaceSub", "InplaceUpdate")
+def overwrite_rows(x: Tensor, indices: Tensor, rows: Tensor) -> Tensor:
+    require_shape(rows, (*indices.unpack(1), *x.shape[1:]), "rows")
     return x.alike()
 
 
